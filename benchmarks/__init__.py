@@ -1,0 +1,1 @@
+"""The comparisons, as asv benchmarks: one file each."""

@@ -1,0 +1,21 @@
+from loaderbench.runner import suite
+from loaderbench.runner.grid import Comparison, Spec, cases, several, strategies_of
+
+
+def grid(quick: bool) -> list[Spec]:
+    everything = strategies_of("metadata")
+    without_workers = ["list", "batched"] if quick else everything
+    return cases(everything, workers=several()) + cases(without_workers, workers=0)
+
+
+class Metadata(suite.Benchmark):
+    comparison = Comparison(
+        name="metadata",
+        question="How should a dataset hold a long list of paths or captions?",
+        workload="metadata",
+        baseline={"strategy": "list"},
+        grid=grid,
+    )
+
+    def setup_cache(self) -> suite.Trials:
+        return self.measure()

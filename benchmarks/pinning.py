@@ -1,0 +1,21 @@
+from loaderbench.runner import suite
+from loaderbench.runner.grid import Comparison, Spec, cases, strategies_of
+
+
+def grid(quick: bool) -> list[Spec]:
+    variants = ["large"] if quick else ["small", "large", "varying"]
+    everything = strategies_of("transfer", without=[])
+    return cases(everything, variant=variants, device="cuda", step_ms=[0] if quick else [0, 10])
+
+
+class Pinning(suite.Benchmark):
+    comparison = Comparison(
+        name="pinning",
+        question="How should batches be copied to the GPU?",
+        workload="transfer",
+        baseline={"strategy": "pageable"},
+        grid=grid,
+    )
+
+    def setup_cache(self) -> suite.Trials:
+        return self.measure()

@@ -1,0 +1,27 @@
+from loaderbench.runner import suite
+from loaderbench.runner.grid import Comparison, Spec, cases, several
+
+
+def grid(quick: bool) -> list[Spec]:
+    containers, workers = ["list", "numpy", "shared"], several()
+    if quick:
+        specs = cases(["list", "numpy"], workers=workers, start_method="fork")
+        return specs + cases(["numpy", "shared"], workers=workers, start_method="spawn")
+    methods = ["fork", "spawn", "forkserver"]
+    return [
+        *cases(containers, workers=workers, start_method=methods, preload=[False, True]),
+        *cases("shared", workers=workers, start_method=methods, preload=True, persistent=False),
+    ]
+
+
+class StartMethod(suite.Benchmark):
+    comparison = Comparison(
+        name="start-method",
+        question="What do fork, spawn and forkserver cost?",
+        workload="metadata",
+        baseline={"strategy": "list", "start_method": "fork"},
+        grid=grid,
+    )
+
+    def setup_cache(self) -> suite.Trials:
+        return self.measure()

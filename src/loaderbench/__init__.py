@@ -1,0 +1,1 @@
+"""Throughput and whole-tree memory of PyTorch data pipelines, on identical workloads."""

@@ -1,0 +1,128 @@
+"""Following a run as asv works through it: the progress bar, the tables and the JSON file."""
+
+import math
+import statistics
+from dataclasses import asdict
+from pathlib import Path
+
+import typer
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+
+from loaderbench import machine, store
+from loaderbench.cli.options import export
+from loaderbench.errors import UserError, describe
+from loaderbench.report import printout, summary, terminal
+from loaderbench.report.answer import answer
+from loaderbench.runner import driver
+from loaderbench.runner.asv_plugin import damage
+from loaderbench.runner.plan import Plan, check_room, run_name
+
+GUESSED_TRIAL_S = {"quick": 6, "standard": 10, "full": 300}
+
+
+class Follower:
+    def __init__(self, plans: list[Plan], json_file: Path | None) -> None:
+        self.plans, self.json_file = plans, json_file
+        self.journals = [store.Journal(driver.journal_path(p), p.header(), []) for p in plans]
+        self._runnable = [[c.label for c in p.cases if not p.why_skipped(c)] for p in plans]
+        self._lengths = [0] * len(plans)
+        self.log = terminal.console(stderr=True)
+        self.bar = Progress(
+            TextColumn("{task.description}"),
+            BarColumn(),
+            MofNCompleteColumn(),
+            TextColumn("trials, {task.fields[left]}"),
+            console=self.log,
+            auto_refresh=False,
+            transient=True,
+            disable=not self.log.is_terminal,
+        )
+        self._task = self.bar.add_task("starting", total=None, left="")
+
+    def describe(self, text: str) -> None:
+        self.bar.update(self._task, description=text, refresh=True)
+
+    def tick(self) -> None:
+        """The files are read, and the bar is drawn, only when a trial has ended."""
+        for at, journal in enumerate(self.journals):
+            length = journal.path.stat().st_size if journal.path.exists() else 0
+            if length != self._lengths[at]:
+                self._lengths[at] = length
+                self.journals[at] = store.read(journal.path)
+                self._draw(journal.header.comparison)
+                self.export()
+
+    def _draw(self, current: str) -> None:
+        walls = [t.wall_s for journal in self.journals for t in journal.trials if t.wall_s]
+        usual = statistics.fmean([*walls, GUESSED_TRIAL_S[self.plans[0].request.size]])
+        left, seconds = 0, 0.0
+        for journal, labels in zip(self.journals, self._runnable, strict=True):
+            for label in labels:
+                left += journal.remaining(label)
+                own = [trial.wall_s for trial in journal.trials_of(label)]
+                seconds += journal.remaining(label) * (own[-1] if own else usual)
+        text = (
+            f"about {math.ceil(seconds / 60)} min left" if seconds > 60 else f"{seconds:.0f} s left"
+        )
+        self.bar.update(self._task, completed=len(walls), total=len(walls) + left, left=text)
+        self.describe(current)
+        if self.bar.disable and left:
+            terminal.say(self.log, f"{current}: {len(walls)}/{len(walls) + left} trials, {text}")
+
+    def export(self) -> None:
+        if not self.json_file:
+            return
+        pairs = [(j.header, table) for j in self.journals for table in summary.tables(j)]
+        header = self.journals[0].header
+        fields = {
+            "run": header.run,
+            "size": header.size,
+            "complete": not any(journal.trials_left for journal in self.journals),
+            "machine": asdict(header.machine),
+            "versions": header.versions,
+            "notes": list(dict.fromkeys(n for j in self.journals for n in j.header.notes)),
+            "warnings": list(dict.fromkeys(w for _, table in pairs for w in table.warnings)),
+            "answers": [
+                {"comparison": h.comparison, "table": t.title, "answer": answer(t)}
+                for h, t in pairs
+            ],
+            "rows": [summary.row_fields(h, t, row) for h, t in pairs for row in t.rows],
+        }
+        export(self.json_file, fields)
+
+
+def _unreadable(results: Path) -> list[str]:
+    own = results / machine.describe().name
+    asv_files = [*results.glob("benchmarks.json"), *sorted(own.glob("*.json"))]
+    return [*filter(None, map(damage, asv_files)), *store.read_all(own)[1]]
+
+
+def execute(plans: list[Plan], json_file: Path | None) -> None:
+    request = plans[0].request
+    follower = Follower(plans, json_file)
+    for problem in _unreadable(Path(request.results)):
+        terminal.say(follower.log, f"Skipped and left as it is: {problem}", "yellow")
+    check_room(plans)
+    stopped: BaseException | None = None
+    try:
+        with follower.bar:
+            for plan in plans:
+                follower.describe(f"generating data for {plan.comparison.name}")
+                for case in {c.settings: c for c in plan.cases if not plan.why_skipped(c)}.values():
+                    plan.folder(case)
+            driver.run_asv(request, plans, follower.tick)
+    except (KeyboardInterrupt, UserError, OSError) as error:
+        stopped = error
+    follower.bar.disable = False  # from here on, a tick prints no line
+    follower.tick()
+    out = terminal.console()
+    for journal in follower.journals:
+        if journal.trials:
+            printout.show(out, journal)
+    hint = "Every finished trial is stored. `loaderbench run --resume` goes on from there."
+    if isinstance(stopped, Exception):
+        raise UserError(f"{describe(stopped)}\n{hint}")
+    if stopped:
+        terminal.say(follower.log, f"\nInterrupted. {hint}")
+        raise typer.Exit(130)
+    terminal.say(out, f"\nStored in {request.results} as run {run_name(request)}", "dim")

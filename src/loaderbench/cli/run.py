@@ -1,0 +1,84 @@
+"""`loaderbench run`."""
+
+import os
+from enum import Enum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from loaderbench.cli.options import JsonFile, Results, check_writable
+from loaderbench.errors import UserError
+from loaderbench.report import terminal
+from loaderbench.units import parse_bytes
+
+
+class Size(str, Enum):
+    quick = "quick"
+    standard = "standard"
+    full = "full"
+
+
+def command(
+    comparisons: Annotated[
+        list[str] | None, typer.Argument(metavar="[COMPARISON]...", help="See `loaderbench list`.")
+    ] = None,
+    size: Annotated[Size | None, typer.Option(help="[default: quick]")] = None,
+    data: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Your own images, arrays or text files.")
+    ] = None,
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=A,B", help="Change the grid, as in workers=0,2,4."),
+    ] = None,
+    ram: Annotated[
+        str | None, typer.Option(metavar="16G", help="Stop any case that takes more than this.")
+    ] = None,
+    json_file: JsonFile = None,
+    results: Results = Path("results"),
+    resume: Annotated[bool, typer.Option("--resume", help="Go on with the last run.")] = False,
+    key: Annotated[str | None, typer.Option(help="--data: the array to read in npz files.")] = None,
+    delimiter: Annotated[
+        str | None, typer.Option(help="--data: comma, semicolon, tab, pipe or space.")
+    ] = None,
+    decimal: Annotated[str | None, typer.Option(help="--data: the decimal mark, . or ,")] = None,
+    encoding: Annotated[str | None, typer.Option(help="--data: the text encoding.")] = None,
+    skip_rows: Annotated[
+        int | None, typer.Option(min=0, help="--data: the lines above the numbers.")
+    ] = None,
+) -> None:
+    """Run comparisons under asv, store the results, and print each answer."""
+    from loaderbench.cli.progress import execute
+    from loaderbench.runner import start
+    from loaderbench.runner.request import Request, parse_overrides
+    from loaderbench.workloads.base import ReadOptions
+
+    check_writable(json_file)
+    results = Path(os.path.abspath(results))
+    options = ReadOptions(key, delimiter, decimal, encoding, skip_rows)
+    request = Request(
+        size=(size or Size.quick).value,
+        overrides=parse_overrides(assignments or []),
+        ram=parse_bytes(ram) if ram else None,
+        results=str(results),
+    )
+    chosen = start.choose(comparisons or [], request.size, data)
+    if not data:
+        start.plans_for(request, chosen)  # bad arguments should not wait for another run
+    given = [comparisons or [], request.size, request.overrides, request.ram, repr(options)]
+    arguments = [*given, data and os.path.abspath(data)]
+    bare = not (comparisons or size or data or assignments or ram)
+    log = terminal.console(stderr=True)
+    with start.alone(results, lambda: terminal.say(log, "Waiting for another run to end.")):
+        plans = start.recall(results, None if bare else arguments) if resume else None
+        if plans is None:
+            if resume and bare:
+                raise UserError(f"{results}: there is no run to resume")
+            if resume:
+                terminal.say(log, "There is no such run to resume, so a new one starts.")
+            if data:
+                with log.status("Reading your files"):
+                    request = start.with_own_data(request, chosen, data, options)
+            plans = start.plans_for(request, chosen)
+            start.remember(request, plans, arguments)
+        execute(plans, json_file)

@@ -1,0 +1,50 @@
+"""`loaderbench watch`."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from loaderbench.cli.options import JsonFile, check_writable, export
+from loaderbench.report import terminal
+from loaderbench.units import show_bytes
+
+
+def command(
+    arguments: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")],
+    json_file: JsonFile = None,
+) -> None:
+    """Run any command under the memory meter. Its output and exit code pass through."""
+    from loaderbench.memory.process import PSS
+    from loaderbench.runner.watch import watch
+
+    check_writable(json_file)
+    code, meter = watch(arguments)
+    out = terminal.console(stderr=True)
+    peak = max(meter.sweeps, key=lambda sweep: sweep.total, default=None)
+    file_backed = max((sweep.file_backed for sweep in meter.sweeps), default=0)
+    device = max((sweep.device or 0 for sweep in meter.sweeps), default=0)
+    if peak:
+        terminal.say(
+            out,
+            f"Peak {show_bytes(peak.total)} at {peak.seconds:.1f} s: {show_bytes(peak.anonymous)} "
+            f"anonymous in {len(peak.processes)} process(es), {show_bytes(peak.shared)} shared. "
+            f"File-backed, not in the peak: up to {show_bytes(file_backed)}.",
+        )
+    else:
+        terminal.say(out, "The command ended before its memory could be read.")
+    if device:
+        terminal.say(out, f"Device: {show_bytes(device)} ({meter.device_method}).")
+    if meter.method != PSS:
+        terminal.say(out, f"Memory is {meter.method}.", "yellow")
+    fields = {
+        "peak_bytes": meter.peak,
+        "exit_code": code,
+        "shared_bytes": max((sweep.shared for sweep in meter.sweeps), default=0),
+        "file_backed_bytes": file_backed,
+        "device_bytes": device or None,
+        "memory_method": meter.method,
+        "timeline": [asdict(sweep) for sweep in meter.timeline(500)],
+    }
+    export(json_file, fields)
+    raise typer.Exit(code)

@@ -1,0 +1,43 @@
+"""Reading, cropping and packing NumPy arrays."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from loaderbench.files import replacing
+
+
+def read_array(path: str, key: str | None = None) -> np.ndarray:
+    """`np.load` of an npy file, or of one member of an npz file. Nothing is ever unpickled."""
+    loaded = np.load(path, allow_pickle=False)
+    if isinstance(loaded, np.ndarray):
+        return loaded
+    with loaded:
+        return loaded[key or loaded.files[0]]
+
+
+def centre_crop(array: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    """A view of the middle of `array`."""
+    starts = [(have - want) // 2 for have, want in zip(array.shape, shape, strict=True)]
+    return array[(*(slice(a, a + n) for a, n in zip(starts, shape, strict=True)), ...)]
+
+
+def pack(path: Path, arrays: Iterable[np.ndarray], count: int, dtype: DTypeLike) -> Path:
+    """Stream `count` arrays of one shape into one npy file, which appears whole or not at all."""
+    dtype = np.dtype(dtype)
+    written, shape = 0, ()
+    with replacing(path) as draft, draft.open("wb") as file:
+        for array in arrays:
+            if not written:
+                shape = array.shape
+                header = {"descr": dtype.str, "fortran_order": False, "shape": (count, *shape)}
+                np.lib.format.write_array_header_1_0(file, header)
+            if array.shape != shape:
+                raise ValueError(f"array {written} has shape {array.shape}, not {shape}")
+            file.write(np.ascontiguousarray(array, dtype).data)
+            written += 1
+        if written != count or not count:
+            raise ValueError(f"got {written} arrays for a pack of {count}")
+    return path

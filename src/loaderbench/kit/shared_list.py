@@ -1,0 +1,86 @@
+"""A read-only list that worker processes share instead of copying."""
+
+import mmap
+import operator
+import os
+import pickle
+import sys
+import tempfile
+from array import array
+from collections.abc import Iterable, Sequence
+from multiprocessing import context, reduction
+from typing import IO, Any, TypeVar, overload
+
+T = TypeVar("T")
+_TEXT, _PICKLE = b"t", b"p"
+
+
+class SharedList(Sequence[T]):
+    """Strings, or any picklable objects, packed into one buffer with a table of offsets.
+
+    Reading an item writes no reference count into the buffer, so forked workers copy no pages.
+    Spawned workers receive a descriptor, not the data. The buffer is an anonymous file: it takes
+    no room in /dev/shm, and goes when its last user does, even after `kill -9`.
+    """
+
+    def __init__(self, items: Iterable[T]) -> None:
+        file = _anonymous_file()
+        offsets = array("q", [0])
+        for item in items:
+            if type(item) is str:
+                encoded = _TEXT + item.encode("utf-8", "surrogatepass")
+            else:
+                encoded = _PICKLE + pickle.dumps(item, pickle.HIGHEST_PROTOCOL)
+            offsets.append(offsets[-1] + file.write(encoded))
+        file.write(bytes(-offsets[-1] % offsets.itemsize))
+        file.write(offsets)
+        file.flush()
+        with file:
+            self._attach(os.dup(file.fileno()), len(offsets) - 1)
+
+    def _attach(self, descriptor: int, length: int) -> None:
+        self._descriptor = descriptor
+        self._length = length
+        self._buffer = mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)
+        self._offsets = memoryview(self._buffer)[-8 * (length + 1) :].cast("q")
+
+    def __del__(self, close: Any = os.close) -> None:
+        if hasattr(self, "_descriptor"):
+            close(self._descriptor)
+
+    def __len__(self) -> int:
+        return self._length
+
+    @overload
+    def __getitem__(self, index: int) -> T: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[T]: ...
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return [self[i] for i in range(*index.indices(self._length))]
+        index = operator.index(index)
+        if not -self._length <= index < self._length:
+            raise IndexError("SharedList index out of range")
+        index %= self._length
+        encoded = self._buffer[self._offsets[index] : self._offsets[index + 1]]
+        if encoded.startswith(_TEXT):
+            return encoded[1:].decode("utf-8", "surrogatepass")
+        return pickle.loads(encoded[1:])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Share with a process that is being started. Any other pickle is a plain copy."""
+        if sys.platform == "win32" or context.get_spawning_popen() is None:
+            return SharedList, (list(self),)
+        return _reattach, (reduction.DupFd(self._descriptor), self._length)
+
+
+def _anonymous_file() -> IO[bytes]:
+    if hasattr(os, "memfd_create"):
+        return open(os.memfd_create("loaderbench-shared-list"), "rb+")
+    return tempfile.TemporaryFile()
+
+
+def _reattach(duplicate: Any, length: int) -> SharedList[Any]:
+    shared: SharedList[Any] = SharedList.__new__(SharedList)
+    shared._attach(duplicate.detach(), length)
+    return shared

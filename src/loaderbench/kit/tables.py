@@ -1,0 +1,36 @@
+"""Reading a table of numbers from a text file, however it is spelled."""
+
+import csv
+import math
+
+import numpy as np
+
+from loaderbench.contract import Dialect
+
+MISSING = {"", "na", "n/a", "#n/a", "null", "none"}
+
+
+def split(line: str, delimiter: str | None) -> list[str]:
+    if delimiter is None:
+        return [cell.strip('"') for cell in line.split()]
+    if '"' in line:
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    else:
+        cells = line.split(delimiter)
+    return [cell.strip() for cell in cells]
+
+
+def number(cell: str, decimal: str) -> float:
+    """A missing value is NaN. Anything else that is no plain number raises ValueError."""
+    if cell.lower() in MISSING:
+        return math.nan
+    if "_" in cell or (decimal != "." and "." in cell):
+        raise ValueError(cell)
+    return float(cell.replace(decimal, ".").replace("\N{MINUS SIGN}", "-"))
+
+
+def read_table(path: str, dialect: Dialect) -> np.ndarray:
+    """Slow and forgiving, for a one-off conversion. Rows with nothing in them are dropped."""
+    with open(path, encoding=dialect.encoding) as file:
+        rows = [split(line, dialect.delimiter) for line in list(file)[dialect.skip_rows :]]
+    return np.array([[number(cell, dialect.decimal) for cell in row] for row in rows if any(row)])

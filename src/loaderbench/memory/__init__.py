@@ -1,0 +1,1 @@
+"""Measuring the memory of a process tree from outside it."""

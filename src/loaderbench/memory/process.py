@@ -1,0 +1,108 @@
+"""The memory of single processes, from /proc where it exists and from psutil elsewhere."""
+
+import functools
+import mmap
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+PSS = "pss"
+FALLBACK = "approximate: this system gives no PSS by kind, so shared pages are miscounted"
+
+
+@dataclass(frozen=True)
+class Usage:
+    anonymous: int
+    file_backed: int
+    shmem: int = 0
+
+
+@functools.cache
+def method() -> str:
+    with suppress(OSError):
+        if "Pss_Anon" in Path("/proc/self/smaps_rollup").read_text():
+            return PSS
+    return FALLBACK
+
+
+def usage(pid: int) -> Usage | None:
+    """None if the process is gone, or hides its memory as a setuid program does."""
+    try:
+        if method() != PSS:
+            return _approximate(psutil.Process(pid))
+        text = Path(f"/proc/{pid}/smaps_rollup").read_text()
+    except (OSError, psutil.Error):
+        return None
+    size = {key: int(kib) * 1024 for key, kib in re.findall(r"(\w+): +(\d+) kB", text)}
+    if "Pss_Anon" not in size:
+        return None
+    return Usage(
+        anonymous=size["Pss_Anon"] + size.get("SwapPss", 0),
+        file_backed=size["Pss_File"],
+        shmem=size["Pss_Shmem"],
+    )
+
+
+def _approximate(process: psutil.Process) -> Usage:
+    try:
+        info = process.memory_full_info()
+        return Usage(getattr(info, "pss", 0) or info.uss, 0)
+    except psutil.AccessDenied:
+        return Usage(process.memory_info().rss, 0)
+
+
+def borrows_memory(pid: int) -> bool:
+    """Whether it still runs in its parent's address space, as between vfork and exec."""
+    try:
+        parent = psutil.Process(pid).ppid()
+        return Path(f"/proc/{pid}/statm").read_text() == Path(f"/proc/{parent}/statm").read_text()
+    except (OSError, psutil.Error):
+        return False
+
+
+def resident(pid: int) -> int:
+    """RSS, which costs microseconds to read. It is 0 once the process has begun to exit."""
+    try:
+        if method() != PSS:
+            return psutil.Process(pid).memory_info().rss
+        with open(f"/proc/{pid}/statm", "rb", buffering=0) as file:
+            return int(file.read().split()[1]) * mmap.PAGESIZE
+    except (OSError, IndexError, psutil.Error):
+        return 0
+
+
+@functools.cache
+def _kernel_lists_children() -> bool:
+    return os.path.exists(f"/proc/self/task/{os.getpid()}/children")
+
+
+def descendants(root: int) -> list[int]:
+    """Every process below `root`, parents first."""
+    if not _kernel_lists_children():
+        try:
+            return [child.pid for child in psutil.Process(root).children(recursive=True)]
+        except psutil.Error:
+            return []
+    found = [root]
+    for pid in found:
+        with suppress(OSError):
+            for task in os.listdir(f"/proc/{pid}/task"):
+                with suppress(OSError), open(f"/proc/{pid}/task/{task}/children", "rb") as file:
+                    found += [
+                        child for child in map(int, file.read().split()) if child not in found
+                    ]
+    return found[1:]
+
+
+def cpu_seconds(pids: list[int]) -> float:
+    """CPU time of these processes and of the children that they have waited for."""
+    total = 0.0
+    for pid in pids:
+        with suppress(psutil.Error):
+            times = psutil.Process(pid).cpu_times()
+            total += times.user + times.system + times.children_user + times.children_system
+    return total

@@ -1,0 +1,1 @@
+"""From trial records to rows, answers and tables."""

@@ -1,0 +1,60 @@
+"""Results as tables in a terminal."""
+
+from rich import box
+from rich.console import Console
+from rich.table import Table as Grid
+from rich.text import Text
+
+from loaderbench.report import columns, summary
+from loaderbench.report.answer import answer
+from loaderbench.report.terminal import say
+from loaderbench.store import Journal
+
+MOST_NOTES = 25
+WIDE = 130
+
+
+def _grid(table: summary.Table, *, wide: bool) -> Grid:
+    shown = [column for column in columns.figures(table) if wide or column.brief]
+    grid = Grid(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
+    grid.add_column("#")
+    grid.add_column("Case", overflow="fold")
+    grid.add_column("Samples/s", justify="right", no_wrap=True)
+    grid.add_column("Ratio (99% range)", no_wrap=wide)
+    for column in shown:
+        grid.add_column("\n".join(column.heading.rsplit(" ", 1)), justify="right", no_wrap=True)
+    for row in table.rows:
+        grid.add_row(
+            columns.rank_text(table, row),
+            Text(row.name),
+            f"{row.rate:,.0f}" if row.ok else row.verdict.status,
+            columns.ratio_text(table, row),
+            *(column.text(row) for column in shown),
+            style="bold" if row.rank == 1 else "" if row.rank else "dim",
+        )
+    return grid
+
+
+def show(out: Console, journal: Journal) -> None:
+    header, tables = journal.header, summary.tables(journal)
+    say(out, f"\n{header.comparison}: {header.question}", "bold underline")
+    for note in header.notes[:MOST_NOTES]:
+        say(out, note)
+    if len(header.notes) > MOST_NOTES:
+        say(
+            out,
+            f"{len(header.notes) - MOST_NOTES} more are listed in the stored run and in --json.",
+        )
+    verdicts = {(trial.status, trial.reason) for trial in journal.trials}
+    if len(verdicts) == 1 and journal.trials[0].status == "skipped":
+        say(out, f"All {len(journal.trials)} cases skipped: {journal.trials[0].reason}", "yellow")
+        return
+    for table in tables:
+        say(out, f"\n{table.title}", "italic")
+        out.print(_grid(table, wide=out.width >= WIDE))
+        for row in table.rows:
+            if not row.ok:
+                say(out, f"{row.name}: {row.verdict.status}: {row.verdict.reason}", "yellow")
+        say(out, answer(table), "bold green")
+    for warning in dict.fromkeys(warning for table in tables for warning in table.warnings):
+        say(out, warning, "yellow")

@@ -1,0 +1,215 @@
+"""The figures, ratios and ranks of one comparison, computed from its trials."""
+
+import statistics
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from loaderbench import stats
+from loaderbench.memory.process import PSS
+from loaderbench.records import Case, Header, Trial
+from loaderbench.store import Journal
+
+MEDIANS = (
+    "first_batch_s",
+    "prepare_s",
+    "peak_bytes",
+    "growth_bytes",
+    "shared_bytes",
+    "file_backed_bytes",
+    "pinned_bytes",
+    "device_bytes",
+    "disk_bytes",
+    "mean_error",
+    "shuffle",
+)
+SAME_WORK = ("variant", "items", "batch_size", "cache", "device", "step_ms")
+"""Cases share a table, and get ratios and ranks, only where these settings are equal."""
+
+
+@dataclass(eq=False)
+class Row:
+    case: Case
+    trials: list[Trial]
+    ceiling: bool = False
+    speed: stats.Estimate | None = None
+    ratio: stats.Estimate | None = None
+    """Throughput over the baseline's."""
+    rank: int | None = None
+    """One more than the number of cases that are significantly faster."""
+    name: str = ""
+    """The label, less what every row of its table has in common."""
+
+    @property
+    def verdict(self) -> Trial:
+        """One bad trial decides the case."""
+        return next((trial for trial in self.trials if trial.status != "ok"), self.trials[0])
+
+    @property
+    def ok(self) -> bool:
+        return self.verdict.status == "ok"
+
+    @property
+    def speeds(self) -> list[float]:
+        return [trial.samples_per_s for trial in self.trials] if self.ok else []
+
+    @property
+    def peaks(self) -> list[int]:
+        return [trial.peak_bytes or 0 for trial in self.trials] if self.ok else []
+
+    @property
+    def rate(self) -> float:
+        return self.speed.value if self.speed else 0
+
+    @property
+    def peak(self) -> float:
+        return statistics.median(self.peaks)
+
+    def median(self, figure: str) -> Any:
+        values = [getattr(trial, figure) for trial in self.trials]
+        if not self.ok or None in values:
+            return None
+        return (
+            round(statistics.median(values))
+            if figure.endswith("_bytes")
+            else statistics.median(values)
+        )
+
+    def share(self, figure: str) -> float | None:
+        """A figure in seconds, over the seconds that the clock ran."""
+        values = [getattr(trial, figure) for trial in self.trials]
+        if not self.ok or None in values:
+            return None
+        return float(sum(values) / sum(trial.seconds for trial in self.trials))
+
+    @property
+    def waiting(self) -> float | None:
+        """The share of the time in which the training step had no data."""
+        stepping = self.share("step_s")
+        return None if stepping is None else max(0, 1 - stepping)
+
+
+@dataclass
+class Table:
+    title: str
+    rows: list[Row]
+    noise: stats.Noise
+    baseline: Row | None = None
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def ranked(self) -> list[Row]:
+        """Fastest first."""
+        return [row for row in self.rows if row.rank]
+
+    def faster(self, first: Row, second: Row) -> bool:
+        return self.noise.ratio(first.speeds, second.speeds).low > 1
+
+    def trade_offs(self) -> list[Row]:
+        """The cases that no other beats on both speed and memory."""
+        return [
+            row
+            for row in self.ranked
+            if not any(other.rate > row.rate and other.peak < row.peak for other in self.ranked)
+        ]
+
+
+def _name_rows(rows: list[Row]) -> None:
+    common = set.intersection(*(set(row.case.label.split()[1:]) for row in rows))
+    for row in rows:
+        words = row.case.label.split()
+        row.name = " ".join(w for w in words if w not in common or w.startswith("workers="))
+
+
+def _table(header: Header, rows: list[Row]) -> Table:
+    settings = rows[0].case.settings
+    title = [
+        settings.variant,
+        f"{settings.items:,} items",
+        f"batch {settings.batch_size:,}",
+        f"{settings.cache} cache",
+        settings.device,
+        f"{settings.step_ms:g} ms step" if settings.step_ms else "",
+    ]
+    table = Table(", ".join(filter(None, title)), rows, stats.Noise(row.speeds for row in rows))
+    _name_rows(rows)
+    correct = [row for row in rows if row.ok]
+    for row in correct:
+        row.speed = table.noise.mean(row.speeds)
+    rows.sort(key=lambda row: -row.rate)
+    contenders = [row for row in rows if row.ok and not row.ceiling]
+    for row in contenders:
+        row.rank = 1 + sum(table.faster(other, row) for other in contenders)
+    table.baseline = next((row for row in contenders if row.case.matches(header.baseline)), None)
+    if contenders and not table.baseline:
+        table.baseline = contenders[-1]
+        table.warnings.append(
+            f"The usual baseline has no figure, so ratios are to {contenders[-1].name}."
+        )
+    for row in correct:
+        if row is table.baseline:
+            row.ratio = stats.Estimate(1, 1, 1)
+        elif table.baseline:
+            row.ratio = table.noise.ratio(row.speeds, table.baseline.speeds)
+    table.warnings += _warnings(table, correct)
+    return table
+
+
+def _warnings(table: Table, correct: list[Row]) -> list[str]:
+    trials = [trial for row in correct for trial in row.trials]
+    warnings = [warning for trial in trials for warning in trial.warnings]
+    warnings += [f"Memory is {t.memory_method}." for t in trials if t.memory_method != PSS]
+    warnings += [f"Device memory: {t.device_method}." for t in trials if t.device_method]
+    if len(correct) > 1 and not table.noise.measured:
+        gap = table.noise.ratio([1], [1]).high
+        warnings.append(
+            f"Too few repeats to rank close cases: gaps below {gap:.1f}× count as ties. "
+            "--size standard or --set repeats=3 measures the noise."
+        )
+    if any(s.items < 4 * s.workers * s.batch_size for s in (row.case.settings for row in correct)):
+        warnings.append(
+            "Some workers get fewer than 4 batches an epoch, which understates their speed. "
+            "Raise --size or --set items=N."
+        )
+    return list(dict.fromkeys(warnings))
+
+
+def tables(journal: Journal) -> list[Table]:
+    header = journal.header
+    groups: dict[tuple[Any, ...], list[Row]] = {}
+    for case in header.cases:
+        if trials := journal.trials_of(case.label):
+            work = tuple(getattr(case.settings, name) for name in SAME_WORK)
+            groups.setdefault(work, []).append(Row(case, trials, case.strategy in header.ceilings))
+    return [_table(header, rows) for rows in groups.values()]
+
+
+def _bounds(estimate: stats.Estimate | None) -> list[float] | None:
+    return [estimate.low, estimate.high] if estimate else None
+
+
+def row_fields(header: Header, table: Table, row: Row) -> dict[str, Any]:
+    """A row of `run --json`."""
+    return {
+        "comparison": header.comparison,
+        "strategy": row.case.strategy,
+        "label": row.case.label,
+        "params": asdict(row.case.settings),
+        "status": row.verdict.status,
+        "reason": row.verdict.reason,
+        "trials": len(row.trials),
+        "samples_per_s": row.rate or None,
+        "samples_per_s_range": _bounds(row.speed),
+        "baseline": row is table.baseline,
+        "ceiling": row.ceiling,
+        "ratio": row.ratio and row.ratio.value,
+        "ratio_range": _bounds(row.ratio),
+        "rank": row.rank,
+        "faster_than": [o.case.label for o in table.ranked if row.rank and table.faster(row, o)],
+        **{figure: row.median(figure) for figure in MEDIANS},
+        "payload_bytes": row.verdict.payload_bytes,
+        "busy_cores": row.share("cpu_s"),
+        "meter_cores": row.share("meter_cpu_s"),
+        "waiting_share": row.waiting,
+        "memory_method": row.verdict.memory_method,
+        "device_method": row.verdict.device_method,
+    }

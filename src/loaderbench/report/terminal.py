@@ -1,0 +1,22 @@
+"""Printing text that may come from users."""
+
+import re
+import sys
+
+from rich.console import Console
+from rich.text import Text
+
+
+def console(*, stderr: bool = False) -> Console:
+    """Markup is off, so that brackets in a user's file names stay brackets."""
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else 170
+    return Console(stderr=stderr, width=width, markup=False, highlight=False, emoji=False)
+
+
+def plain(text: str) -> str:
+    """Escape control characters and undecodable bytes, which file names can hold."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda m: ascii(m[0])[1:-1], text)
+
+
+def say(out: Console, text: str, style: str = "") -> None:
+    out.print(Text(plain(text), style), soft_wrap=True)

@@ -1,0 +1,1 @@
+"""Planning and supervising trials. Nothing here imports torch."""

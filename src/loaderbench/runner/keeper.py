@@ -1,0 +1,101 @@
+"""Running a command so that nothing of it outlives its starter, even after `kill -9`.
+
+The keeper is a small process between the two, in a session of its own. When the command ends, the
+starter dies or SIGTERM arrives, it kills every descendant and removes what they left behind.
+"""
+
+import ctypes
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+JANITORS = ("multiprocessing.resource_tracker", "torch_shm_manager")
+"""They unlink shared memory once its users are dead, so they die last."""
+JANITOR_GRACE_S = 1
+PR_SET_CHILD_SUBREAPER = 36
+
+
+def adopt_orphans() -> None:
+    """Keep descendants in this process's tree when their own parents die."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+@contextmanager
+def kept(
+    command: Sequence[str], *, remove: Path | None = None, **popen: Any
+) -> Iterator["subprocess.Popen[Any]"]:
+    """Yield the keeper. It exits as the command did, or with 128 plus the signal that killed it."""
+    keeper = [sys.executable, "-m", __name__, str(os.getpid()), str(remove or "")]
+    process = subprocess.Popen([*keeper, *command], start_new_session=True, **popen)
+    try:
+        yield process
+    finally:
+        if process.poll() is None and sys.platform == "win32":  # there, terminate() is final
+            _kill_descendants(psutil.Process(process.pid), [])
+        process.terminate()
+        process.wait()
+
+
+def is_janitor(process: psutil.Process) -> bool:
+    with suppress(psutil.Error):
+        return any(name in " ".join(process.cmdline()[:4]) for name in JANITORS)
+    return False
+
+
+def _kill_descendants(root: psutil.Process, known: list[psutil.Process]) -> set[int]:
+    killed = set()
+    grace_ends = time.monotonic() + JANITOR_GRACE_S
+    while known := list({*root.children(recursive=True), *known}):
+        for process in known:
+            if time.monotonic() > grace_ends or not is_janitor(process):
+                killed.add(process.pid)
+                with suppress(psutil.Error):
+                    process.kill()
+        known = psutil.wait_procs(known, timeout=0.02)[1]
+        if time.monotonic() > grace_ends + 30:  # stuck in the kernel, or not ours to kill
+            break
+    return killed
+
+
+def _keep(starter_pid: int, remove: str, command: list[str]) -> int:
+    stopped = []
+    signal.signal(signal.SIGTERM, lambda *_: stopped.append(True))
+    adopt_orphans()
+    me = psutil.Process()
+    known: list[psutil.Process] = []
+    temporary = tempfile.mkdtemp(prefix="lb")
+    child = subprocess.Popen(command, env=os.environ | {"TMPDIR": temporary})
+    try:
+        with suppress(psutil.NoSuchProcess):
+            starter = psutil.Process(starter_pid)
+            while child.poll() is None and not stopped and _lives(starter):
+                if sys.platform != "linux":  # orphans leave the tree, so remember them
+                    known = me.children(recursive=True) or known
+                time.sleep(0.05)
+        code = child.poll()
+    finally:
+        for pid in _kill_descendants(me, known) | {child.pid}:
+            for path in Path("/dev/shm").glob(f"torch_{pid}_*"):
+                path.unlink(missing_ok=True)
+        for folder in filter(None, [temporary, remove]):
+            shutil.rmtree(folder, ignore_errors=True)
+    return 128 + signal.SIGTERM if code is None else code if code >= 0 else 128 - code
+
+
+def _lives(starter: psutil.Process) -> bool:
+    return starter.is_running() if sys.platform == "win32" else os.getppid() == starter.pid
+
+
+if __name__ == "__main__":
+    sys.exit(_keep(int(sys.argv[1]), sys.argv[2], sys.argv[3:]))

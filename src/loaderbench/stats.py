@@ -1,0 +1,68 @@
+"""Uncertainty and ties. Timing noise is multiplicative, so the work is done on logarithms."""
+
+import math
+import statistics
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+CONFIDENCE = 0.99
+ASSUMED_NOISE = 0.15
+"""The relative spread between trials that is assumed where too few repeats can measure it."""
+LEAST_NOISE = 0.02
+"""A few trials can agree by luck. No spread is taken to be smaller than this."""
+LEAST_DEGREES = 4
+MEMORY_RESOLUTION = 0.05
+"""Peaks closer than the meter's tested accuracy are ties."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    low: float
+    high: float
+
+    @property
+    def differs_from_one(self) -> bool:
+        return self.low > 1 or self.high < 1
+
+
+def _log_variance(values: Sequence[float]) -> float:
+    return statistics.variance(map(math.log, values)) if len(values) > 1 else 0
+
+
+class Noise:
+    """The spread between repeats, pooled over the cases of one table."""
+
+    def __init__(self, cases: Iterable[Sequence[float]]) -> None:
+        from scipy.special import ndtri, stdtrit
+
+        repeated = [values for values in cases if len(values) > 1]
+        degrees = sum(len(values) - 1 for values in repeated)
+        tail = (1 + CONFIDENCE) / 2
+        self.measured = degrees >= LEAST_DEGREES
+        if self.measured:
+            pooled = sum(_log_variance(v) * (len(v) - 1) for v in repeated) / degrees
+            self._variance = max(pooled, LEAST_NOISE**2)
+            self._quantile = float(stdtrit(degrees, tail))
+        else:
+            self._variance = ASSUMED_NOISE**2
+            self._quantile = float(ndtri(tail))
+
+    def _interval(self, value: float, *sides: Sequence[float]) -> Estimate:
+        # A case that is noisier than the pool answers for its own noise.
+        variance = sum(max(self._variance, _log_variance(side)) / len(side) for side in sides)
+        margin = math.exp(self._quantile * math.sqrt(variance))
+        return Estimate(value, value / margin, value * margin)
+
+    def mean(self, values: Sequence[float]) -> Estimate:
+        return self._interval(statistics.geometric_mean(values), values)
+
+    def ratio(self, top: Sequence[float], bottom: Sequence[float]) -> Estimate:
+        value = statistics.geometric_mean(top) / statistics.geometric_mean(bottom)
+        return self._interval(value, top, bottom)
+
+
+def peaks_differ(first: Sequence[float], second: Sequence[float]) -> bool:
+    """Whether every peak of one case clears every peak of the other by the meter's resolution."""
+    margin = 1 + MEMORY_RESOLUTION
+    return min(first) > max(second) * margin or min(second) > max(first) * margin

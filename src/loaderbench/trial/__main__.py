@@ -1,0 +1,37 @@
+"""Run the one trial that standard input describes, and report to standard output in JSON lines."""
+
+import json
+import os
+import sys
+import traceback
+from contextlib import suppress
+from pathlib import Path
+
+from loaderbench.contract import Unsupported
+from loaderbench.trial.channel import Channel
+
+
+def main() -> None:
+    channel = Channel()
+    order = json.loads(channel.receive())
+    with suppress(OSError):  # if the kernel must kill for memory, it should kill this tree
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    try:
+        from loaderbench.trial.check import Wrong
+        from loaderbench.trial.loop import run
+
+        try:
+            outcome = {"status": "ok", **run(order, channel)}
+        except Wrong as error:
+            outcome = {"status": "wrong", "reason": str(error)}
+    except Unsupported as error:
+        outcome = {"status": "skipped", "reason": str(error)}
+    except Exception as error:
+        traceback.print_exc()
+        outcome = {"status": "failed", "reason": f"{type(error).__name__}: {error}"}
+    channel.send("done", **outcome)
+    sys.stderr.flush()
+    os._exit(0)  # the keeper ends the workers, and sooner than torch's own shutdown would
+
+
+main()

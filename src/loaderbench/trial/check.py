@@ -1,0 +1,187 @@
+"""The consumer that reads every batch and judges it against the workload's reference.
+
+In every epoch it copies out one value from each page of each sample, so lazy views do their work,
+and judges those probes with the labels and the order when the epoch ends. In one untimed epoch it
+compares every value. Its buffers are allocated before the first batch, and so are not growth.
+"""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from loaderbench.contract import Batch, Settings
+from loaderbench.workloads.base import Manifest, probe_positions
+
+CHUNK_VALUES = 2**16
+PROBE_SLACK = 2
+"""A mean over a few probes is noisier than one over the whole sample."""
+LEAST_TO_JUDGE_ORDER = 16
+
+
+class Wrong(Exception):
+    """The strategy's output is not the workload's."""
+
+
+class Checker:
+    def __init__(
+        self, folder: Path, manifest: Manifest, settings: Settings, *, values: bool = True
+    ) -> None:
+        """With `values` off, `x` may be anything. That is for ceilings, which do part of the work."""
+        self._manifest, self._settings, self._values = manifest, settings, values
+        self._labels = np.load(folder / "labels.npy")
+        self._probes = np.load(folder / "probes.npy")
+        self.items = len(self._labels)
+        self._reference = np.load(folder / "reference.npy", mmap_mode="r").reshape(self.items, -1)
+        self._size = math.prod(manifest.shape)
+        positions = probe_positions(manifest.shape)
+        self._positions = torch.from_numpy(positions).to(settings.device)
+        self._scale = np.array(manifest.tolerance.scale, np.float32)
+        self._offset = np.array(manifest.tolerance.offset, np.float32)
+        self._probe_channels = positions * len(self._scale) // self._size
+        self._got_probes = torch.ones((self.items, len(positions)), device=settings.device)
+        self._got_labels = np.ones(self.items, np.int64)
+        self._order = np.ones(self.items, np.int64)
+        self._last_order = np.ones(self.items, np.int64)
+        self._errors = np.ones(self.items, np.float32)
+        self.seen = self._batches = 0
+        self.mean_error: float | None = None
+        self.shuffle: float | None = None
+
+    def _name(self, index: Any) -> str:
+        return self._manifest.name_of(int(index), self.items)
+
+    def take(self, batch: Batch, *, thorough: bool) -> None:
+        x, label, index = batch
+        stop = self.seen + len(index)
+        self._check_form(x, label, index, stop)
+        self._order[self.seen : stop] = index.numpy()
+        self._got_labels[self.seen : stop] = label.numpy()
+        if self._values:
+            flat = x.detach().reshape(len(x), -1)
+            torch.index_select(flat, 1, self._positions, out=self._got_probes[self.seen : stop])
+            if thorough:
+                self._compare_all(flat.cpu().numpy(), self.seen)
+        self.seen = stop
+        self._batches += 1
+
+    def _check_form(self, x: Any, label: Any, index: Any, stop: int) -> None:
+        for name, tensor in (("label", label), ("index", index)):
+            if not (isinstance(tensor, torch.Tensor) and tensor.dtype == torch.int64):
+                raise Wrong(f"{name} is not an int64 tensor")
+            if tensor.shape != (len(index),) or not tensor.is_cpu:
+                raise Wrong(f"{name} is not one value per sample, on the host")
+        if not 0 < len(index) <= self._settings.batch_size:
+            raise Wrong(f"a batch of {len(index)} where {self._settings.batch_size} was asked for")
+        if stop > self.items:
+            raise Wrong(f"an epoch has more than its {self.items:,} samples: some are duplicated")
+        if not self._values:
+            return
+        if not isinstance(x, torch.Tensor) or x.dtype != torch.float32:
+            raise Wrong(f"x is {getattr(x, 'dtype', type(x).__name__)}, not a float32 tensor")
+        if x.shape != (len(index), *self._manifest.shape):
+            wanted = (len(index), *self._manifest.shape)
+            raise Wrong(f"x has shape {tuple(x.shape)}, not {wanted}, at {self._name(index[0])}")
+        if x.device.type != self._settings.device:
+            raise Wrong(f"x arrived on {x.device.type}, not on {self._settings.device}")
+
+    def _difference(self, got: np.ndarray, want: np.ndarray) -> np.ndarray:
+        """Absolute, where NaN equals NaN and is infinitely far from any number."""
+        with np.errstate(invalid="ignore", over="ignore"):
+            difference = np.abs(got - want, dtype=np.float32)
+            if self._manifest.tolerance.relative:
+                slack = self._manifest.tolerance.relative * np.abs(want)
+                difference[(difference <= slack) & np.isfinite(want)] = 0
+        odd = np.isnan(difference)
+        if odd.any():
+            same = (got == want) | (np.isnan(got) & np.isnan(want))
+            difference[odd] = np.where(same[odd], 0, np.inf)
+        return difference
+
+    def _compare_all(self, flat: np.ndarray, position: int) -> None:
+        """In small chunks, so that the check itself leaves no mark on the memory figures."""
+        order = self._order[position : position + len(flat)]
+        self._check_range(order)
+        width = self._size // len(self._scale)
+        rows = max(1, CHUNK_VALUES // self._size)
+        for row in range(0, len(flat), rows):
+            got, index = flat[row : row + rows], order[row : row + rows]
+            total = np.zeros(len(got))
+            for channel, (scale, offset) in enumerate(zip(self._scale, self._offset, strict=True)):
+                end = (channel + 1) * width
+                for start in range(channel * width, end, CHUNK_VALUES):
+                    part = slice(start, min(start + CHUNK_VALUES, end))
+                    want = self._reference[index, part]
+                    total += self._difference(got[:, part] * scale + offset, want).sum(axis=1)
+            self._errors[position + row : position + row + len(got)] = total / self._size
+
+    def _check_range(self, order: np.ndarray) -> None:
+        if len(order) and not 0 <= order.min() <= order.max() < self.items:
+            raise Wrong(f"an index lies outside 0 to {self.items - 1}")
+
+    def end_epoch(self, *, thorough: bool) -> None:
+        self._check_each_once(self._order[: self.seen])
+        mislabelled = self._order[self._got_labels != self._labels[self._order]]
+        if len(mislabelled):
+            raise Wrong(f"{len(mislabelled):,} mislabelled, such as {self._name(mislabelled[0])}")
+        self._check_batching()
+        if self._values:
+            if thorough:
+                self._judge(self._errors, 1)
+                self.mean_error = float(self._errors.mean())
+            self._judge_probes()
+        if thorough and self.items > 1:
+            arrival = np.argsort(self._order)
+            self.shuffle = float(np.abs(np.diff(arrival)).mean() / ((self.items + 1) / 3))
+        self._order, self._last_order = self._last_order, self._order
+        self.seen = self._batches = 0
+
+    def _check_each_once(self, order: np.ndarray) -> None:
+        self._check_range(order)
+        arrived = np.zeros(self.items, bool)
+        arrived[order] = True
+        if not arrived.all():
+            counts = np.bincount(order, minlength=self.items)
+            fault = f"{np.count_nonzero(~arrived):,} dropped, such as {self._name(counts.argmin())}"
+            if counts.max() > 1:
+                fault = f"{self._name(counts.argmax())} is duplicated, and {fault}"
+            raise Wrong(fault)
+
+    def _check_batching(self) -> None:
+        # Each worker of an iterable dataset may end on a short batch.
+        most = math.ceil(self.items / self._settings.batch_size) + self._settings.workers
+        if self._batches > most and not self._manifest.ragged:
+            raise Wrong(f"batches are smaller than the {self._settings.batch_size} asked for")
+        if self.items >= LEAST_TO_JUDGE_ORDER and np.array_equal(self._order, self._last_order):
+            raise Wrong("two epochs came in the same order: the samples are not shuffled")
+
+    def _judge_probes(self) -> None:
+        got = self._got_probes.cpu().numpy()
+        scale, offset = self._scale[self._probe_channels], self._offset[self._probe_channels]
+        ones = np.full(len(scale), 1 / len(scale), np.float32)
+        rows = max(1, CHUNK_VALUES // len(scale))
+        for row in range(0, self.items, rows):
+            part = slice(row, row + rows)
+            want = self._probes.take(self._order[part], axis=0)
+            mine = got[part] * scale + offset if len(self._scale) > 1 else got[part]
+            if np.array_equal(mine, want):
+                self._errors[part] = 0
+            else:
+                self._errors[part] = np.einsum("ij,j->i", self._difference(mine, want), ones)
+        self._judge(self._errors, PROBE_SLACK)
+
+    def _judge(self, errors: np.ndarray, slack: float) -> None:
+        tolerance = self._manifest.tolerance
+        worst = self._name(self._order[errors.argmax()])
+        if errors.max() > tolerance.per_sample * slack:
+            raise Wrong(
+                f"{worst}: values differ from the reference by {errors.max():.3g} on average "
+                f"(allowed for one sample: {tolerance.per_sample * slack:g})"
+            )
+        if errors.mean() > tolerance.overall * slack:
+            raise Wrong(
+                f"values differ from the reference by {errors.mean():.3g} on average "
+                f"(allowed: {tolerance.overall * slack:g}), most of all in {worst}"
+            )

@@ -1,0 +1,148 @@
+"""The course of a trial: prepare, a first epoch, the timed epochs, and a last checked epoch."""
+
+import gc
+import importlib
+import multiprocessing
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from loaderbench.contract import Loader, Settings, Unsupported
+from loaderbench.files import folder_bytes
+from loaderbench.memory import pagecache
+from loaderbench.trial.channel import Channel
+from loaderbench.trial.check import Checker, Wrong
+from loaderbench.trial.pinned import pinned_bytes
+from loaderbench.trial.step import Step
+from loaderbench.workloads.base import Manifest
+
+
+class Consumer:
+    """Plays the training loop, and owns the clock."""
+
+    def __init__(self, settings: Settings, checker: Checker, channel: Channel) -> None:
+        self.settings, self.checker, self.channel = settings, checker, channel
+        self.step = Step(settings.step_ms, settings.device) if settings.step_ms else None
+        self.in_flight = max(1, settings.workers) * settings.prefetch * settings.batch_size
+        """The most samples that a loader with these settings prepares ahead."""
+        self.figures: dict[str, Any] = {"epochs": []}
+
+    def now(self) -> float:
+        if self.settings.device == "cuda":
+            torch.cuda.synchronize()
+        return time.perf_counter()
+
+    def epoch(self, loader: Loader, *, thorough: bool = False) -> Iterator[int]:
+        """Consume one epoch, and yield the number of samples so far after each batch."""
+        for batch in loader:
+            if not isinstance(batch, tuple | list) or len(batch) != 3:
+                raise Wrong("a batch is not (x, label, index)")
+            x, label, index = batch
+            if self.settings.device == "cuda" and isinstance(x, torch.Tensor):
+                x = x.to("cuda", non_blocking=self.settings.pin)
+            self.checker.take((x, label, index), thorough=thorough)
+            if self.step:
+                self.step()
+            self.channel.beat()
+            yield self.checker.seen
+        self.checker.end_epoch(thorough=thorough)
+
+    def start_clock(self) -> float:
+        if self.step:
+            self.step.take_busy_seconds()
+        self.channel.send("phase", phase="timed")
+        return self.now()
+
+    def stop_clock(self) -> None:
+        self.channel.send("phase", phase="untimed")
+        if self.step:
+            self.figures["step_s"] = self.step.take_busy_seconds()
+
+    def first_epoch(self, loader: Loader) -> None:
+        """Start-up. With a cold cache it is the timed epoch too, once the filled queue is gone."""
+        cold = self.settings.cache == "cold"
+        mark: tuple[int, float] | None = None
+        began = self.now()
+        for seen in self.epoch(loader):
+            if "first_batch_s" not in self.figures:
+                self.figures["first_batch_s"] = self.now() - began
+                self.channel.ask("checkpoint", name="first")
+            elif cold and not mark and seen >= 2 * self.in_flight:
+                mark = seen, self.start_clock()
+            elif mark and seen == self.checker.items:
+                self.figures["epochs"].append((seen - mark[0], self.now() - mark[1]))
+                self.stop_clock()
+
+    def timed_epochs(self, loader: Loader, least_seconds: float) -> None:
+        """Whole epochs with no pause before or between them, so no queue is filled for free."""
+        epochs = self.figures["epochs"]
+        began = previous = self.start_clock()
+        while len(epochs) < self.settings.epochs or previous - began < least_seconds:
+            for _ in self.epoch(loader):
+                pass
+            now = self.now()
+            epochs.append((self.checker.items, now - previous))
+            previous = now
+        self.stop_clock()
+
+    def last_epoch(self, loader: Loader) -> None:
+        """Memory is read while the workers live and the queue is full, as at the first batch."""
+        self.channel.send("phase", phase="check")
+        measured = False
+        for seen in self.epoch(loader, thorough=True):
+            if (
+                not measured
+                and self.checker.items - seen < self.in_flight + 2 * self.settings.batch_size
+            ):
+                measured = True
+                self.channel.ask("checkpoint", name="last")
+                if self.settings.device == "cuda":
+                    self.figures["pinned_bytes"] = pinned_bytes()
+
+
+def _configure(settings: Settings, module: str, order: dict[str, Any]) -> None:
+    if (settings.device == "cuda" or settings.pin) and not torch.cuda.is_available():
+        raise Unsupported("torch cannot use the GPU: it is a CPU build, or the driver is too old")
+    if settings.start_method not in multiprocessing.get_all_start_methods():
+        raise Unsupported(f"this system has no {settings.start_method} start method")
+    if settings.start_method == "forkserver":
+        multiprocessing.set_forkserver_preload(["torch", module] if settings.preload else [])
+    torch.set_num_threads(order["threads"])
+    torch.manual_seed(order["repeat"])
+
+
+def run(order: dict[str, Any], channel: Channel) -> dict[str, Any]:
+    settings = Settings(**order["settings"])
+    folder, scratch = Path(order["folder"]), Path(order["scratch"])
+    _configure(settings, order["module"], order)
+    strategy = importlib.import_module(order["module"])
+    manifest = Manifest.load(folder)
+    data = manifest.data(folder, scratch)
+    checker = Checker(folder, manifest, settings, values=not getattr(strategy, "BARE", False))
+    consumer = Consumer(settings, checker, channel)
+    if settings.cache == "cold" and checker.items < 4 * consumer.in_flight:
+        raise Unsupported(f"a cold epoch needs {4 * consumer.in_flight:,} items or more here")
+    pagecache.warm(data.paths)
+    gc.collect()  # so that no trial inherits a full collection that the imports had made due
+
+    channel.ask("phase", phase="prepare")
+    began = consumer.now()
+    loader = strategy.loader(data, settings)
+    prepare_s = consumer.now() - began
+    if settings.cache == "cold":
+        pagecache.evict(data.paths + [str(path) for path in scratch.rglob("*") if path.is_file()])
+    channel.ask("phase", phase="first epoch")
+    consumer.first_epoch(loader)
+    if settings.cache == "warm":
+        consumer.timed_epochs(loader, order["least_seconds"])
+    consumer.last_epoch(loader)
+    return consumer.figures | {
+        "prepare_s": prepare_s,
+        "disk_bytes": folder_bytes(scratch),
+        "mean_error": checker.mean_error,
+        "shuffle": checker.shuffle,
+        "threads": torch.get_num_threads(),
+    }

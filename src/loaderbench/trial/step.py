@@ -1,0 +1,60 @@
+"""A stand-in for the model: a fixed amount of real work on the device for each batch."""
+
+import time
+from collections import deque
+from typing import Any
+
+import torch
+
+SIDES = {"cuda": 2048, "cpu": 192}
+CALIBRATION_S = 0.1
+
+
+class Step:
+    """Matrix products that take `milliseconds` on an idle device, and longer on a contested one."""
+
+    def __init__(self, milliseconds: float, device: str) -> None:
+        self._cuda = device == "cuda"
+        self._weights = torch.randn(SIDES[device], SIDES[device], device=device)
+        self._out = torch.empty_like(self._weights)
+        self._running: deque[tuple[Any, Any]] = deque()
+        self._busy = 0.0
+        self._products = 1
+        self()  # the first product loads the library
+        self.take_busy_seconds()
+        while True:
+            self()
+            seconds = self.take_busy_seconds()
+            if seconds >= CALIBRATION_S:
+                break
+            self._products *= 2
+        self._products = max(1, round(self._products * milliseconds / 1000 / seconds))
+
+    def _work(self) -> None:
+        for _ in range(self._products):
+            torch.mm(self._weights, self._weights, out=self._out)
+
+    def __call__(self) -> None:
+        if not self._cuda:
+            began = time.perf_counter()
+            self._work()
+            self._busy += time.perf_counter() - began
+            return
+        start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+        start.record()
+        self._work()
+        end.record()
+        self._running.append((start, end))
+        self._wait(leave=1)  # the host runs one step ahead of the device, and no further
+
+    def _wait(self, leave: int) -> None:
+        while len(self._running) > leave:
+            start, end = self._running.popleft()
+            end.synchronize()
+            self._busy += start.elapsed_time(end) / 1000
+
+    def take_busy_seconds(self) -> float:
+        """The time spent in steps since the last call."""
+        self._wait(leave=0)
+        busy, self._busy = self._busy, 0.0
+        return busy

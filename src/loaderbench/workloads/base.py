@@ -1,0 +1,163 @@
+"""What every workload provides."""
+
+import json
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from loaderbench.contract import Data, Dialect
+from loaderbench.files import write_json
+from loaderbench.kit import pack
+
+MANIFEST_VERSION = 1
+CLASSES = 10
+PROBE_STRIDE = 1021
+"""A prime below the 1,024 float32 values of a page: probes touch every page, in no fixed column."""
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """Allowed mean absolute difference from the reference, in the reference's units."""
+
+    overall: float = 0
+    per_sample: float = 0
+    relative: float = 0
+    """A difference below this share of the reference value is rounding, and counts as none."""
+    scale: tuple[float, ...] = (1,)
+    offset: tuple[float, ...] = (0,)
+    """`x * scale + offset`, per channel, is in the reference's units."""
+
+
+@dataclass
+class Manifest:
+    """Describes a prepared folder, which also holds labels.npy, reference.npy and probes.npy."""
+
+    paths: list[str]
+    """Relative to the folder, or absolute for users' files."""
+    shape: tuple[int, ...]
+    payload_bytes: int
+    tolerance: Tolerance = field(default_factory=Tolerance)
+    ragged: bool = False
+    """Whether batches may be of any size up to the batch size."""
+    root: str = ""
+    """The user's folder, to which names in messages are relative."""
+    key: str | None = None
+    dialects: list[Dialect] = field(default_factory=list)
+    traits: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / "manifest.json", {"format_version": MANIFEST_VERSION, **asdict(self)})
+
+    @classmethod
+    def load(cls, folder: Path) -> "Manifest":
+        fields = json.loads((folder / "manifest.json").read_text())
+        del fields["format_version"]
+        fields["shape"] = tuple(fields["shape"])
+        fields["tolerance"] = Tolerance(**fields["tolerance"])
+        fields["dialects"] = [Dialect(**dialect) for dialect in fields["dialects"]]
+        return cls(**fields)
+
+    def data(self, folder: Path, scratch: Path) -> Data:
+        paths = [str(folder / path) for path in self.paths]
+        labels = np.load(folder / "labels.npy")
+        return Data(paths, labels, self.shape, scratch, self.key, self.dialects, self.traits)
+
+    def name_of(self, index: int, items: int) -> str:
+        if len(self.paths) != items:
+            return f"sample {index}"
+        path = Path(self.paths[index])
+        return str(path.relative_to(self.root) if self.root else path)
+
+
+@dataclass(frozen=True)
+class Variant:
+    items: dict[str, int]
+    """By size, and so is `batch_size`."""
+    batch_size: dict[str, int]
+    disk_per_item: int
+    """Roughly, with the reference and one converted copy."""
+
+
+def by_size(quick: int, standard: int, full: int) -> dict[str, int]:
+    return {"quick": quick, "standard": standard, "full": full}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Flags that settle what users' files leave open."""
+
+    key: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    skip_rows: int | None = None
+
+
+class BadFile(Exception):
+    """A user's file that is left out for every strategy."""
+
+
+class Ambiguous(Exception):
+    """A user's file that can be read in two ways. The message names the flag that decides."""
+
+
+@dataclass
+class Inspected:
+    """What reading one of the user's files showed."""
+
+    shape: tuple[int, ...]
+    traits: set[str] = field(default_factory=set)
+    dialect: Dialect | None = None
+
+
+@dataclass(frozen=True)
+class Reader:
+    """How a workload takes users' files."""
+
+    suffixes: frozenset[str]
+    inspect: Callable[[str, ReadOptions], Inspected]
+    reference: Callable[[str, Inspected, tuple[int, ...], ReadOptions], np.ndarray]
+    """The correct output for one file, given the shape that all samples share."""
+    dtype: Any
+    tolerance: Tolerance
+    limit_shape: Callable[[tuple[int, ...]], tuple[int, ...]] = tuple
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    version: int
+    """Raise it whenever the data or the correct output changes."""
+    variants: dict[str, Variant]
+    generate: Callable[[Path, str, np.ndarray, np.random.Generator], Manifest]
+    """Write the files of a variant, one sample for each label, and call `save_reference`."""
+    reader: Reader | None = None
+
+
+def probe_positions(shape: tuple[int, ...]) -> np.ndarray:
+    """The values of a flattened sample that the consumer reads in every epoch."""
+    size = math.prod(shape)
+    return np.unique([*range(0, size, PROBE_STRIDE), size - 1])
+
+
+def save_reference(folder: Path, samples: Iterable[np.ndarray], count: int, dtype: Any) -> None:
+    reference = np.load(pack(folder / "reference.npy", samples, count, dtype), mmap_mode="r")
+    positions = probe_positions(reference.shape[1:])
+    np.save(folder / "probes.npy", reference.reshape(count, -1)[:, positions])
+
+
+def numbered(folder: Path, labels: np.ndarray, suffix: str) -> Iterator[str]:
+    """Relative names for a file per sample, in a folder per class."""
+    for label in range(CLASSES):
+        (folder / f"class{label}").mkdir()
+    return (f"class{label}/{index:07}{suffix}" for index, label in enumerate(labels))
+
+
+def file_bytes(folder: Path, paths: Iterable[str]) -> int:
+    return sum((folder / path).stat().st_size for path in paths)

@@ -1,0 +1,33 @@
+"""Decoded 3×224×224 images in RAM, so that only their way to the device is measured."""
+
+from pathlib import Path
+
+import numpy as np
+
+from loaderbench.workloads.base import Manifest, Variant, Workload, by_size, save_reference
+
+SHAPE = (3, 224, 224)
+ITEM_BYTES = 3 * 224 * 224
+
+
+def generate(
+    folder: Path, variant: str, labels: np.ndarray, random: np.random.Generator
+) -> Manifest:
+    pictures = (random.integers(256, size=SHAPE, dtype=np.uint8) for _ in labels)
+    save_reference(folder, pictures, len(labels), np.uint8)
+    payload = len(labels) * ITEM_BYTES
+    return Manifest(["reference.npy"], SHAPE, payload, ragged=variant == "varying")
+
+
+_LARGE = Variant(by_size(2048, 4096, 16_384), by_size(128, 256, 256), ITEM_BYTES)
+
+WORKLOAD = Workload(
+    name="transfer",
+    version=1,
+    variants={
+        "small": Variant(by_size(1024, 2048, 8192), by_size(8, 8, 8), ITEM_BYTES),
+        "large": _LARGE,
+        "varying": _LARGE,
+    },
+    generate=generate,
+)

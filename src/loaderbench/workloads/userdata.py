@@ -1,0 +1,106 @@
+"""Making a workload of a user's own files, which are only ever read."""
+
+import math
+import os
+import stat
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from loaderbench.errors import UserError
+from loaderbench.files import digest
+from loaderbench.workloads import cache, scan
+from loaderbench.workloads.base import (
+    Ambiguous,
+    BadFile,
+    Inspected,
+    Manifest,
+    Reader,
+    ReadOptions,
+    Workload,
+    file_bytes,
+    save_reference,
+)
+
+SPARE_FILES = 1000
+"""Sampled beyond the need, to take the place of files that are left out."""
+
+
+def _inspect(
+    found: scan.Scan, reader: Reader, options: ReadOptions, items: int
+) -> dict[str, Inspected]:
+    good: dict[str, Inspected] = {}
+    for path in found.sample:
+        if len(good) == items:
+            break
+        try:
+            info = os.stat(path)
+            if not stat.S_ISREG(info.st_mode):
+                raise BadFile("it is not a regular file")
+            if not info.st_size:
+                raise BadFile("it is empty")
+            good[path] = reader.inspect(path, options)
+        except BadFile as error:
+            found.note(path, error)
+        except OSError as error:
+            found.note(path, error.strerror)
+        except Ambiguous as error:
+            raise UserError(f"{path}: {error}") from None
+    axes = Counter(len(seen.shape) for seen in good.values()).most_common(1)
+    for path, seen in list(good.items()):
+        if len(seen.shape) != axes[0][0]:
+            found.note(path, f"it has {len(seen.shape)} axes where most files have {axes[0][0]}")
+            del good[path]
+    return dict(sorted(good.items()))
+
+
+def prepare(workload: Workload, source: Path, options: ReadOptions, items: int) -> Path:
+    """The prepared folder for up to `items` of the files. Its name ends in their fingerprint."""
+    reader = workload.reader
+    assert reader
+    found = scan.sample(source, reader.suffixes, items + SPARE_FILES)
+    good = _inspect(found, reader, options, items)
+    if not good:
+        kinds = ", ".join(sorted(reader.suffixes))
+        lines = [f"{source}: no usable file for {workload.name} ({kinds})", *found.problems[:20]]
+        raise UserError("\n  ".join(lines))
+    names = {path: os.path.relpath(path, found.root) for path in good}
+    shapes = {seen.shape for seen in good.values()}
+    shape = reader.limit_shape(tuple(map(min, zip(*shapes, strict=True))))
+    traits = {trait: names[path] for path in reversed(good) for trait in sorted(good[path].traits)}
+    notes = [f"Your data: a seeded sample of {len(good):,} of {found.found:,} files."]
+    if len(shapes) > 1:
+        smallest = min(good, key=lambda path: math.prod(good[path].shape))
+        traits["differing shapes"] = names[smallest]
+        notes.append(
+            f"Shapes differ, so each sample is read whole and cut to {'×'.join(map(str, shape))}. "
+            f"The smallest is {names[smallest]}."
+        )
+    if "complex arrays" in traits:
+        notes.append(f"Complex arrays such as {traits['complex arrays']} give their real part.")
+
+    def build(folder: Path) -> Manifest:
+        classes = [os.path.dirname(name) for name in names.values()]
+        np.save(folder / "labels.npy", np.unique(classes, return_inverse=True)[1].astype(np.int64))
+        samples = (reader.reference(path, seen, shape, options) for path, seen in good.items())
+        save_reference(folder, samples, len(good), reader.dtype)
+        return Manifest(
+            paths=list(good),
+            shape=shape,
+            payload_bytes=file_bytes(folder, good),
+            tolerance=reader.tolerance,
+            root=str(found.root),
+            key=options.key,
+            dialects=[seen.dialect for seen in good.values() if seen.dialect],
+            traits=traits,
+            notes=notes,
+            left_out=sorted(found.problems),
+        )
+
+    stamps = [(path, os.path.getsize(path), os.stat(path).st_mtime_ns) for path in good]
+    state = [stamps, sorted(found.problems), found.found, asdict(options), workload.version]
+    folder = cache.folder_for(f"{workload.name}-own-{digest(state, 12)}")
+    reference_bytes = len(good) * math.prod(shape) * np.dtype(reader.dtype).itemsize
+    return cache.build_once(folder, 2 * reference_bytes, build)

@@ -1,0 +1,1 @@
+"""The contenders: a folder for each workload, and a file for each strategy."""
