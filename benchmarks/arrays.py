@@ -5,7 +5,7 @@ from loaderbench.runner.grid import Comparison, Spec, cases, several, strategies
 def grid(quick: bool) -> list[Spec]:
     specs = cases(strategies_of("arrays"), workers=several())
     if not quick:
-        specs += cases(strategies_of("arrays", without=["CAUTIONARY", "ELSEWHERE"]), workers=0)
+        specs += cases(strategies_of("arrays", without=["CAUTIONARY"]), workers=0)
     return specs
 
 

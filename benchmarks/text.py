@@ -4,9 +4,9 @@ from loaderbench.runner.grid import Comparison, Spec, cases, several, strategies
 
 def grid(quick: bool) -> list[Spec]:
     specs = cases(strategies_of("text"), variant=["small", "large"], workers=0)
-    if not quick:
-        specs += cases(strategies_of("text"), variant="large", workers=several())
-    return specs
+    if quick:  # pandas needs half a minute for the 1,000 columns of the small files
+        return [spec for spec in specs if [spec] != cases("pandas", variant="small")]
+    return specs + cases(strategies_of("text"), variant="large", workers=several())
 
 
 class Text(suite.Benchmark):

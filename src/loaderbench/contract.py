@@ -49,6 +49,8 @@ class Settings:
     cache: Literal["warm", "cold"] = "warm"
     epochs: int = 1
     """The least number of timed epochs."""
+    freeze: bool = True
+    """Whether `gc.freeze()` runs before the workers start. docs/method.md says why."""
     meter: bool = True
     """Whether memory is polled while the clock runs."""
     variant: str = ""

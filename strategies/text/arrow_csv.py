@@ -1,6 +1,6 @@
 """Arrow's CSV reader on the whole file as one long column.
 
-One column avoids its cost for each column, and leaves its fast number parser. It pays on large files.
+That avoids its cost for each column. Its cost for each call remains, so it needs large files.
 """
 
 import numpy as np
@@ -32,8 +32,10 @@ def loader(data: Data, settings: Settings) -> Loader:
         "decimal commas",
         "empty cells",
         "quoted cells",
+        "thousands separators",
         "typographic characters",
         "padded cells",
+        "old Mac line ends",
         "rows of only separators",
         "encodings other than plain UTF-8",
     )

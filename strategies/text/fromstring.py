@@ -22,6 +22,11 @@ def parse(path: str, dialect: Dialect) -> np.ndarray:
 
 def loader(data: Data, settings: Settings) -> Loader:
     data.refuse(
-        "decimal commas", "empty cells", "quoted cells", "typographic characters", "blank rows"
+        "decimal commas",
+        "empty cells",
+        "quoted cells",
+        "thousands separators",
+        "typographic characters",
+        "blank rows",
     )
     return settings.dataloader(TextFiles(data, parse))

@@ -23,6 +23,7 @@ def loader(data: Data, settings: Settings) -> Loader:
         "decimal commas",
         "empty cells",
         "quoted cells",
+        "thousands separators",
         "typographic characters",
         "rows of only separators",
     )

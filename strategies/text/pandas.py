@@ -24,5 +24,5 @@ def parse(path: str, dialect: Dialect) -> np.ndarray:
 
 
 def loader(data: Data, settings: Settings) -> Loader:
-    data.refuse("typographic characters", "rows of only separators")
+    data.refuse("thousands separators", "typographic characters", "rows of only separators")
     return settings.dataloader(TextFiles(data, parse))

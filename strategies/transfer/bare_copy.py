@@ -1,4 +1,4 @@
-"""The ceiling for float32: one non-blocking copy for each batch, from memory that is already pinned.
+"""The ceiling for float32: one non-blocking copy for each batch, from already pinned memory.
 
 Only the order of the batches is shuffled, so nothing is gathered on the host.
 """

@@ -2,12 +2,17 @@
 
 import csv
 import math
+import re
 
 import numpy as np
 
 from loaderbench.contract import Dialect
 
 MISSING = {"", "na", "n/a", "#n/a", "null", "none"}
+GROUPED = {
+    ",": re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?"),
+    ".": re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?"),
+}
 
 
 def split(line: str, delimiter: str | None) -> list[str]:
@@ -21,12 +26,16 @@ def split(line: str, delimiter: str | None) -> list[str]:
 
 
 def number(cell: str, decimal: str) -> float:
-    """A missing value is NaN. Anything else that is no plain number raises ValueError."""
+    """A missing value is NaN. Anything else that is no number raises ValueError."""
     if cell.lower() in MISSING:
         return math.nan
-    if "_" in cell or (decimal != "." and "." in cell):
+    cell = cell.replace("\N{MINUS SIGN}", "-")
+    thousands = "," if decimal == "." else "."
+    if thousands in cell and GROUPED[thousands].fullmatch(cell):
+        cell = cell.replace(thousands, "")
+    if "_" in cell or thousands in cell:
         raise ValueError(cell)
-    return float(cell.replace(decimal, ".").replace("\N{MINUS SIGN}", "-"))
+    return float(cell.replace(decimal, "."))
 
 
 def read_table(path: str, dialect: Dialect) -> np.ndarray:

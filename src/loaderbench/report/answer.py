@@ -20,7 +20,8 @@ def answer(table: Table) -> str:
         return f"No answer: {count} of {len(table.rows)} cases {status} ({reason or 'ceilings'})."
     fastest, baseline = table.ranked[0], table.baseline
     if len(table.ranked) == 1:
-        return f"Only {fastest.name} is ranked: {fastest.rate:,.0f} samples/s in {show_bytes(fastest.peak)}."
+        figures = f"{fastest.rate:,.0f} samples/s in {show_bytes(fastest.peak)}"
+        return f"Only {fastest.name} is ranked: {figures}."
     if fastest is not baseline and table.faster(fastest, baseline):
         tied = [row for row in table.ranked[1:] if not table.faster(fastest, row)]
         gain = show_ratio(fastest.rate / baseline.rate)

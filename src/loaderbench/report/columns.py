@@ -65,4 +65,5 @@ def ratio_text(table: Table, row: Row) -> str:
     if not row.ratio:
         return ""
     low, high = (show_ratio(bound).rstrip("×") for bound in (row.ratio.low, row.ratio.high))
-    return f"{show_ratio(row.ratio.value)} ({low}–{high}){'' if row.ratio.differs_from_one else ' tie'}"
+    tie = "" if row.ratio.differs_from_one else " tie"
+    return f"{show_ratio(row.ratio.value)} ({low}–{high}){tie}"

@@ -13,6 +13,8 @@ from loaderbench.errors import UserError
 
 Spec = tuple[str, Settings]
 DEFAULTS = Settings()
+FIRST = ("metadata", "arrays", "text", "images", "start-method", "workers")
+"""The order in which comparisons are shown. Any others follow."""
 
 
 def cases(strategies: str | Iterable[str], **axes: Any) -> list[Spec]:
@@ -58,9 +60,7 @@ def doublings(most: int) -> list[int]:
     return [*(2**n for n in range(most.bit_length()) if 2**n < most), most]
 
 
-def strategies_of(
-    workload: str, *, without: Iterable[str] = ("NEEDS_CUDA", "ELSEWHERE")
-) -> list[str]:
+def strategies_of(workload: str, *, without: Iterable[str] = ("NEEDS_CUDA",)) -> list[str]:
     """The strategies in a workload's folder, less those that carry one of these flags."""
     return [name for name, s in catalog.strategies(workload).items() if s.flags.isdisjoint(without)]
 
@@ -76,8 +76,6 @@ class Comparison:
     """Called with True for the quick size."""
     by_default: bool = True
     """Whether `loaderbench run` without names includes it."""
-    in_quick: bool = True
-    """Whether that goes for the quick size too."""
     repeats: int | None = None
     """In place of the size's own number, at the sizes that repeat."""
 
@@ -94,7 +92,9 @@ def benchmark_classes() -> dict[str, Any]:
 
 
 def comparisons() -> dict[str, Comparison]:
-    return {name: cls.comparison for name, cls in benchmark_classes().items()}
+    found = {name: cls.comparison for name, cls in benchmark_classes().items()}
+    first = [name for name in FIRST if name in found]
+    return {name: found[name] for name in [*first, *found]}
 
 
 def comparison(name: str) -> Comparison:

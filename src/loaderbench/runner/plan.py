@@ -48,9 +48,9 @@ class Plan:
         specs = self._choose(axes.pop("strategy", None))
         for variant in axes.get("variant", []):
             if variant not in self.workload.variants:
-                choices = ", ".join(filter(None, self.workload.variants)) or "none"
+                choices = ", ".join(filter(None, self.workload.variants)) or "its default"
                 raise UserError(
-                    f"{self.comparison.name} has no variant {variant!r}: it has {choices}"
+                    f"{self.comparison.name} has no variant {variant!r}, only: {choices}"
                 )
         if self.own_folder:
             axes |= {"variant": [OWN], "items": [0]}

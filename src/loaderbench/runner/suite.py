@@ -27,16 +27,6 @@ def _track(unit: str, figure: Callable[[Trial], float | None]) -> Callable[..., 
     return track
 
 
-class _Planned:
-    """A class attribute that is worked out only when asv reads it."""
-
-    def __init__(self, read: Callable[[Plan], Any]) -> None:
-        self._read = read
-
-    def __get__(self, _: object, owner: type["Benchmark"]) -> Any:
-        return self._read(Plan(owner.comparison, Request.current()))
-
-
 def _labels(plan: Plan) -> list[str]:
     try:
         return [case.label for case in plan.cases] or ["none"]
@@ -53,9 +43,14 @@ class Benchmark:
 
     comparison: ClassVar[Comparison]
     param_names = ("case",)
-    params = _Planned(_labels)
-    version = _Planned(lambda plan: plan.definition)
+    params: ClassVar[list[str]]
+    version: ClassVar[str]
     timeout = 14 * 24 * 3600  # the supervisor has its own, for each trial
+
+    def __init_subclass__(cls) -> None:
+        # On import, which asv does once, and not in each process that it forks for a look-up.
+        plan = Plan(cls.comparison, Request.current())
+        cls.params, cls.version = _labels(plan), plan.definition
 
     def measure(self) -> Trials:
         from loaderbench.runner.measure import measure

@@ -26,11 +26,8 @@ class Wrong(Exception):
 
 
 class Checker:
-    def __init__(
-        self, folder: Path, manifest: Manifest, settings: Settings, *, values: bool = True
-    ) -> None:
-        """With `values` off, `x` may be anything. That is for ceilings, which do part of the work."""
-        self._manifest, self._settings, self._values = manifest, settings, values
+    def __init__(self, folder: Path, manifest: Manifest, settings: Settings) -> None:
+        self._manifest, self._settings = manifest, settings
         self._labels = np.load(folder / "labels.npy")
         self._probes = np.load(folder / "probes.npy")
         self.items = len(self._labels)
@@ -59,11 +56,10 @@ class Checker:
         self._check_form(x, label, index, stop)
         self._order[self.seen : stop] = index.numpy()
         self._got_labels[self.seen : stop] = label.numpy()
-        if self._values:
-            flat = x.detach().reshape(len(x), -1)
-            torch.index_select(flat, 1, self._positions, out=self._got_probes[self.seen : stop])
-            if thorough:
-                self._compare_all(flat.cpu().numpy(), self.seen)
+        flat = x.detach().reshape(len(x), -1)
+        torch.index_select(flat, 1, self._positions, out=self._got_probes[self.seen : stop])
+        if thorough:
+            self._compare_all(flat.cpu().numpy(), self.seen)
         self.seen = stop
         self._batches += 1
 
@@ -77,8 +73,6 @@ class Checker:
             raise Wrong(f"a batch of {len(index)} where {self._settings.batch_size} was asked for")
         if stop > self.items:
             raise Wrong(f"an epoch has more than its {self.items:,} samples: some are duplicated")
-        if not self._values:
-            return
         if not isinstance(x, torch.Tensor) or x.dtype != torch.float32:
             raise Wrong(f"x is {getattr(x, 'dtype', type(x).__name__)}, not a float32 tensor")
         if x.shape != (len(index), *self._manifest.shape):
@@ -127,11 +121,10 @@ class Checker:
         if len(mislabelled):
             raise Wrong(f"{len(mislabelled):,} mislabelled, such as {self._name(mislabelled[0])}")
         self._check_batching()
-        if self._values:
-            if thorough:
-                self._judge(self._errors, 1)
-                self.mean_error = float(self._errors.mean())
-            self._judge_probes()
+        if thorough:
+            self._judge(self._errors, 1)
+            self.mean_error = float(self._errors.mean())
+        self._judge_probes()
         if thorough and self.items > 1:
             arrival = np.argsort(self._order)
             self.shuffle = float(np.abs(np.diff(arrival)).mean() / ((self.items + 1) / 3))

@@ -121,7 +121,7 @@ def run(order: dict[str, Any], channel: Channel) -> dict[str, Any]:
     strategy = importlib.import_module(order["module"])
     manifest = Manifest.load(folder)
     data = manifest.data(folder, scratch)
-    checker = Checker(folder, manifest, settings, values=not getattr(strategy, "BARE", False))
+    checker = Checker(folder, manifest, settings)
     consumer = Consumer(settings, checker, channel)
     if settings.cache == "cold" and checker.items < 4 * consumer.in_flight:
         raise Unsupported(f"a cold epoch needs {4 * consumer.in_flight:,} items or more here")
@@ -132,6 +132,8 @@ def run(order: dict[str, Any], channel: Channel) -> dict[str, Any]:
     began = consumer.now()
     loader = strategy.loader(data, settings)
     prepare_s = consumer.now() - began
+    if settings.freeze and not hasattr(strategy, "gc"):  # it would make their collections free
+        gc.freeze()
     if settings.cache == "cold":
         pagecache.evict(data.paths + [str(path) for path in scratch.rglob("*") if path.is_file()])
     channel.ask("phase", phase="first epoch")

@@ -5,6 +5,7 @@ import warnings
 import zipfile
 import zlib
 from pathlib import Path
+from tokenize import TokenError
 from typing import IO
 
 import numpy as np
@@ -18,6 +19,15 @@ STORED = (6, 273, 256)
 CROP = 255
 MOST_BYTES = GIB
 """The largest array that a user's file may declare."""
+DAMAGE = (
+    ValueError,
+    EOFError,
+    RuntimeError,
+    SyntaxError,
+    TokenError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 
 def cropped_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -71,7 +81,7 @@ def inspect(path: str, options: ReadOptions) -> Inspected:
             else:
                 _check_header(file)
         array = read_array(path, options.key)
-    except (ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+    except DAMAGE as error:
         raise BadFile(f"it is truncated or not a NumPy file ({error})") from None
     traits = {
         "npz files": zipped,
@@ -94,7 +104,7 @@ def reference(path: str, _: Inspected, shape: tuple[int, ...], options: ReadOpti
 WORKLOAD = base.Workload(
     name="arrays",
     version=1,
-    variants={"": base.Variant(base.by_size(64, 256, 8192), base.by_size(4, 16, 32), 2_450_000)},
+    variants={"": base.Variant(base.by_size(64, 128, 8192), base.by_size(4, 8, 32), 2_450_000)},
     generate=generate,
     reader=base.Reader(
         frozenset({".npy", ".npz"}),

@@ -1,6 +1,7 @@
 """The folder of generated data, outside any checkout."""
 
 import os
+import re
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -16,7 +17,6 @@ from loaderbench.workloads.base import CLASSES, MANIFEST_VERSION, Manifest, Work
 SEED = 20240229
 SPARE_DISK = 16 * MIB
 MARK = "loaderbench-"
-"""Starts the name of every folder that `clean` may remove."""
 
 
 def root() -> Path:
@@ -36,9 +36,10 @@ def scratch_root() -> Path:
 
 
 def entries() -> list[Path]:
-    return sorted(
-        path for path in root().glob(f"{MARK}*") if path.is_dir() and not path.is_symlink()
-    )
+    """Only folders with the names that this module gives: the root may hold the user's own too."""
+    ours = re.compile(rf"{MARK}(scratch|\d+-[\w-]+-(\d+-v\d+|own-[0-9a-f]+)(\.partial)?)")
+    named = (path for path in root().glob(f"{MARK}*") if ours.fullmatch(path.name))
+    return sorted(path for path in named if path.is_dir() and not path.is_symlink())
 
 
 def require_disk(needed: int) -> None:

@@ -26,7 +26,6 @@ MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
 }
 INTEGER = re.compile(r"-?[0-9]{1,15}")
-GROUPED = re.compile(r"-?[1-9][0-9]{0,2},[0-9]{3}")
 
 
 @dataclass
@@ -67,7 +66,9 @@ def _is_number(cell: str, decimal: str) -> bool:
 
 def _is_heading(line: str) -> bool:
     """A title or header is words, for the most part. A row with a stray word in it is data."""
-    cells = [cell.strip('" \n') for cell in re.split(r"[,;\t|]", line)]
+    cells = [
+        cell.strip('" \n') for cell in re.split(r"[,;\t|]", line.replace("\N{MINUS SIGN}", "-"))
+    ]
     if len(cells) == 1:
         cells = line.split()
         if cells and not _is_number(cells[0], "."):
@@ -75,6 +76,11 @@ def _is_heading(line: str) -> bool:
     filled = [cell for cell in cells if cell.lower() not in MISSING]
     words = sum(not all(_is_number(part, ".") for part in cell.split()) for cell in filled)
     return line.lstrip().startswith("#") or (words > 0 and 2 * words >= len(filled))
+
+
+def _present(text: str) -> list[str | None]:
+    """The delimiters worth trying. Splitting at white space also covers a single column."""
+    return [mark for mark in DELIMITERS.values() if mark is None or mark in text]
 
 
 def _read(lines: list[str], delimiter: str | None, decimal: str, skip: int | None) -> Reading:
@@ -100,28 +106,26 @@ def _read(lines: list[str], delimiter: str | None, decimal: str, skip: int | Non
     return reading
 
 
-def _choose(readings: list[Reading], options: ReadOptions) -> Reading:
-    """Drop the readings that nobody means, and insist on one."""
-    by_comma = next((r for r in readings if r.delimiter == ","), None)
-    if by_comma and len(readings) > 1 and len(by_comma.rows[0]) > 1:
-        # Rows like "1,5" are two integers, or one number with a decimal comma.
-        spaced = any(len(r.rows[0]) > 1 for r in readings if r is not by_comma)
-        if len(by_comma.header) > 1 or options.decimal == "." or spaced:
-            return by_comma
-        if not by_comma.header and options.decimal is None:
-            raise Ambiguous(
-                f"{','.join(by_comma.rows[0])!r} is two columns or one decimal number: "
-                "pass --delimiter comma or --decimal ,"
-            )
-        readings = [r for r in readings if r is not by_comma]
-    best = max(readings, key=lambda reading: len(reading.rows[0]))
-    marked = [cell for row in best.rows for cell in row if "," in cell]
-    if marked and options.decimal is None and all(map(GROUPED.fullmatch, marked)):
-        raise Ambiguous(
-            f"the comma in {marked[0]!r} marks decimals or thousands: pass --decimal , if it "
-            "marks decimals, or save the file without thousands separators"
-        )
-    return best
+def _choose(readings: list[Reading]) -> Reading:
+    """Of the valid readings, those that agree with a header of several columns come first."""
+    headed = [r for r in readings if len(r.header) == len(r.rows[0]) > 1]
+    first, *others = headed or readings
+    for other in others:
+        if other.delimiter == first.delimiter:
+            # "1.234" is left to mean what it means to NumPy. "1,234" has no such default.
+            marked = next((cell for row in first.rows for cell in row if "," in cell), None)
+            if marked and not any("." in cell for row in first.rows for cell in row):
+                raise Ambiguous(
+                    f"the comma in {marked!r} marks decimals or thousands: "
+                    "pass --decimal , or --decimal ."
+                )
+        elif first.delimiter == "," and len(first.rows[0]) > 1 == len(other.rows[0]):
+            if other.decimal == ",":
+                raise Ambiguous(
+                    f"{','.join(first.rows[0])!r} is two columns or one decimal number: "
+                    "pass --delimiter comma or --decimal ,"
+                )
+    return first
 
 
 def inspect(path: str, options: ReadOptions) -> Inspected:
@@ -135,7 +139,7 @@ def inspect(path: str, options: ReadOptions) -> Inspected:
     except UnicodeError:
         raise BadFile(f"it is not valid {encoding} text (see --encoding)") from None
     lines = list(io.StringIO(text, newline=None))
-    delimiters = [DELIMITERS[options.delimiter]] if options.delimiter else DELIMITERS.values()
+    delimiters = [DELIMITERS[options.delimiter]] if options.delimiter else _present(text)
     decimals = [options.decimal] if options.decimal else [".", ","] if "," in text else ["."]
     readings, misfits = [], []
     for delimiter in delimiters:
@@ -144,7 +148,6 @@ def inspect(path: str, options: ReadOptions) -> Inspected:
                 continue
             try:
                 readings.append(_read(lines, delimiter, decimal, options.skip_rows))
-                break
             except Misfit as misfit:
                 misfits.append(misfit)
             except csv.Error as error:
@@ -152,7 +155,7 @@ def inspect(path: str, options: ReadOptions) -> Inspected:
     if not readings:
         furthest = max(misfits, key=lambda misfit: misfit.numbers_read, default=None)
         raise BadFile(str(furthest or "its delimiter cannot be its decimal mark too"))
-    return _describe(_choose(readings, options), lines, encoding, raw)
+    return _describe(_choose(readings), lines, encoding, raw)
 
 
 def _describe(reading: Reading, lines: list[str], encoding: str, raw: bytes) -> Inspected:
@@ -160,15 +163,15 @@ def _describe(reading: Reading, lines: list[str], encoding: str, raw: bytes) -> 
     body = lines[reading.skip_rows :]
     traits = {
         "decimal commas": reading.decimal == ",",
+        "thousands separators": reading.decimal == "." and any("," in cell for cell in cells),
         "empty cells": any(cell.lower() in MISSING for cell in cells),
         "quoted cells": any('"' in line for line in body),
         "blank rows": len(body) > len(reading.rows),
         "rows of only separators": sum(line != "\n" for line in body) > len(reading.rows),
         "typographic characters": not all(line.isascii() for line in body),
         "padded cells": reading.delimiter is None or any(" " in line for line in body),
-        "headers": reading.skip_rows > 0,
         "encodings other than plain UTF-8": encoding != "utf-8",
-        "carriage returns": b"\r" in raw,
+        "old Mac line ends": b"\r" in raw and b"\n" not in raw,
     }
     dtype = "int64" if all(map(INTEGER.fullmatch, cells)) else "float64"
     return Inspected(

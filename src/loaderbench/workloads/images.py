@@ -96,8 +96,8 @@ WORKLOAD = base.Workload(
     name="images",
     version=1,
     variants={
-        "small": base.Variant(base.by_size(128, 512, 50_000), base.by_size(8, 32, 64), 240_000),
-        "large": base.Variant(base.by_size(32, 128, 4096), base.by_size(2, 8, 32), 1_300_000),
+        "small": base.Variant(base.by_size(128, 256, 50_000), base.by_size(8, 16, 64), 240_000),
+        "large": base.Variant(base.by_size(32, 64, 4096), base.by_size(2, 4, 32), 1_300_000),
         "gpu": base.Variant(
             base.by_size(4096, 16_384, 65_536), base.by_size(64, 256, 256), 240_000
         ),

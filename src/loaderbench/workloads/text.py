@@ -39,8 +39,8 @@ WORKLOAD = base.Workload(
     name="text",
     version=1,
     variants={
-        "small": base.Variant(base.by_size(512, 2048, 100_000), base.by_size(32, 64, 64), 11_000),
-        "large": base.Variant(base.by_size(128, 256, 10_000), base.by_size(8, 16, 32), 390_000),
+        "small": base.Variant(base.by_size(256, 256, 100_000), base.by_size(32, 32, 64), 11_000),
+        "large": base.Variant(base.by_size(128, 128, 10_000), base.by_size(8, 8, 32), 390_000),
     },
     generate=generate,
     reader=base.Reader(

@@ -1,0 +1,99 @@
+"""Running the product as a user does, and its strategies inside the test process."""
+
+import importlib
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from loaderbench import catalog
+from loaderbench.contract import Settings
+from loaderbench.workloads.base import Manifest
+
+ROOT = Path(__file__).parents[1]
+COMMAND = [sys.executable, "-m", "loaderbench"]
+TINY = ["--set", "items=256", "--set", "batch_size=16", "--set", "seconds=0"]
+MIB = 2**20
+
+
+def cli(*arguments, code=0, prefix=()):
+    done = subprocess.run(
+        [*prefix, *COMMAND, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        stdin=subprocess.DEVNULL,
+        timeout=900,
+    )
+    assert "Traceback" not in done.stderr + done.stdout, done.stderr
+    assert done.returncode == code, done.stdout + done.stderr
+    return done
+
+
+def sets(**settings):
+    return [word for name, value in settings.items() for word in ("--set", f"{name}={value}")]
+
+
+def rows(*arguments, prefix=()):
+    """The rows of `loaderbench run`, by strategy."""
+    cli("run", *arguments, "--json", "out.json", prefix=prefix)
+    return {row["strategy"]: row for row in json.loads(Path("out.json").read_text())["rows"]}
+
+
+def build(workload, strategy, folder, **settings):
+    """A strategy's loader and a checker for it."""
+    from loaderbench.trial.check import Checker
+
+    manifest = Manifest.load(folder)
+    settings = Settings(**{"batch_size": 4, **settings})
+    scratch = Path("scratch", strategy).absolute()
+    scratch.mkdir(parents=True, exist_ok=True)
+    module = importlib.import_module(catalog.strategies(workload)[strategy].module)
+    checker = Checker(folder, manifest, settings)
+    return module.loader(manifest.data(folder, scratch), settings), checker
+
+
+def consume(loader, checker, epochs=(False, True)):
+    for thorough in epochs:
+        for batch in loader:
+            checker.take(batch, thorough=thorough)
+        checker.end_epoch(thorough=thorough)
+
+
+def verdict(workload, strategy, folder):
+    from loaderbench.contract import Unsupported
+    from loaderbench.trial.check import Wrong
+
+    try:
+        consume(*build(workload, strategy, folder), epochs=[True])
+    except Wrong as error:
+        return "wrong", str(error)
+    except Unsupported as error:
+        return "skipped", str(error)
+    return "ok", ""
+
+
+def runnable(workload):
+    return [name for name, found in catalog.strategies(workload).items() if not found.missing()]
+
+
+def started_by_this_test():
+    """Living processes that inherited this test's cache folder, however they were detached."""
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            mine = process.environ().get("LOADERBENCH_CACHE") == os.environ["LOADERBENCH_CACHE"]
+            if mine and process.status() != psutil.STATUS_ZOMBIE:
+                found.append(process)
+    return found
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.05)

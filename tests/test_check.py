@@ -1,0 +1,98 @@
+"""The output check, fed with loaders that are wrong in one way each."""
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from support import build, consume
+
+from loaderbench import workloads
+from loaderbench.contract import Epochs
+from loaderbench.kit.images import MEAN, STD
+from loaderbench.trial.check import Wrong
+from loaderbench.workloads import cache
+from loaderbench.workloads.base import Manifest
+
+MEAN, STD = (torch.tensor(values).view(3, 1, 1) for values in (MEAN, STD))
+
+
+def spoiled(workload, strategy, spoil, epochs=(False, True)):
+    folder = cache.generated(workloads.get(workload), "small" * (workload == "images"), 32)
+    loader, checker = build(workload, strategy, folder)
+    consume(Epochs(lambda: iter(spoil(list(loader), folder))), checker, epochs)
+    return checker
+
+
+def each(change):
+    return lambda batches, _: [change(*batch) for batch in batches]
+
+
+def one_value_off(x, label, index):
+    x[index == 5, 3, 1, 1] += 1
+    return x, label, index
+
+
+def reused_buffer(batches, _):
+    """Each batch is overwritten by the next before it is read."""
+    later = batches[1:] + batches[-1:]
+    return [(b[0], a[1], a[2]) for a, b in zip(batches, later, strict=True)]
+
+
+def sorted_order(batches, _):
+    x, label, index = (torch.cat(parts) for parts in zip(*batches, strict=True))
+    return zip(*(part[index.argsort()].split(4) for part in (x, label, index)), strict=True)
+
+
+FAULTS = {
+    "4 dropped": lambda batches, _: batches[:-1],
+    "32 dropped": lambda batches, _: [],
+    "some are duplicated": lambda batches, _: batches + batches[:1],
+    "is duplicated, and 4 dropped": lambda batches, _: batches[:-1] + batches[:1],
+    "1 mislabelled, such as sample 9": each(lambda x, y, i: (x, y + (i == 9), i)),
+    "sample 5: values differ": each(one_value_off),
+    "values differ": reused_buffer,
+    "by inf": each(lambda x, y, i: (x * torch.nan, y, i)),
+    "torch.float64, not a float32": each(lambda x, y, i: (x.double(), y, i)),
+    "has shape": each(lambda x, y, i: (x.flatten(1), y, i)),
+    "label is not an int64": each(lambda x, y, i: (x, y.float(), i)),
+    "index lies outside": each(lambda x, y, i: (x, y, i - 32)),
+    "not shuffled": sorted_order,
+    "batches are smaller": lambda bs, _: [[p[n : n + 2] for p in b] for b in bs for n in (0, 2)],
+    "a batch of 32": lambda bs, _: [[torch.cat(parts) for parts in zip(*bs, strict=True)]],
+}
+
+
+@pytest.mark.parametrize("message", FAULTS)
+def test_fault_is_caught(message):
+    with pytest.raises(Wrong, match=message):
+        spoiled("metadata", "list", FAULTS[message])
+
+
+def test_unspoiled_loader_passes():
+    checker = spoiled("metadata", "list", lambda batches, _: batches)
+    assert checker.mean_error == 0
+    assert 0.5 < checker.shuffle < 1.5
+
+
+@pytest.mark.parametrize("thorough", [False, True])
+def test_colour_swap_is_caught_in_timed_and_checked_epochs(thorough):
+    swap = each(lambda x, y, i: (((x * STD + MEAN).flip(1) - MEAN) / STD, y, i))
+    with pytest.raises(Wrong, match=r"\.jpg: values differ"):
+        spoiled("images", "pillow", swap, [thorough])
+
+
+def test_overwritten_buffer_is_caught_at_full_speed():
+    with pytest.raises(Wrong, match="values differ"):
+        spoiled("arrays", "np-load", reused_buffer, [False])
+
+
+def test_resizing_without_antialiasing_is_other_work():
+    def linear(batches, folder):
+        paths = Manifest.load(folder).paths
+        for _, label, index in batches:
+            small = [cv2.resize(cv2.imread(str(folder / paths[i])), (224, 224)) for i in index]
+            x = torch.from_numpy(np.stack(small)).flip(3).permute(0, 3, 1, 2) / 255
+            yield (x - MEAN) / STD, label, index
+
+    with pytest.raises(Wrong, match="allowed: 2"):
+        spoiled("images", "pillow", linear, [True])

@@ -1,0 +1,156 @@
+"""`loaderbench run` and plain asv, end to end."""
+
+import getpass
+import json
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import MIB, ROOT, TINY, cli, rows, sets
+
+from loaderbench import store
+from loaderbench.runner.driver import write_config
+
+
+def test_list_grows_under_fork_and_numpy_is_copied_under_spawn():
+    cli("run", "start-method", "--json", "out.json")
+    outcome = json.loads(Path("out.json").read_text())
+    by_case = {(row["strategy"], row["params"]["start_method"]): row for row in outcome["rows"]}
+    payload, workers = (by_case["list", "fork"][key] for key in ("payload_bytes", "params"))
+    copies = workers["workers"] * payload
+    assert outcome["format_version"] == 1
+    assert {row["status"] for row in outcome["rows"]} == {"ok"}
+    assert by_case["list", "fork"]["growth_bytes"] > 0.5 * copies
+    assert by_case["numpy", "fork"]["growth_bytes"] < 0.2 * copies
+    extra = by_case["numpy", "spawn"]["peak_bytes"] - by_case["shared", "spawn"]["peak_bytes"]
+    assert extra > 0.8 * copies
+
+    for path in filter(Path.is_file, Path("results").rglob("*")):
+        text = f"{path}\n{path.read_text()}"
+        for private in (str(Path.cwd()), sys.prefix, str(ROOT), str(Path.home())):
+            assert private not in text
+        for name in (socket.gethostname(), getpass.getuser()):
+            assert f'"{name}"' not in text
+
+    [stored] = Path("results").glob("*/*-quick.json")
+    asv = json.loads(stored.read_text())
+    assert {"torch", "numpy", "pillow", "cpu"} <= set(asv["params"])
+    peaks, [labels], *_ = asv["results"]["start_method.StartMethod.track_peak_memory"]
+    in_asv = {label.strip("'"): peak for label, peak in zip(labels, peaks, strict=True)}
+    assert in_asv == {row["label"]: row["peak_bytes"] for row in outcome["rows"]}
+
+
+def test_repeats_are_interleaved_and_forkserver_works():
+    cli("run", "metadata", *TINY, *sets(strategy="shared", workers="0,1", repeats=2),
+        *sets(start_method="forkserver", preload="true", persistent="false"))  # fmt: skip
+    [journal], _ = store.read_all(Path("results"))
+    assert [(t.repeat, t.status) for t in journal.trials] == [(n, "ok") for n in (0, 0, 1, 1)]
+    assert all(t.cpu_s is not None and t.timeline and t.threads for t in journal.trials)
+
+
+def test_a_prefilled_queue_is_not_speed(faulty):
+    """Each sample sleeps for 5 ms, so no honest clock can show more than 200 a second."""
+    found = rows("metadata", *sets(strategy="sleeps,prefills", workers=0, items=64, batch_size=4))
+    assert 0 < found["sleeps"]["samples_per_s"] <= 200
+    assert 0 < found["prefills"]["samples_per_s"] <= 210
+
+
+def test_cold_cache_and_training_step():
+    if subprocess.getoutput("stat -f -c %T .") == "tmpfs":
+        pytest.skip("the temporary folder is in RAM")
+    options = sets(strategy="np-load", workers=0, items=32, batch_size=2, cache="cold", step_ms=5)
+    row = rows("arrays", *options)["np-load"]
+    assert (row["status"], row["params"]["cache"]) == ("ok", "cold")
+    assert 0 < row["waiting_share"] < 1
+    [journal], _ = store.read_all(Path("results"))
+    assert journal.trials[0].samples == 24  # one epoch, less twice the queue
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/shm")
+def test_cold_is_refused_where_it_cannot_be_verified():
+    import tempfile
+
+    from loaderbench.contract import Unsupported
+    from loaderbench.memory import pagecache
+
+    with tempfile.NamedTemporaryFile(dir="/dev/shm") as file:
+        file.write(bytes(MIB))
+        with pytest.raises(Unsupported, match="100% of the files stayed"):
+            pagecache.evict([file.name])
+
+
+def test_plain_asv_checks_runs_compares_and_publishes(monkeypatch):
+    config = json.loads((ROOT / "asv.conf.json").read_text())
+    config |= {"repo": str(ROOT), "benchmark_dir": str(ROOT / "benchmarks")}
+    Path("asv.conf.json").write_text(json.dumps(config))
+    monkeypatch.setenv("LOADERBENCH_SET", "strategy=list workers=0 items=256 seconds=0")
+
+    def asv(*arguments):
+        done = subprocess.run(
+            [sys.executable, "-m", "asv", *arguments], capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    assert "No problems found" in asv("check")
+    asv("run", "--bench", "Metadata")
+    [journal], _ = store.read_all(Path("results"))
+    assert [trial.status for trial in journal.trials] == ["ok"]
+    assert "Metadata.track_peak_memory('list workers=0" in asv("compare", "HEAD", "HEAD")
+    asv("publish")
+    [graph] = Path(".asv/html/graphs").glob("arch*/**/metadata.Metadata.track_peak_memory.json")
+    assert json.loads(graph.read_text())[0][1] == [journal.trials[0].peak_bytes]
+
+
+def test_config_for_an_installed_package_passes_asv_check():
+    config = write_config(Path.cwd(), Path("results").absolute())
+    command = [sys.executable, "-m", "asv", "check", f"--config={config}"]
+    assert "No problems found" in subprocess.run(command, capture_output=True, text=True).stdout
+
+
+def test_list_says_how_to_get_what_is_missing(faulty):
+    shown = cli("list").stdout
+    assert "pip install no_such_library" in shown
+    assert all(f"{name}:" in shown for name in ("metadata", "arrays", "text", "images", "workers"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["imags"], "no comparison 'imags'"),
+        (["--set", "wrkers=1"], "--set wrkers=1: write NAME=VALUE"),
+        (["--set", "workers=-1"], "--set workers=-1"),
+        (["--set", "workers=two"], "valid integer"),
+        (["--set", "start_method=vfork"], "'fork', 'spawn'"),
+        (["--set", "seconds=nan"], "--set seconds=nan"),
+        (["--set", "repeats=1,2"], "takes one value"),
+        (["--set", "strategy=magic"], "choose from"),
+        (["text", "--set", "variant=huge"], "no variant 'huge'"),
+        (["--ram", "lots"], "not a size"),
+        (["--json", "."], "is a folder"),
+        (["--resume"], "no run to resume"),
+        (["images", "--data", "gone"], "gone: no such file"),
+        (["images", "--data", "."], "no usable file"),
+        (["metadata", "--data", "."], "takes no --data"),
+        (["text", "--data", ".", "--encoding", "runes"], "no such text encoding"),
+        (["metadata", "--set", "items=9000000000"], "not enough free disk"),
+    ],
+)
+def test_bad_input_gets_a_clear_error(arguments, message):
+    assert message in cli("run", *arguments, code=2).stderr
+
+
+def test_imports_point_one_way():
+    linter = Path(sys.executable).with_name("lint-imports")
+    done = subprocess.run([linter, "--no-cache"], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
+def test_the_supervisor_does_not_import_torch():
+    script = (
+        "import sys, loaderbench.cli.progress, loaderbench.runner.measure as m;"
+        "from loaderbench.runner import grid; grid.comparisons(); print('torch' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"

@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+
+from loaderbench.stats import Noise, peaks_differ
+
+
+@pytest.mark.parametrize(("repeats", "spread"), [(1, 0.12), (3, 0.05), (3, 0.3), (5, 0.1)])
+def test_equal_cases_are_called_different_about_once_in_a_hundred_at_most(repeats, spread):
+    tables = np.random.default_rng(0).lognormal(0, spread, (1000, 6, repeats)).tolist()
+    calls = [Noise(table).ratio(table[0], table[1]).differs_from_one for table in tables]
+    assert np.mean(calls) <= 0.015
+
+
+def test_repeats_resolve_what_one_trial_cannot():
+    slow, fast = [100, 102, 98], [130, 128, 133]
+    assert Noise([slow, fast]).ratio(fast, slow).low > 1.15
+    once = Noise([slow[:1], fast[:1]])
+    assert not once.measured
+    assert not once.ratio(fast[:1], slow[:1]).differs_from_one
+    assert once.ratio([200], [100]).differs_from_one
+
+
+def test_a_noisy_case_answers_for_its_own_noise():
+    steady, wild = [[100, 101, 99]] * 20, [60, 150, 300]
+    assert not Noise([*steady, wild]).ratio(wild, steady[0]).differs_from_one
+
+
+def test_peaks_tie_when_close_or_overlapping():
+    assert not peaks_differ([100], [104])
+    assert not peaks_differ([100, 140], [130, 150])
+    assert peaks_differ([100, 101], [110, 111])

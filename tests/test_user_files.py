@@ -1,0 +1,232 @@
+"""Users' folders, images and arrays: ordinary files read as clean ones do."""
+
+import io
+import json
+import os
+import pickle
+import struct
+import tracemalloc
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from support import cli, runnable, sets, verdict
+
+from loaderbench import workloads
+from loaderbench.errors import UserError
+from loaderbench.workloads import scan, userdata
+from loaderbench.workloads.base import Manifest, ReadOptions
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+DATA = Path("data")
+
+
+@pytest.fixture(autouse=True)
+def data_folder(empty_folder):
+    DATA.mkdir()
+
+
+def prepare(workload, source=DATA, **options):
+    folder = userdata.prepare(workloads.get(workload), source, ReadOptions(**options), 100)
+    manifest = Manifest.load(folder)
+    names = [os.path.relpath(path, manifest.root) for path in manifest.paths]
+    return folder, manifest, dict(zip(names, np.load(folder / "reference.npy"), strict=True))
+
+
+def picture(size=(320, 260)):
+    cells = np.random.default_rng(0).integers(256, size=(5, 6, 3), dtype=np.uint8)
+    return Image.fromarray(cells).resize(size, Image.Resampling.BICUBIC)
+
+
+def rotated(path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    picture().transpose(Image.Transpose.ROTATE_90).save(path, exif=exif, quality=98)
+
+
+GREY = picture().convert("L")
+PALETTE = picture().quantize(256, dither=Image.Dither.NONE)
+IMAGES = {
+    "progressive.jpg": (lambda p: picture().save(p, progressive=True, quality=98), picture()),
+    "grey.jpg": (lambda p: GREY.save(p, quality=98), GREY),
+    "cmyk.jpg": (lambda p: picture().convert("CMYK").save(p, quality=98), picture()),
+    "rotated.jpg": (rotated, picture()),
+    "rotated.tiff": (lambda p: picture().transpose(2).save(p, tiffinfo={0x0112: 6}), picture()),
+    "palette.png": (PALETTE.save, PALETTE.convert("RGB")),
+    "alpha.png": (Image.merge("RGBA", (*picture().split(), GREY)).save, picture()),
+    "deep.png": (Image.fromarray(np.asarray(GREY).astype(np.uint16) * 257).save, GREY),
+    "lossless.webp": (lambda p: picture().save(p, lossless=True), picture()),
+    "plain.bmp": (picture().save, picture()),
+    "plain.tiff": (picture().save, picture()),
+    "really-png.jpg": (lambda p: picture().save(p, format="PNG"), picture()),
+    "tiny.png": (picture((90, 60)).save, picture((90, 60))),
+}
+
+
+def assert_no_silent_misread(workload, folder, name, must_pass):
+    for strategy in runnable(workload):
+        if strategy != "gc-collect":
+            status, reason = verdict(workload, strategy, folder)
+            assert status == "ok" or (name in reason and strategy not in must_pass), (
+                strategy,
+                reason,
+            )
+
+
+@pytest.mark.parametrize("name", IMAGES)
+def test_image_gives_the_values_of_a_clean_one(name):
+    save, clean = IMAGES[name]
+    save(DATA / name)
+    folder, _, reference = prepare("images")
+    expected = np.asarray(clean.convert("RGB").resize((224, 224), Image.Resampling.BILINEAR))
+    assert np.abs(reference[name] - expected.transpose(2, 0, 1).astype(int)).mean() < 1.5
+    assert_no_silent_misread("images", folder, name, {"pillow-uint8"})
+
+
+def test_the_usual_recipe_is_wrong_on_rotated_photos_and_opencv_is_right():
+    rotated(DATA / "phone.jpg")
+    folder, *_ = prepare("images")
+    assert verdict("images", "pillow", folder)[0] == "wrong"
+    assert verdict("images", "opencv", folder)[0] == "ok"
+
+
+def test_bad_images_are_listed_and_left_out():
+    picture().save(DATA / "good.jpg")
+    (DATA / "cut.jpg").write_bytes((DATA / "good.jpg").read_bytes()[:2000])
+    (DATA / "empty.png").touch()
+    (DATA / "page.jpg").write_text("<html>404</html>")
+    (DATA / "dangling.jpg").symlink_to("nowhere")
+    os.mkfifo(DATA / "pipe.jpg")
+    png = io.BytesIO()
+    picture().save(png, "PNG")
+    chunk = b"IHDR" + struct.pack(">II", 60_000, 60_000) + png.getvalue()[24:29]
+    bomb = png.getvalue()[:12] + chunk + struct.pack(">I", zlib.crc32(chunk)) + png.getvalue()[33:]
+    (DATA / "bomb.png").write_bytes(bomb)
+    _, manifest, reference = prepare("images")
+    causes = dict(line.split(": ", 1) for line in manifest.left_out)
+    assert list(reference) == ["good.jpg"]
+    assert set(causes) == {
+        "cut.jpg",
+        "empty.png",
+        "page.jpg",
+        "dangling.jpg",
+        "pipe.jpg",
+        "bomb.png",
+    }
+    assert "truncated" in causes["cut.jpg"]
+    assert "80,000,000 pixels" in causes["bomb.png"]
+
+
+def test_awkward_folder_end_to_end():
+    names = ["cats/a b.JPG", "cats/żółć/猫.jpeg", "dogs [bold]/=x.Png"]
+    for name in names:
+        (DATA / name).parent.mkdir(exist_ok=True)
+        picture().save(DATA / name)
+    for stray in (".DS_Store", "._x.jpg", "Thumbs.db"):
+        (DATA / "cats" / stray).write_bytes(b"junk")
+    Path("elsewhere").mkdir()
+    picture().save("elsewhere/far.jpg")
+    (DATA / "linked").symlink_to("../elsewhere")
+    (DATA / "cats/loop").symlink_to("..")
+    (DATA / "self").symlink_to("self")
+    (DATA / os.fsdecode(b"[red]\x1b\xff.jpg")).touch()
+    folder, _, reference = prepare("images")
+    assert list(reference) == [*names, "linked/far.jpg"]
+    assert np.load(folder / "labels.npy").tolist() == [0, 1, 2, 3]
+
+    def snapshot():
+        return {path: path.lstat().st_mtime_ns for path in DATA.rglob("*")}
+
+    before = snapshot()
+    DATA.chmod(0o555)
+    options = sets(strategy="pillow-uint8", workers=0, seconds=0)
+    shown = cli("run", "--data", DATA, *options, "--json", "out.json").stdout
+    assert "a seeded sample of 4 of 5 files" in shown
+    assert r"Left out: [red]\x1b\udcff.jpg: it is empty" in shown
+    assert [row["status"] for row in json.loads(Path("out.json").read_text())["rows"]] == ["ok"]
+    assert snapshot() == before
+    assert str(Path.cwd()) not in next(Path("results").rglob("*.jsonl")).read_text()
+
+
+def test_a_single_file_and_a_changed_file():
+    np.save(DATA / "one.npy", np.zeros(3))
+    assert prepare("arrays", DATA / "one.npy")[2]["one.npy"].tolist() == [0, 0, 0]
+    np.save(DATA / "one.npy", np.ones(4))
+    assert prepare("arrays", DATA / "one.npy")[2]["one.npy"].tolist() == [1, 1, 1, 1]
+
+
+def test_scan_takes_a_seeded_sample_in_bounded_memory():
+    for n in range(20_000):
+        (DATA / f"{n}.jpg").touch()
+    tracemalloc.start()
+    found = scan.sample(DATA, frozenset({".jpg"}), 50)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (found.found, len(found.sample), peak < 200_000) == (20_000, 50, True)
+    moved = scan.sample(DATA.rename("moved"), frozenset({".jpg"}), 50)
+    assert [Path(p).name for p in moved.sample] == [Path(p).name for p in found.sample]
+
+
+VALUES = np.arange(60).reshape(3, 4, 5)
+DTYPES = ["i1", "u1", "u2", "i4", "u8", "f2", "f4", "f8", "longdouble", "c8", ">f4", ">i2", "bool"]
+
+
+@pytest.mark.parametrize("kind", [*DTYPES, "fortran", "npz", "compressed", "nan"])
+def test_array_gives_the_values_of_a_clean_one(kind):
+    values = VALUES % 2 if kind == "bool" else VALUES
+    name = "odd.npz" if kind in ("npz", "compressed") else "odd.npy"
+    if kind == "nan":
+        values = np.where(VALUES % 7, VALUES, [np.nan, np.inf, -np.inf, np.nan, 0])
+    save = {"npz": np.savez, "compressed": np.savez_compressed}.get(kind, np.save)
+    stored = np.asfortranarray(values) if kind == "fortran" else values
+    save(DATA / name, stored.astype(kind) if kind in DTYPES else stored)
+    folder, _, reference = prepare("arrays")
+    np.testing.assert_array_equal(reference[name], values)
+    assert_no_silent_misread("arrays", folder, name, {"np-load", "packed-mmap", "preloaded"})
+
+
+def test_differing_shapes_and_dtypes_are_cut_to_the_common_middle():
+    np.save(DATA / "a.npy", VALUES.astype("u1"))
+    np.save(DATA / "b.npy", np.pad(VALUES + 0.5, 1))
+    np.save(DATA / "labels.npy", np.zeros(2))
+    folder, manifest, reference = prepare("arrays")
+    np.testing.assert_array_equal(reference["b.npy"], VALUES + 0.5)
+    assert "cut to 3×4×5" in manifest.notes[1]
+    assert manifest.left_out == ["labels.npy: it has 1 axes where most files have 3"]
+    assert_no_silent_misread("arrays", folder, ".npy", {"np-load", "packed-mmap", "mmap-torch"})
+
+
+def test_npz_with_several_arrays_needs_a_key():
+    np.savez(DATA / "pair.npz", image=VALUES, mask=VALUES + 1)
+    with pytest.raises(UserError, match=r"pair.npz: .*image, mask.*--key"):
+        prepare("arrays")
+    folder, _, reference = prepare("arrays", key="mask")
+    np.testing.assert_array_equal(reference["pair.npz"], VALUES + 1)
+    assert verdict("arrays", "np-load", folder) == ("ok", "")
+
+
+class MakesAFolder:
+    def __reduce__(self):
+        return os.mkdir, ("unpickled",)
+
+
+def test_bad_arrays_are_listed_and_nothing_is_unpickled():
+    np.save(DATA / "good.npy", VALUES)
+    np.save(DATA / "objects.npy", np.array([MakesAFolder()]))
+    np.savez(DATA / "objects.npz", np.array([MakesAFolder()]))
+    np.save(DATA / "words.npy", np.array(["a"]))
+    (DATA / "pickle.npy").write_bytes(pickle.dumps(MakesAFolder()))
+    (DATA / "cut.npy").write_bytes((DATA / "good.npy").read_bytes()[:-8])
+    (DATA / "cut.npz").write_bytes((DATA / "objects.npz").read_bytes()[:-30])
+    (DATA / "header.npy").write_bytes((DATA / "good.npy").read_bytes().replace(b"), }", b"((( "))
+    with open(DATA / "huge.npy", "wb") as file:
+        header = {"descr": "<f8", "fortran_order": False, "shape": (10**6, 10**6)}
+        np.lib.format.write_array_header_1_0(file, header)
+    _, manifest, reference = prepare("arrays")
+    causes = dict(line.split(": ", 1) for line in manifest.left_out)
+    assert (list(reference), len(causes)) == (["good.npy"], 8)
+    assert "pickled" in causes["objects.npy"]
+    assert "over the limit of 1,024 MiB" in causes["huge.npy"]
+    assert not Path("unpickled").exists()
