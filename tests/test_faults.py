@@ -204,7 +204,7 @@ def test_low_open_file_limit_is_named(faulty):
 
 @pytest.fixture
 def cgroup():
-    """Makes a child of this process's own cgroup, and gives the prefix that runs a command in it."""
+    """Makes a child of this process's cgroup, and gives the prefix that runs a command in it."""
     made = []
 
     def make(controller, limit_files):

@@ -1,4 +1,4 @@
-"""The installed product, away from the checkout. Its libraries are borrowed from this environment."""
+"""The installed product, away from the checkout. It borrows the libraries of this environment."""
 
 import json
 import subprocess

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from support import runnable, verdict
 
 from loaderbench import workloads
+from loaderbench.contract import Dialect
 from loaderbench.errors import UserError
 from loaderbench.kit.tables import read_table
 from loaderbench.workloads import dialects, userdata
@@ -134,6 +135,20 @@ def test_any_dialect_is_read_right_or_asked_about(table, marks, top, newline, en
         name = {",": "comma", ";": "semicolon", "\t": "tab", " ": "space"}[delimiter]
         values = read(content, delimiter=name, decimal=decimal)
     np.testing.assert_array_equal(values, np.array(table, float))
+
+
+@given(
+    st.lists(st.lists(st.integers(-3, 10**9), min_size=3, max_size=3), min_size=1, max_size=4),
+    st.sampled_from([",", ";", "\t", " ", ", "]),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+)
+def test_vectorised_parser_reads_any_integers(table, delimiter, newline):
+    from loaderbench.strategies.text import vectorised
+
+    lines = (delimiter.join(map(str, row)) + newline for row in table)
+    Path("table.csv").write_bytes("".join(lines).encode())
+    dialect = Dialect(delimiter=None if delimiter == " " else delimiter[0])
+    assert vectorised.parse("table.csv", dialect).tolist() == table
 
 
 @given(st.one_of(st.binary(min_size=1), st.text('019.,;-e" \t\r\nx', min_size=1).map(str.encode)))

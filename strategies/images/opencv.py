@@ -4,9 +4,10 @@ Its usual linear resize is faster, but does not antialias and so gives other pic
 """
 
 import cv2
+import numpy as np
 import torch
 
-from loaderbench.contract import Data, Loader, Sample, Settings
+from loaderbench.contract import Data, Loader, Sample, Settings, Unsupported
 
 from ._normalise import normalised
 
@@ -19,9 +20,9 @@ class ImageFiles:
         return len(self.data.paths)
 
     def __getitem__(self, index: int) -> Sample:
-        image = cv2.imread(self.data.paths[index], cv2.IMREAD_COLOR)
+        image = cv2.imdecode(np.fromfile(self.data.paths[index], np.uint8), cv2.IMREAD_COLOR)
         if image is None:
-            raise ValueError(f"OpenCV cannot read {self.data.paths[index]!r}")
+            raise Unsupported(f"OpenCV cannot read {self.data.paths[index]!r}")
         shrinks = min(image.shape[:2]) >= 224  # area resizing enlarges by repeating pixels
         small = cv2.resize(
             image, (224, 224), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR

@@ -9,6 +9,15 @@ from loaderbench.contract import Data, Dialect, Loader, Settings
 
 from ._files import TextFiles
 
+CANNOT_READ = (
+    "decimal commas",
+    "empty cells",
+    "quoted cells",
+    "thousands separators",
+    "typographic characters",
+    "blank rows",
+)
+
 
 def parse(path: str, dialect: Dialect) -> np.ndarray:
     with open(path, encoding=dialect.encoding) as file:
@@ -21,12 +30,5 @@ def parse(path: str, dialect: Dialect) -> np.ndarray:
 
 
 def loader(data: Data, settings: Settings) -> Loader:
-    data.refuse(
-        "decimal commas",
-        "empty cells",
-        "quoted cells",
-        "thousands separators",
-        "typographic characters",
-        "blank rows",
-    )
+    data.refuse(*CANNOT_READ)
     return settings.dataloader(TextFiles(data, parse))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -21,7 +22,8 @@ def read_array(path: str, key: str | None = None) -> np.ndarray:
 def centre_crop(array: np.ndarray, shape: Sequence[int]) -> np.ndarray:
     """A view of the middle of `array`."""
     starts = [(have - want) // 2 for have, want in zip(array.shape, shape, strict=True)]
-    return array[(*(slice(a, a + n) for a, n in zip(starts, shape, strict=True)), ...)]
+    spans: Any = (*(slice(a, a + n) for a, n in zip(starts, shape, strict=True)), ...)
+    return array[spans]
 
 
 def pack(path: Path, arrays: Iterable[np.ndarray], count: int, dtype: DTypeLike) -> Path:

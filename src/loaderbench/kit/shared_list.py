@@ -28,7 +28,7 @@ class SharedList(Sequence[T]):
         offsets = array("q", [0])
         for item in items:
             if type(item) is str:
-                encoded = _TEXT + item.encode("utf-8", "surrogatepass")
+                encoded = _TEXT + str.encode(item, "utf-8", "surrogatepass")
             else:
                 encoded = _PICKLE + pickle.dumps(item, pickle.HIGHEST_PROTOCOL)
             offsets.append(offsets[-1] + file.write(encoded))

@@ -34,25 +34,30 @@ class Meter:
         self._names: dict[int, str] = {}
         self._started = self._last = time.perf_counter()
         self._cost = 0.0
-        self._highest_rss = 0
+        self._highest_rss = self._outside = self.peak = 0
 
     def poll(self, duty: float, *, chase_peaks: bool = False) -> None:
         """Sweep if the budget allows. Call this often."""
         idle = time.perf_counter() - self._last
-        if idle * duty >= self._cost:
+        may_chase = chase_peaks and idle * EAGER_DUTY >= self._cost
+        if idle * duty >= self._cost or (may_chase and self._climbing()):
             self.sweep()
-        elif chase_peaks and idle * EAGER_DUTY >= self._cost:
-            rss = sum(map(process.resident, process.descendants(self.root)))
-            if rss > self._highest_rss * CLIMB:
-                self.sweep()
+
+    def _climbing(self) -> bool:
+        """Two cheap signs that the tree may be above its peak so far."""
+        rss = sum(map(process.resident, process.descendants(self.root)))
+        guess = process.machine_wide() - self._outside
+        return rss > self._highest_rss * CLIMB or guess > self.peak * CLIMB
 
     def sweep(self) -> Sweep | None:
         """Measure now. None means that the tree is empty, or changed under the sweep."""
         began = time.thread_time()
+        everything = process.machine_wide()
         sweep = self._measure()
         self._cost, self._last = time.thread_time() - began, time.perf_counter()
         if sweep:
             self.sweeps.append(sweep)
+            self.peak, self._outside = max(self.peak, sweep.total), everything - sweep.total
             if len(self.sweeps) > MOST_SWEEPS:
                 self.sweeps = self.timeline(MOST_SWEEPS // 2)
         return sweep
@@ -92,10 +97,6 @@ class Meter:
             return None
         self.device_method = WHOLE_DEVICE
         return max(0, now - self._device_before)
-
-    @property
-    def peak(self) -> int:
-        return max((sweep.total for sweep in self.sweeps), default=0)
 
     def timeline(self, points: int) -> list[Sweep]:
         """About `points` sweeps: the highest of each stretch of time, and the peak of each kind."""

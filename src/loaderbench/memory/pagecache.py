@@ -31,7 +31,7 @@ def resident_share(paths: Sequence[str]) -> float:
         flags = np.zeros(-(-view.size // mmap.PAGESIZE), np.uint8)
         if mincore(view.ctypes.data, view.size, flags.ctypes.data):
             raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), path)
-        resident += np.count_nonzero(flags & 1)
+        resident += int(np.count_nonzero(flags & 1))
         pages += flags.size
     return resident / max(pages, 1)
 

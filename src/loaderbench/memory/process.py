@@ -75,6 +75,14 @@ def resident(pid: int) -> int:
         return 0
 
 
+def machine_wide() -> int:
+    """Anonymous and shared memory of all processes. Unlike RSS, it rises when a page is copied."""
+    if method() != PSS:
+        return 0
+    text = Path("/proc/meminfo").read_text()
+    return 1024 * sum(map(int, re.findall(r"^(?:AnonPages|Shmem): +(\d+)", text, re.MULTILINE)))
+
+
 @functools.cache
 def _kernel_lists_children() -> bool:
     return os.path.exists(f"/proc/self/task/{os.getpid()}/children")

@@ -63,7 +63,8 @@ class CurrentEnvironment(environment.Environment):
 
     def run(self, args: list[str], **kwargs: Any) -> Any:
         kwargs["env"] = dict(kwargs.get("env") or os.environ)
-        kwargs["env"]["ASV_PYTHONPATH"] = os.environ.get("PYTHONPATH", "")
+        if os.environ.get("PYTHONPATH"):  # asv drops the one, and keeps the other
+            kwargs["env"]["ASV_PYTHONPATH"] = os.environ["PYTHONPATH"]
         return util.check_output([sys.executable, *args], **kwargs)
 
 
@@ -77,7 +78,7 @@ class InstalledRepo(repo.NoRepository):
         self._dates = {result.commit_hash: result.date for result in results.iter_results(url)}
 
     def get_hash_from_name(self, name: str | None) -> str:
-        return name if name in self._dates else machine.revision().commit
+        return name if name and name in self._dates else machine.revision().commit
 
     def get_date(self, commit: str) -> int:
         return int(self._dates.get(commit, machine.revision().timestamp * 1000))
@@ -162,6 +163,8 @@ def _run(conf: Any, **options: Any) -> Any:
     conf.matrix.setdefault("env_nobuild", {})["LOADERBENCH_PROFILE"] = [request.profile]
     for entry in conf.include:
         entry.setdefault("env_nobuild", {})["LOADERBENCH_PROFILE"] = request.profile
+    if sys.platform == "linux":  # asv starts a process for each value that it looks up
+        conf.launch_method = conf.launch_method or "forkserver"
     return _asv_run(conf, **options | {"record_samples": True})
 
 

@@ -48,16 +48,14 @@ class Plan:
         specs = self._choose(axes.pop("strategy", None))
         for variant in axes.get("variant", []):
             if variant not in self.workload.variants:
-                choices = ", ".join(filter(None, self.workload.variants)) or "its default"
-                raise UserError(
-                    f"{self.comparison.name} has no variant {variant!r}, only: {choices}"
-                )
+                choices = ", ".join(filter(None, self.workload.variants)) or "no variant"
+                raise UserError(f"{self.comparison.name} has no variant {variant!r}: use {choices}")
         if self.own_folder:
             axes |= {"variant": [OWN], "items": [0]}
         return [self._sized(*spec) for spec in grid.vary(specs, axes)]
 
     def _choose(self, names: list[str] | None) -> list[grid.Spec]:
-        """A strategy that is named but not in the grid runs with the settings of the first that is."""
+        """A named strategy that is not in the grid takes the settings of the first that is."""
         specs = self.comparison.grid(self.request.size == "quick")
         if names is None:
             return specs

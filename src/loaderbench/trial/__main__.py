@@ -24,8 +24,8 @@ def main() -> None:
             outcome = {"status": "ok", **run(order, channel)}
         except Wrong as error:
             outcome = {"status": "wrong", "reason": str(error)}
-    except Unsupported as error:
-        outcome = {"status": "skipped", "reason": str(error)}
+    except Unsupported as error:  # one that a worker raised comes after its traceback
+        outcome = {"status": "skipped", "reason": str(error).rpartition("Unsupported: ")[2].strip()}
     except Exception as error:
         traceback.print_exc()
         outcome = {"status": "failed", "reason": f"{type(error).__name__}: {error}"}

@@ -119,12 +119,15 @@ def _choose(readings: list[Reading]) -> Reading:
                     f"the comma in {marked!r} marks decimals or thousands: "
                     "pass --decimal , or --decimal ."
                 )
-        elif first.delimiter == "," and len(first.rows[0]) > 1 == len(other.rows[0]):
-            if other.decimal == ",":
-                raise Ambiguous(
-                    f"{','.join(first.rows[0])!r} is two columns or one decimal number: "
-                    "pass --delimiter comma or --decimal ,"
-                )
+        elif (
+            first.delimiter == ","
+            and len(first.rows[0]) > 1 == len(other.rows[0])
+            and other.decimal == ","
+        ):
+            raise Ambiguous(
+                f"{','.join(first.rows[0])!r} is two columns or one decimal number: "
+                "pass --delimiter comma or --decimal ,"
+            )
     return first
 
 
