@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: bench test lint install
+.PHONY: bench test lint install matrix site
 
 bench: install
 	$(BIN)/loaderbench run
@@ -13,6 +13,12 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+matrix: install
+	$(BIN)/asv run --config asv.matrix.json --bench '^(arrays|images|text)\.'
+
+site: install
+	$(BIN)/loaderbench site
 
 install: .venv/installed
 

@@ -1,5 +1,7 @@
 import os
+import shutil
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -29,3 +31,36 @@ def faulty(monkeypatch):
     """Adds the strategies of tests/faulty."""
     monkeypatch.setenv("LOADERBENCH_STRATEGIES", "faulty")
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent))
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    names = ["chromium", "chromium-browser", "google-chrome"]
+    with sync_playwright() as playwright:
+        path = next(filter(None, map(shutil.which, names)), playwright.chromium.executable_path)
+        if not os.path.exists(path) and not os.environ.get("CI"):
+            pytest.skip("needs Chromium: install it, or run `playwright install chromium`")
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
+
+
+@pytest.fixture
+def page(browser):
+    """A page that reaches only this machine, and fails the test on any console error."""
+    errors = []
+
+    def only_local(route):
+        if urlsplit(route.request.url).hostname in (None, "127.0.0.1"):
+            route.continue_()
+        else:
+            errors.append(f"asked the network for {route.request.url}")
+            route.abort()
+
+    with browser.new_context() as context:
+        context.route("**/*", only_local)
+        page = context.new_page()
+        page.on("pageerror", lambda error: errors.append(str(error)))
+        page.on("console", lambda m: m.type == "error" and errors.append(f"{m.text} {m.location}"))
+        yield page
+    assert errors == []

@@ -23,7 +23,11 @@ class Strategy:
     """The strategy's own file first, then the files beside it that it imports."""
     imports: frozenset[str]
     flags: frozenset[str]
-    """Module constants set to True: NEEDS_CUDA, CEILING, CAUTIONARY."""
+    """Module constants set to True: NEEDS_CUDA, CEILING, CAUTIONARY, HOLDS_DATA."""
+
+    def listing(self) -> str:
+        """All of its source, with each file under its name."""
+        return "\n\n".join(f"# {name}\n{source.strip()}" for name, source in self.sources.items())
 
     def missing(self) -> str:
         """Why it cannot run here, with the command that mends it, or ''."""

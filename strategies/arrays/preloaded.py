@@ -10,6 +10,8 @@ from loaderbench.contract import Data, Loader, Sample, Settings
 
 from ._crops import crops, storage_dtype
 
+HOLDS_DATA = True
+
 
 class Preloaded:
     def __init__(self, data: Data) -> None:

@@ -100,8 +100,7 @@ def _unreadable(results: Path) -> list[str]:
 def execute(plans: list[Plan], json_file: Path | None) -> None:
     request = plans[0].request
     follower = Follower(plans, json_file)
-    for problem in _unreadable(Path(request.results)):
-        terminal.say(follower.log, f"Skipped and left as it is: {problem}", "yellow")
+    terminal.say_skipped(_unreadable(Path(request.results)))
     check_room(plans)
     stopped: BaseException | None = None
     try:

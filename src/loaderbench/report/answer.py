@@ -36,3 +36,15 @@ def answer(table: Table) -> str:
         f"{speed}; {lean[0].name} is leanest{_ties(lean[1:])}, at {show_bytes(lean[0].peak)} "
         f"against {show_bytes(baseline.peak)}."
     )
+
+
+def effect(table: Table) -> str:
+    """The size of the answer in a few characters, or '' where nothing beats the baseline."""
+    if not table.ranked or not table.baseline:
+        return ""
+    fastest, least = table.ranked[0], min(table.ranked, key=lambda row: row.peak)
+    if table.faster(fastest, table.baseline):
+        return f"{show_ratio(fastest.rate / table.baseline.rate)} the speed"
+    if stats.peaks_differ(least.peaks, table.baseline.peaks):
+        return f"{1 - least.peak / table.baseline.peak:.0%} less memory"
+    return ""

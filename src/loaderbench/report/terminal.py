@@ -20,3 +20,8 @@ def plain(text: str) -> str:
 
 def say(out: Console, text: str, style: str = "") -> None:
     out.print(Text(plain(text), style), soft_wrap=True)
+
+
+def say_skipped(problems: list[str]) -> None:
+    for problem in dict.fromkeys(problems):
+        say(console(stderr=True), f"Skipped and left as it is: {problem}", "yellow")

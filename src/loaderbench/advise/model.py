@@ -1,0 +1,180 @@
+"""Fitting speed and memory to stored runs. The site's form gets the same fitted numbers."""
+
+import math
+import statistics
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from loaderbench import catalog
+from loaderbench.contract import Settings
+from loaderbench.report import summary, views
+from loaderbench.report.summary import Row
+from loaderbench.store import Journal
+
+WORKLOADS = {"metadata": "list", "arrays": "np-load", "text": "loadtxt", "images": "pillow"}
+"""Each with its plain loader."""
+PATH_BYTES = 200
+"""Assumed for each item in each process, where a strategy holds only a list of paths."""
+FITTED_ERROR = 0.15
+UNFITTED_ERROR = 0.3
+DEFAULTS = Settings()
+
+
+@dataclass(frozen=True)
+class Line:
+    fixed: float
+    per_item: float
+
+
+@dataclass(frozen=True)
+class Candidate:
+    strategy: str
+    params: dict[str, Any]
+    speed: tuple[float, float, float]
+    """Samples per second: the mean, and its 99% range."""
+    busy_cores: float
+    scales: bool
+    """Whether more workers can be expected to help on a machine with more cores."""
+    shared: Line
+    """Bytes that do not depend on the number of workers."""
+    per_worker: Line
+    error: float
+    least_items: int
+    most_items: int
+    conversion_s_per_item: float
+    runs: list[str]
+
+
+@dataclass(frozen=True)
+class Model:
+    workload: str
+    variant: str
+    device: str
+    machine: str
+    cores: int
+    version: str
+    plain: str
+    payload_per_item: float
+    strategies_unmeasured: list[str]
+    candidates: list[Candidate]
+
+
+def _usable(settings: Settings) -> bool:
+    ordinary = ("cache", "step_ms", "persistent", "freeze", "meter")
+    return all(getattr(settings, name) == getattr(DEFAULTS, name) for name in ordinary)
+
+
+def _footprint(row: Row) -> float:
+    """What the main process took before the strategy did anything."""
+    return max((s.total for t in row.trials for s in t.timeline if s.phase == "import"), default=0)
+
+
+def _peak_line(rows: list[Row], holds_data: bool) -> tuple[Line, bool]:
+    """Peak against items, and whether runs of different sizes gave the slope."""
+    row, settings = rows[0], rows[0].case.settings
+    counts = [float(one.case.settings.items) for one in rows]
+    payload_per_item = (row.verdict.payload_bytes or 0) / settings.items
+    if holds_data and max(counts) >= 1.5 * min(counts):
+        slope, fixed = statistics.linear_regression(counts, [one.peak for one in rows])
+        if slope > payload_per_item / 2 and fixed > 0:
+            return Line(fixed, slope), True
+    if not holds_data:
+        slope = PATH_BYTES * (1 + settings.workers)
+    else:  # take all but the interpreters to be copies of the data
+        fresh = 0 if settings.start_method == "fork" else 1 if settings.preload else settings.workers
+        slope = max(payload_per_item, (row.peak - (1 + fresh) * _footprint(row)) / settings.items)
+        if settings.start_method == "fork" and settings.items < 10_000:
+            slope = payload_per_item  # the rest is batches in flight, not many small objects
+    return Line(row.peak - slope * settings.items, slope), False
+
+
+def _candidate(found: list[tuple[Row, str]], alone: float, cores: int, holds_data: bool) -> Candidate:
+    rows = [row for row, _ in found]
+    row, settings = rows[0], rows[0].case.settings
+    assert row.speed
+    peak, fitted = _peak_line(rows, holds_data)
+    one_copy = (row.verdict.payload_bytes or 0) / settings.items if holds_data else PATH_BYTES
+    shared = peak
+    if settings.workers:
+        shared = Line(min(peak.fixed, _footprint(row)), min(peak.per_item, one_copy))
+    workers = max(1, settings.workers)
+    converts = bool(row.median("disk_bytes")) or holds_data
+    return Candidate(
+        strategy=row.case.strategy,
+        params=asdict(settings),
+        speed=(row.speed.value, row.speed.low, row.speed.high),
+        busy_cores=row.share("cpu_s") or 1,
+        scales=settings.workers == cores and row.rate > alone,
+        shared=shared,
+        per_worker=Line(
+            (peak.fixed - shared.fixed) / workers, (peak.per_item - shared.per_item) / workers
+        ),
+        error=FITTED_ERROR if fitted else UNFITTED_ERROR,
+        least_items=min(one.case.settings.items for one in rows),
+        most_items=max(one.case.settings.items for one in rows),
+        conversion_s_per_item=row.median("prepare_s") / settings.items if converts else 0,
+        runs=sorted({run for _, run in found}),
+    )
+
+
+def _model(workload: str, journals: list[Journal], found: list[tuple[Row, str]]) -> Model:
+    """`found` has the rows of one variant on one device, best evidence first."""
+    header, first = journals[0].header, found[0][0]
+    groups: dict[tuple[str, Settings], list[tuple[Row, str]]] = {}
+    for row, run in found:
+        if row.case.settings.batch_size == first.case.settings.batch_size:
+            key = row.case.strategy, replace(row.case.settings, items=0)
+            groups.setdefault(key, []).append((row, run))
+    alone = {name: rows[0][0].rate for (name, settings), rows in groups.items() if not settings.workers}
+    known = catalog.strategies(workload)
+    holding = {name for name in known if "HOLDS_DATA" in known[name].flags}
+    measured = {name for name, _ in groups}
+    return Model(
+        workload=workload,
+        variant=first.case.settings.variant,
+        device=first.case.settings.device,
+        machine=header.machine.name,
+        cores=header.machine.cores,
+        version=views.version_name(header),
+        plain=WORKLOADS[workload],
+        payload_per_item=(first.verdict.payload_bytes or 0) / first.case.settings.items,
+        strategies_unmeasured=[
+            name for name in known if name not in measured and "NEEDS_CUDA" not in known[name].flags
+        ],
+        candidates=[
+            _candidate(rows, alone.get(name, 0), header.machine.cores, workload == "metadata" or name in holding)
+            for (name, _), rows in groups.items()
+        ],
+    )
+
+
+def fit(workload: str, journals: list[Journal]) -> list[Model]:
+    """A model for each machine, variant and device, on that machine's best version. Best first."""
+    relevant = [j for j in journals if j.header.workload == workload and views.merit(j)[0]]
+    relevant.sort(key=lambda j: (j.header.data != "generated", views.merit(j)), reverse=True)
+    models = []
+    for machine in dict.fromkeys(journal.header.machine.name for journal in relevant):
+        own = [journal for journal in relevant if journal.header.machine.name == machine]
+        best = own[0].header
+        own = [j for j in own if j.header.data in (best.data, "generated")]
+        own = [j for j in own if j.header.definition == best.definition]
+        own = [j for j in own if views.version_name(j.header) == views.version_name(best)]
+        groups: dict[tuple[str, str], list[tuple[Row, str]]] = {}
+        for journal in own:
+            for row in (row for table in summary.tables(journal) for row in table.ranked):
+                if _usable(settings := row.case.settings):
+                    run = f"{journal.header.run}/{journal.header.comparison}"
+                    groups.setdefault((settings.variant, settings.device), []).append((row, run))
+        models += [_model(workload, own, found) for found in groups.values()]
+    return models
+
+
+def nearest(models: list[Model], cores: int, gpus: int, variant: str) -> Model | None:
+    """The first of those on the right device whose machine has the closest number of cores."""
+    fitting = [m for m in models if variant in ("", m.variant) and (gpus or m.device == "cpu")]
+    share = max(1, cores // max(1, gpus))
+    return min(
+        fitting,
+        key=lambda m: (bool(gpus) and m.device == "cpu", abs(math.log(m.cores / share))),
+        default=None,
+    )

@@ -1,0 +1,80 @@
+"""`loaderbench compare` and `loaderbench validate`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from loaderbench.cli.options import JsonFile, Results, check_writable, export
+from loaderbench.report import terminal
+from loaderbench.units import MIB, show_ratio
+
+SIDE = "A folder or file of results, or a run, machine, commit or version such as numpy=1.22."
+HEADINGS = ["Samples/s A", "Samples/s B", "B/A", "Peak MiB A", "Peak MiB B", "Change"]
+
+
+def command(
+    a: Annotated[str, typer.Argument(metavar="A", help=SIDE)],
+    b: Annotated[str, typer.Argument(metavar="B", help="The same. Join terms with commas.")],
+    threshold: Annotated[
+        float, typer.Option(min=0, metavar="PERCENT", help="Exit with 1 if B is worse by more.")
+    ] = 10,
+    results: Results = Path("results"),
+    json_file: JsonFile = None,
+) -> None:
+    """Set two stored runs, versions or machines side by side, and mark significant changes."""
+    from loaderbench.report import changes, views
+
+    check_writable(json_file)
+    out = terminal.console()
+    (before, skipped_a), (after, skipped_b) = (changes.select(side, results) for side in (a, b))
+    terminal.say_skipped(skipped_a + skipped_b)
+    rows: list[dict[str, Any]] = []
+    for pair in changes.pair_up(before, after):
+        terminal.say(out, f"\n{pair[0].header.comparison}", "bold underline")
+        for side, header in zip("AB", (journal.header for journal in pair), strict=True):
+            where = f"{header.machine.name}, {views.version_name(header)}"
+            terminal.say(out, f"{side}: {where}, commit {header.commit[:8]}, run {header.run}")
+        table = Table("Case", box=box.SIMPLE_HEAD, pad_edge=False)
+        for heading in HEADINGS:
+            table.add_column(heading, justify="right")
+        for change in changes.changes(*pair):
+            both, worse = (change.before, change.after), change.regressed(threshold / 100)
+            table.add_row(
+                Text(terminal.plain(change.after.case.label)),
+                *(f"{row.rate:,.0f}" if row.ok else row.verdict.status for row in both),
+                show_ratio(change.speed.value) if change.speed else "",
+                *(f"{row.peak / MIB:,.0f}" if row.ok else "" for row in both),
+                ", ".join(change.marks),
+                style="red" if worse else "bold" if change.marks else "",
+            )
+            rows.append(
+                {
+                    "comparison": pair[0].header.comparison,
+                    "label": change.after.case.label,
+                    "speed_ratio": change.speed and change.speed.value,
+                    "peak_ratio": change.memory,
+                    "changes": change.marks,
+                    "regressed": worse,
+                }
+            )
+        out.print(table)
+    export(json_file, {"rows": rows})
+    regressed = sum(row["regressed"] for row in rows)
+    terminal.say(out, f"{regressed} of {len(rows)} cases are worse in B by more than {threshold:g}%.")
+    raise typer.Exit(1 if regressed else 0)
+
+
+def validate(results: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("results")) -> None:
+    """Check that stored results are whole, shareable and fit to publish."""
+    from loaderbench.report.validate import problems
+
+    out = terminal.console()
+    count, found = problems(results)
+    for line in found:
+        terminal.say(out, line, "red")
+    terminal.say(out, f"{count} stored comparisons, {len(found)} problems.")
+    raise typer.Exit(1 if found or not count else 0)

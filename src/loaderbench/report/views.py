@@ -1,0 +1,56 @@
+"""Telling stored runs apart, and choosing the best of several."""
+
+import re
+from pathlib import Path
+
+from loaderbench import store
+from loaderbench.errors import UserError
+from loaderbench.files import digest
+from loaderbench.records import Header
+from loaderbench.store import Journal
+
+NAMES = {"torch": "torch", "numpy": "NumPy", "pillow": "Pillow", "python": "Python"}
+SIZE_RANK = {"quick": 0, "standard": 1, "full": 2}
+
+
+def shipped_results() -> Path:
+    """The project's own results: inside an installed package, or beside a checkout's source."""
+    package = Path(__file__).resolve().parents[1]
+    return package / "results" if (package / "results").is_dir() else package.parents[1] / "results"
+
+
+def load(folder: Path) -> tuple[list[Journal], list[str]]:
+    """The journals that hold a trial, and a line for each file that could not be read."""
+    if not folder.is_dir():
+        raise UserError(f"{folder}: no such folder of results")
+    journals, skipped = store.read_all(folder)
+    return [journal for journal in journals if journal.trials], skipped
+
+
+def version_name(header: Header) -> str:
+    return ", ".join(f"{NAMES[key]} {header.versions[key]}" for key in NAMES if key in header.versions)
+
+
+def version_order(header: Header) -> list[list[int]]:
+    return [[int(n) for n in re.findall(r"\d+", header.versions.get(key, ""))] for key in NAMES]
+
+
+def size_name(header: Header) -> str:
+    """Runs with one size name ran the same grid on the same data."""
+    if not header.custom:
+        return header.size
+    kind = "custom" if header.data == "generated" else "own data"
+    return f"{header.size}, {kind} {digest([[c.label for c in header.cases], header.data], 4)}"
+
+
+def merit(journal: Journal) -> tuple[object, ...]:
+    """Higher for the run that answers its question better."""
+    header = journal.header
+    return (
+        any(trial.status == "ok" for trial in journal.trials),
+        not header.custom,
+        not journal.trials_left,
+        SIZE_RANK.get(header.size, 0),
+        version_order(header),
+        header.started,
+    )

@@ -1,0 +1,97 @@
+"""asv's own published pages, made to work offline and to keep names as text."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from loaderbench.errors import UserError
+from loaderbench.files import digest
+from loaderbench.runner.asv_plugin import damage
+from loaderbench.runner.driver import write_config
+from loaderbench.workloads import cache
+
+PACKAGES = {
+    "jquery": "3.3.1",
+    "jquery.flot": "0.8.3",
+    "flot-orderbars": "1.0.0",
+    "stupid-table-plugin": "1.1.3",
+    "blueimp-md5": "2.19.0",
+    "bootstrap": "3.1.1",
+}
+LOCAL_FILES = {
+    "jquery-3.3.1.min.js": "jquery/dist/jquery.min.js",
+    "jquery.flot.min.js": "jquery.flot/jquery.flot.js",
+    "jquery.flot.time.min.js": "jquery.flot/jquery.flot.time.js",
+    "jquery.flot.selection.min.js": "jquery.flot/jquery.flot.selection.js",
+    "jquery.flot.categories.min.js": "jquery.flot/jquery.flot.categories.js",
+    "jquery.flot.orderBars.js": "flot-orderbars/js/jquery.flot.orderBars.js",
+    "stupidtable.min.js": "stupid-table-plugin/stupidtable.min.js",
+    "md5.min.js": "blueimp-md5/js/md5.min.js",
+    "bootstrap.min.js": "bootstrap/dist/js/bootstrap.min.js",
+    "bootstrap.min.css": "bootstrap/dist/css/bootstrap.min.css",
+}
+"""By the last part of the address that asv's page loads them from."""
+REMOTE = re.compile(r'(src|href)="https://[^"]*/([^"/]+)" integrity="[^"]*" crossorigin="anonymous"')
+LOOK_ALIKES = str.maketrans('<>&"', "\N{FULLWIDTH LESS-THAN SIGN}\N{FULLWIDTH GREATER-THAN SIGN}+'")
+
+
+def _defused(value: Any) -> Any:
+    """asv's pages put names into HTML unescaped, so its copy of the results holds no markup."""
+    if isinstance(value, dict):
+        return {_defused(key): _defused(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_defused, value))
+    return value.translate(LOOK_ALIKES) if isinstance(value, str) else value
+
+
+def publish(results: Path, out: Path) -> None:
+    with tempfile.TemporaryDirectory() as temporary:
+        copy = Path(temporary, "results")
+        for path in [*results.glob("benchmarks.json"), *results.glob("*/*.json")]:
+            if not damage(path):
+                target = copy / path.relative_to(results)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                target.write_text(json.dumps(_defused(json.loads(path.read_bytes()))))
+        if not (copy / "benchmarks.json").exists():
+            raise UserError(f"{results / 'benchmarks.json'} is missing or damaged")
+        config = write_config(Path(temporary), copy, html_dir=str(out.absolute()), project_url="../index.html")
+        command = [sys.executable, "-m", "asv", "publish", f"--config={config}"]
+        done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise UserError(f"asv publish failed: {(done.stdout + done.stderr).strip().splitlines()[-1]}")
+
+
+def _libraries(download: bool) -> Path | None:
+    folder = cache.root() / f"asv-scripts-{digest(PACKAGES)}"
+    modules, npm = folder / "node_modules", shutil.which("npm")
+
+    def complete() -> bool:
+        return all((modules / name).exists() for name in LOCAL_FILES.values())
+
+    with cache.lock("scripts"):
+        if not complete() and download and npm:
+            folder.mkdir(exist_ok=True)
+            (folder / "package.json").write_text(json.dumps({"dependencies": PACKAGES}))
+            quiet = ["--ignore-scripts", "--no-audit", "--no-fund", "--legacy-peer-deps"]
+            patience = ["--fetch-retries=0", "--fetch-timeout=30000"]
+            subprocess.run([npm, "install", *quiet, *patience], cwd=folder, capture_output=True)
+        return modules if complete() else None
+
+
+def make_offline(out: Path, *, download: bool) -> bool:
+    """Point asv's page at copies of its scripts. Without the copies, it stays as it is."""
+    modules = _libraries(download)
+    if not modules:
+        return False
+    (out / "vendor").mkdir(exist_ok=True)
+    for name, source in LOCAL_FILES.items():
+        shutil.copyfile(modules / source, out / "vendor" / name)
+    shutil.copytree(modules / "bootstrap/dist/fonts", out / "fonts")
+    page = out / "index.html"
+    page.write_text(REMOTE.sub(r'\1="vendor/\2"', page.read_text(encoding="utf-8")), encoding="utf-8")
+    return True

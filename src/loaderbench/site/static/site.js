@@ -1,0 +1,93 @@
+// Filters that live in the URL, charts, sortable tables and copy buttons.
+"use strict";
+
+const COLOURS = [
+  "#2f7ed8", "#e8710a", "#1e9e64", "#d6336c", "#8a63d2", "#b08900", "#0fa3b1", "#a0614a",
+  "#e064c8", "#7f8c9a", "#74b816", "#f03e3e", "#5c7cfa", "#12b886", "#cc5de8", "#fab005",
+];
+const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+
+function drawCharts() {
+  const style = getComputedStyle(document.documentElement);
+  const [ink, line] = ["--ink", "--line"].map((name) => style.getPropertyValue(name).trim());
+  for (const element of all(".chart").filter((chart) => chart.offsetParent)) {
+    const chart = JSON.parse(element.nextElementSibling.textContent);
+    const axis = (text) => ({ title: { text }, gridcolor: line, zeroline: false, automargin: true });
+    const categories = chart.categories && { type: "category", categoryarray: chart.categories };
+    const legendRows = Math.ceil(chart.traces.length / Math.max(1, Math.floor(element.clientWidth / 330)));
+    const layout = {
+      height: 380 + 20 * legendRows,
+      margin: { l: 10, r: 10, t: 10, b: 10 },
+      paper_bgcolor: "rgba(0,0,0,0)",
+      plot_bgcolor: "rgba(0,0,0,0)",
+      font: { color: ink },
+      colorway: COLOURS,
+      hoverlabel: { namelength: -1 },
+      dragmode: false,
+      legend: { orientation: "h", yref: "container", y: 0, yanchor: "bottom", maxheight: 0.6 },
+      xaxis: { ...axis(chart.x), ...categories },
+      yaxis: { ...axis(chart.y), ...(chart.logY ? { type: "log", dtick: "D2", minorloglabels: "complete" } : {}) },
+    };
+    Plotly.react(element, chart.traces, layout, { displayModeBar: false, responsive: true });
+  }
+}
+
+function applyFilters() {
+  const wanted = new URLSearchParams(location.search);
+  for (const select of all("#filters select")) select.value = wanted.get(select.name) ?? "";
+  const matches = (view) =>
+    ["machine", "version", "size"].every(
+      (key) => !wanted.get(key) || !(key in view.dataset) || view.dataset[key] === wanted.get(key),
+    );
+  for (const group of all("[data-choose-one], [data-choose-all]")) {
+    const views = all("[data-view]", group);
+    const shown = views.filter(matches).slice(0, "chooseOne" in group.dataset ? 1 : undefined);
+    for (const view of views) view.hidden = !shown.includes(view);
+    group.querySelector("[data-no-match]").hidden = shown.length > 0;
+  }
+  if (document.getElementById("filters")) {
+    for (const link of all("[data-keeps-filters]")) link.search = location.search;
+  }
+  drawCharts();
+}
+
+function sortBy(heading) {
+  const descending = heading.getAttribute("aria-sort") === "ascending";
+  for (const other of heading.parentNode.cells) other.removeAttribute("aria-sort");
+  heading.setAttribute("aria-sort", descending ? "descending" : "ascending");
+  const key = (row) => {
+    const cell = row.cells[heading.cellIndex];
+    if (!cell || cell.dataset.value === "") return null;
+    return "value" in cell.dataset ? Number(cell.dataset.value) : cell.textContent;
+  };
+  const body = heading.closest("table").tBodies[0];
+  const order = (a, b) => {
+    if (a === null || b === null) return (a === null) - (b === null); // rows with no figure go last
+    return (a < b ? -1 : +(a > b)) * (descending ? -1 : 1);
+  };
+  body.append(...[...body.rows].sort((a, b) => order(key(a), key(b))));
+}
+
+async function copy(button) {
+  const code = button.nextElementSibling;
+  try {
+    await navigator.clipboard.writeText(code.textContent);
+    button.textContent = "Copied";
+  } catch {
+    getSelection().selectAllChildren(code);
+    button.textContent = "Selected";
+  }
+}
+
+document.getElementById("filters")?.addEventListener("change", ({ target }) => {
+  const url = new URL(location);
+  if (target.value) url.searchParams.set(target.name, target.value);
+  else url.searchParams.delete(target.name);
+  history.pushState(null, "", url);
+  applyFilters();
+});
+for (const button of all("[data-sortable] thead button")) button.onclick = () => sortBy(button.parentNode);
+for (const button of all("[data-copy]")) button.onclick = () => copy(button);
+addEventListener("popstate", applyFilters);
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawCharts);
+applyFilters();

@@ -1,0 +1,77 @@
+"""`loaderbench compare` and `loaderbench validate`."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from stored import best, copy_of_results, rewrite, speed_up
+from support import ROOT, cli
+
+
+@pytest.fixture
+def pair():
+    return [Path(shutil.copy(best(ROOT / "results", "metadata").path, f"{n}.jsonl")) for n in "ab"]
+
+
+def marked(*arguments, code):
+    cli("compare", *arguments, "--json", "out.json", code=code)
+    rows = json.loads(Path("out.json").read_text())["rows"]
+    return {row["label"].split()[0]: row["changes"] for row in rows if row["changes"]}
+
+
+def test_only_significant_changes_are_marked_and_only_regressions_fail(pair):
+    speed_up(pair[1], "arrow", 0.98)
+    assert marked(*pair, code=0) == {}
+    speed_up(pair[1], "numpy", 0.3)
+    assert marked(*pair, code=1) == {"numpy": ["slower"]}
+    assert marked(*pair, "--threshold", 80, code=0) == {"numpy": ["slower"]}
+    assert marked(*pair[::-1], code=0) == {"numpy": ["faster"]}
+
+
+def test_more_memory_and_a_new_failure_are_regressions(pair):
+    def change(record):
+        if record.get("label", "").startswith("shared "):
+            record["peak_bytes"] *= 2
+        if record.get("label", "").startswith("arrow "):
+            record["status"] = "wrong"
+
+    rewrite(pair[1], change)
+    assert marked(*pair, code=1) == {"shared": ["larger"], "arrow": ["ok, now wrong"]}
+
+
+def test_different_work_is_refused_with_the_reason(pair):
+    rewrite(pair[1], lambda record: "definition" in record and record.update(definition="metadata-9.1"))
+    assert "workload definitions differ" in cli("compare", *pair, code=2).stderr
+    sizes = ["metadata,quick", "metadata,standard", "--results", ROOT / "results"]
+    assert "no case has the same settings" in cli("compare", *sizes, code=2).stderr
+    assert "no readable stored run" in cli("compare", "numpy=0.1", *sizes[1:], code=2).stderr
+
+
+def test_versions_side_by_side():
+    sides = ["numpy=2.4,text", "numpy=1.22,text", "--results", ROOT / "results"]
+    assert "slower" in marked(*sides, code=1)["loadtxt"]
+
+
+def test_the_stored_results_are_valid():
+    assert " 0 problems" in cli("validate", ROOT / "results").stdout
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "problem"),
+    [
+        ("dirty", True, "uncommitted changes"),
+        ("repeats", 9, "trials are missing"),
+        ("data", "0123abcd", "private data"),
+        ("reason", "see /home/someone/data", "absolute path"),
+        ("peak_bytes", 1, "not the peak of its timeline"),
+        ("warnings", ["busy"], "machine was busy"),
+        ("run", "another", "its place does not match"),
+        ("cases", None, "line 1 is damaged"),
+    ],
+)
+def test_validator_names_the_file_and_the_problem(field, value, problem):
+    path = best(copy_of_results(), "workers").path
+    rewrite(path, lambda record: field in record and record.update({field: value}))
+    lines = cli("validate", code=1).stdout.splitlines()
+    assert any(line.startswith(str(path)) and problem in line for line in lines)

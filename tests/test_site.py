@@ -1,0 +1,189 @@
+"""The built site, in a real browser with no network."""
+
+import csv
+import functools
+import json
+import shutil
+import threading
+from contextlib import contextmanager
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+from stored import best, copy_of_results, rewrite, speed_up
+from support import ROOT, cli
+
+from loaderbench.site.build import build
+
+MARKUP = "<img src=x onerror=window.hacked=1></script><b>bold"
+
+
+@contextmanager
+def serving(folder):
+    class Quiet(SimpleHTTPRequestHandler):
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(Quiet, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+@pytest.fixture(scope="session")
+def scripts_cache(tmp_path_factory):
+    return str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def site(tmp_path_factory, scripts_cache):
+    """The address of the project's own site, under a prefix."""
+    root = tmp_path_factory.mktemp("served")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LOADERBENCH_CACHE", scripts_cache)
+        warnings = build(ROOT / "results", root / "some/prefix")
+    assert not warnings or not shutil.which("npm")
+    with serving(str(root)) as address:
+        yield f"{address}/some/prefix"
+
+
+def test_every_page_opens_on_a_phone_in_the_dark(page, site):
+    page.set_viewport_size({"width": 375, "height": 700})
+    page.emulate_media(color_scheme="dark")
+    page.goto(f"{site}/index.html")
+    links = page.locator(".card h2 a").evaluate_all("links => links.map(link => link.href)")
+    assert len(links) >= 8
+    for url in [page.url, *links, f"{site}/history-text.html", f"{site}/advice.html"]:
+        page.goto(url)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 375, url
+        assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(17, 21, 26)"
+        for chart in page.locator(".chart:visible").all():
+            expect(chart.locator(".point").first).to_be_attached()
+
+
+def test_filters_live_in_the_url_and_follow_links(page, site):
+    page.goto(f"{site}/index.html")
+    card = page.locator(".card", has_text="CSV file")
+    standard = card.inner_text()
+    old = page.locator("option", has_text="NumPy 1.22").inner_text()
+    page.get_by_label("Version").select_option(old)
+    assert "NumPy+1.22" in page.url
+    assert card.inner_text() != standard
+    page.get_by_label("Size").select_option("standard")
+    expect(card).to_contain_text("No stored run matches", use_inner_text=True)
+    page.go_back()
+    card.get_by_role("link").click()
+    page.reload()
+    expect(page.get_by_label("Version", exact=False).first).to_have_value(old)
+    expect(page.locator("[data-view]:visible")).to_contain_text("numpy 1.22")
+
+
+def test_table_sorts_and_source_opens_by_keyboard(page, site):
+    page.goto(f"{site}/comparison-metadata.html")
+    table = page.locator("table:visible")
+    table.get_by_role("button", name="Peak MiB").press("Enter")
+    peaks = [int(t.replace(",", "")) for t in table.locator("td:nth-child(5)").all_inner_texts()]
+    assert len(peaks) == 16
+    assert peaks == sorted(peaks)
+    source = page.locator("details", has_text="A Python list of strings")
+    source.locator("summary").press("Enter")
+    expect(source.locator("code")).to_contain_text("class StringList", use_inner_text=True)
+    source.get_by_role("button").press("Enter")
+    expect(source.get_by_role("button")).not_to_have_text("Copy")
+
+
+def test_skipped_cases_show_their_reason(page, site):
+    page.goto(f"{site}/comparison-pinning.html?machine=amd-epyc-2c-24g")
+    expect(page.locator("td.reason:visible").first).to_contain_text("needs an NVIDIA GPU")
+
+
+def test_history_shows_loadtxt_overtaking_the_hand_parser(page, site):
+    page.goto(f"{site}/history-text.html")
+    assert "NumPy 1.22" in page.locator(".history li").first.inner_text()
+    expect(page.get_by_text("loadtxt workers=0 overtook manual workers=0").first).to_be_visible()
+
+
+@pytest.mark.skipif(not shutil.which("npm"), reason="npm supplies the scripts of asv's pages")
+def test_asvs_own_pages_work_offline(page, site):
+    page.goto(f"{site}/index.html")
+    page.get_by_role("link", name="asv's pages").click()
+    page.locator('a[href="#text.Text.track_peak_memory"]').first.click()
+    expect(page.locator("#main-graph canvas").first).to_be_visible()
+    page.wait_for_load_state("networkidle")
+
+
+@pytest.mark.parametrize(
+    "needs",
+    [
+        {"workload": "metadata", "ram": 64, "cores": 16, "items": 8_000_000},
+        {"workload": "metadata", "ram": 4, "cores": 2, "items": 8_000_000, "gpus": 2},
+        {"workload": "metadata", "ram": 8, "cores": 1, "start_method": "spawn", "step_ms": 3},
+        {"workload": "text", "ram": 2, "cores": 2, "variant": "large", "items": 900_000},
+        {"workload": "images", "ram": 16, "cores": 8, "step_ms": 900, "batch_size": 64},
+        {"workload": "images", "ram": 16, "cores": 12, "gpus": 1, "start_method": "spawn"},
+        {"workload": "arrays", "ram": 32, "cores": 24, "gpus": 4, "step_ms": 1},
+    ],
+)
+def test_the_form_and_the_command_agree(page, site, needs):
+    page.goto(f"{site}/advice.html")
+    for name, value in needs.items():
+        field = page.locator(f"[name={name}]")
+        field.select_option(value) if isinstance(value, str) else field.fill(str(value))
+    page.reload()
+    flags = [f"--{k.replace('_', '-')}={v}{'G' * (k == 'ram')}" for k, v in list(needs.items())[1:]]
+    printed = cli("advise", needs["workload"], *flags, "--json", "out.json").stdout
+    answer = [line.strip() for line in printed.split("\n\nFrom ")[0].splitlines()]
+    assert page.locator("#advice :is(h2, .card p, .warning)").all_inner_texts() == answer
+    assert page.locator("#listing code").text_content() == json.loads(Path("out.json").read_text())["code"]
+
+
+def test_answers_follow_the_results_and_a_new_winner_is_pointed_out(page):
+    results = copy_of_results()
+    old = best(results, "text").path
+    new = Path(shutil.copytree(old.parent, old.parent.with_name("later"))) / old.name
+    rewrite(new, lambda r: "commit" in r and r.update(commit="f" * 40, started="2999-01-01"))
+    speed_up(new, "manual", 10_000)
+    cli("site", "--no-download")
+    page.goto(Path("site/index.html").absolute().as_uri())
+    expect(page.locator(".card", has_text="CSV file").locator(".answer").first).to_contain_text(
+        "manual workers=0 is fastest"
+    )
+    assert "The winner changed here, to manual" in Path("site/history-text.html").read_text()
+
+
+def test_markup_and_formulas_stay_text(page, scripts_cache, monkeypatch):
+    monkeypatch.setenv("LOADERBENCH_CACHE", scripts_cache)
+    results = copy_of_results()
+    formula = "=HYPERLINK(1)"
+    for path in results.rglob("*.json*"):
+        text = path.read_text().replace("amd-epyc-2c-24g", MARKUP).replace("AMD EPYC", MARKUP)
+        path.write_text(text.replace("binary-cache", MARKUP.replace(" ", "/")).replace("manual", formula))
+    cli("site")
+    with serving("site") as address:
+        for name in ("index", "comparison-text", "history-text", "advice"):
+            page.goto(f"{address}/{name}.html?workload=text")
+            assert MARKUP in page.locator("main").inner_text()
+            assert page.locator("main img, main b").count() == 0
+            if name == "comparison-text":
+                assert "<b>bold" in "".join(page.locator(".legendtext").all_text_contents())
+        if shutil.which("npm"):
+            page.goto(f"{address}/asv/index.html#text.Text.track_peak_memory")
+            expect(page.locator("#main-graph canvas").first).to_be_visible()
+            assert page.evaluate("window.hacked") is None
+    with open("site/data/text.csv", newline="", encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    assert f"'{formula}" in {row["strategy"] for row in rows}
+    assert not any(cell.startswith("=") for row in rows for cell in row.values())
+
+
+def test_building_never_removes_the_users_files():
+    Path("site").mkdir()
+    Path("site/thesis.txt").write_text("mine")
+    assert "holds other files" in cli("site", code=2).stderr
+    cli("site", "--out", "public", "--no-download")
+    Path("public/CNAME").write_text("mine")
+    damaged = best(copy_of_results(), "workers").path
+    damaged.write_text("{\n")
+    assert str(damaged) in cli("site", "--out", "public", "--no-download").stderr
+    assert Path("site/thesis.txt").read_text() == Path("public/CNAME").read_text() == "mine"
