@@ -42,7 +42,9 @@ def browser():
         path = next(filter(None, map(shutil.which, names)), playwright.chromium.executable_path)
         if not os.path.exists(path) and not os.environ.get("CI"):
             pytest.skip("needs Chromium: install it, or run `playwright install chromium`")
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
+        yield playwright.chromium.launch(
+            executable_path=path, args=["--disable-gpu", "--disable-quic"]
+        )
 
 
 @pytest.fixture

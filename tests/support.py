@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+import pytest
 
 from loaderbench import catalog
 from loaderbench.contract import Settings
@@ -97,3 +98,12 @@ def wait_until(condition, seconds=120):
     while not condition():
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.05)
+
+
+def with_tmpfs(folder, size, script='exec "$@"'):
+    """A command prefix that mounts a small file system which only that command sees."""
+    prefix = ["unshare", "--mount", *(["--map-root-user"] if os.geteuid() else []), "sh", "-c"]
+    mount = f"mount -t tmpfs -o size={size} none {folder}"
+    if subprocess.run([*prefix, mount], capture_output=True).returncode:
+        pytest.skip("cannot make a mount namespace")
+    return [*prefix, f"{mount} && {script}", "sh"]

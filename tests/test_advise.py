@@ -60,8 +60,12 @@ def test_small_runs_predict_the_stored_peak_at_ten_times_the_items(strategy, met
         if {case.settings.items for case in journal.header.cases} == {25_000, 50_000, 500_000}
     ]
     small = [case for case in journal.header.cases if case.settings.items <= 50_000]
-    [fitted] = model.fit("metadata", [replace(journal, header=replace(journal.header, cases=small))])
-    options = choose.advise(fitted, choose.Needs(2**40, 2, items=500_000, start_method=method)).options
+    [fitted] = model.fit(
+        "metadata", [replace(journal, header=replace(journal.header, cases=small))]
+    )
+    options = choose.advise(
+        fitted, choose.Needs(2**40, 2, items=500_000, start_method=method)
+    ).options
     [predicted] = [option.peak_bytes for option in options if option.strategy == strategy]
     wanted = {"strategy": strategy, "start_method": method, "items": 500_000}
     [row] = [r for table in summary.tables(journal) for r in table.rows if r.case.matches(wanted)]

@@ -41,7 +41,9 @@ def test_more_memory_and_a_new_failure_are_regressions(pair):
 
 
 def test_different_work_is_refused_with_the_reason(pair):
-    rewrite(pair[1], lambda record: "definition" in record and record.update(definition="metadata-9.1"))
+    rewrite(
+        pair[1], lambda record: "definition" in record and record.update(definition="metadata-9.1")
+    )
     assert "workload definitions differ" in cli("compare", *pair, code=2).stderr
     sizes = ["metadata,quick", "metadata,standard", "--results", ROOT / "results"]
     assert "no case has the same settings" in cli("compare", *sizes, code=2).stderr

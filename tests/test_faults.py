@@ -12,7 +12,17 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from support import COMMAND, MIB, TINY, cli, rows, sets, started_by_this_test, wait_until
+from support import (
+    COMMAND,
+    MIB,
+    TINY,
+    cli,
+    rows,
+    sets,
+    started_by_this_test,
+    wait_until,
+    with_tmpfs,
+)
 
 from loaderbench import limits, store, workloads
 from loaderbench.workloads import cache
@@ -30,15 +40,6 @@ def trials():
     journals, skipped = store.read_all(Path("results"))
     assert not skipped
     return [trial for journal in journals for trial in journal.trials]
-
-
-def with_tmpfs(folder, size, script='exec "$@"'):
-    """A command prefix that mounts a small file system which only that command sees."""
-    prefix = ["unshare", "--mount", *(["--map-root-user"] if os.geteuid() else []), "sh", "-c"]
-    mount = f"mount -t tmpfs -o size={size} none {folder}"
-    if subprocess.run([*prefix, mount], capture_output=True).returncode:
-        pytest.skip("cannot make a mount namespace")
-    return [*prefix, f"{mount} && {script}", "sh"]
 
 
 def test_each_failure_is_a_row_and_the_run_goes_on(faulty):

@@ -50,6 +50,15 @@ def test_repeats_are_interleaved_and_forkserver_works():
     assert all(t.cpu_s is not None and t.timeline and t.threads for t in journal.trials)
 
 
+def test_training_loop_shows_what_each_step_keeps():
+    names = "predictions-kept,profiler-whole"
+    found = rows("training-loop", *sets(strategy=names, items=1024, seconds=0))
+    assert found["profiler-whole"]["status"] == "ok"
+    assert found["predictions-kept"]["baseline"]
+    batch_bytes = 32 * 3 * 64 * 64 * 4
+    assert found["predictions-kept"]["growth_bytes_per_step"] > batch_bytes
+
+
 def test_a_prefilled_queue_is_not_speed(faulty):
     """Each sample sleeps for 5 ms, so no honest clock can show more than 200 a second."""
     found = rows("metadata", *sets(strategy="sleeps,prefills", workers=0, items=64, batch_size=4))

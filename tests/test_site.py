@@ -25,7 +25,9 @@ def serving(folder):
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(Quiet, directory=folder)) as server:
+    with ThreadingHTTPServer(
+        ("127.0.0.1", 0), functools.partial(Quiet, directory=folder)
+    ) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}"
         server.shutdown()
@@ -135,7 +137,10 @@ def test_the_form_and_the_command_agree(page, site, needs):
     printed = cli("advise", needs["workload"], *flags, "--json", "out.json").stdout
     answer = [line.strip() for line in printed.split("\n\nFrom ")[0].splitlines()]
     assert page.locator("#advice :is(h2, .card p, .warning)").all_inner_texts() == answer
-    assert page.locator("#listing code").text_content() == json.loads(Path("out.json").read_text())["code"]
+    assert (
+        page.locator("#listing code").text_content()
+        == json.loads(Path("out.json").read_text())["code"]
+    )
 
 
 def test_answers_follow_the_results_and_a_new_winner_is_pointed_out(page):
@@ -158,7 +163,9 @@ def test_markup_and_formulas_stay_text(page, scripts_cache, monkeypatch):
     formula = "=HYPERLINK(1)"
     for path in results.rglob("*.json*"):
         text = path.read_text().replace("amd-epyc-2c-24g", MARKUP).replace("AMD EPYC", MARKUP)
-        path.write_text(text.replace("binary-cache", MARKUP.replace(" ", "/")).replace("manual", formula))
+        path.write_text(
+            text.replace("binary-cache", MARKUP.replace(" ", "/")).replace("manual", formula)
+        )
     cli("site")
     with serving("site") as address:
         for name in ("index", "comparison-text", "history-text", "advice"):

@@ -4,7 +4,7 @@ import pytest
 from loaderbench.stats import Noise, peaks_differ
 
 
-@pytest.mark.parametrize(("repeats", "spread"), [(1, 0.12), (3, 0.05), (3, 0.3), (5, 0.1)])
+@pytest.mark.parametrize(("repeats", "spread"), [(1, 0.2), (3, 0.05), (3, 0.3), (5, 0.1)])
 def test_equal_cases_are_called_different_about_once_in_a_hundred_at_most(repeats, spread):
     tables = np.random.default_rng(0).lognormal(0, spread, (1000, 6, repeats)).tolist()
     calls = [Noise(table).ratio(table[0], table[1]).differs_from_one for table in tables]
@@ -17,7 +17,7 @@ def test_repeats_resolve_what_one_trial_cannot():
     once = Noise([slow[:1], fast[:1]])
     assert not once.measured
     assert not once.ratio(fast[:1], slow[:1]).differs_from_one
-    assert once.ratio([200], [100]).differs_from_one
+    assert once.ratio([300], [100]).differs_from_one
 
 
 def test_a_noisy_case_answers_for_its_own_noise():

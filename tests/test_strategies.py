@@ -9,8 +9,9 @@ from loaderbench.runner.plan import Plan
 from loaderbench.runner.request import Request
 from loaderbench.workloads import cache
 
-VARIANTS = {"metadata": "", "arrays": "", "text": "large", "images": "small"}
+VARIANTS = {"metadata": "", "arrays": "", "text": "large", "images": "small", "training": "losses"}
 ALL = [(workload, name) for workload in VARIANTS for name in catalog.strategies(workload)]
+ALL.remove(("training", "profiler-whole"))  # it never stops, so test_run.py gives it a process
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")

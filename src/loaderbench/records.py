@@ -19,7 +19,10 @@ class Case:
 
     def matches(self, wanted: dict[str, Any]) -> bool:
         fields = asdict(self.settings) | {"strategy": self.strategy}
-        return all(fields.get(name) == value for name, value in wanted.items())
+        return all(
+            fields.get(name) in (value if isinstance(value, list) else [value])
+            for name, value in wanted.items()
+        )
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,8 @@ class Trial:
     wall_s: float = 0
     warnings: list[str] = field(default_factory=list)
     timeline: list[Sweep] = field(default_factory=list)
+    found: dict[str, Any] = field(default_factory=dict)
+    """What a trial of the user's own loader learnt about it."""
 
     @property
     def samples(self) -> int:

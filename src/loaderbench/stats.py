@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 CONFIDENCE = 0.99
-ASSUMED_NOISE = 0.15
-"""The relative spread between trials that is assumed where too few repeats can measure it."""
+ASSUMED_NOISE = 0.25
+"""The relative spread between trials that is assumed where too few repeats can measure it.
+It lies above the 9% to 20% that the tables of a standard run showed on a shared cloud machine."""
 LEAST_NOISE = 0.02
 """A few trials can agree by luck. No spread is taken to be smaller than this."""
 LEAST_DEGREES = 4

@@ -16,7 +16,7 @@ MESSAGES = {
     "no_method": "No stored run uses {method}: measure it with --set start_method={method}.",
     "keeps_up": "The plain loader already keeps up with your training step, so leave it as it is.",
     "too_slow": "No option is sure to keep up with your step, which takes {demand} samples/s.",
-    "items": "Extrapolating: memory was measured with {least} to {most} items, and you have {items}.",
+    "items": "Extrapolating: memory was measured at {least} to {most} items, not at {items}.",
     "cores": "Extrapolating: speed was measured on {measured} cores, and each loader has {cores}.",
     "gpus": "Extrapolating: no GPU run is stored, so the copy to the device is not counted.",
     "ranks": "Extrapolating: each of the {gpus} GPUs is taken to have its own loader and data.",
@@ -132,7 +132,9 @@ def advise(model: Model, needs: Needs) -> Advice:
     fitting = [option for option in options if option.peak_bytes_range[1] <= needs.ram]
     batch_size = needs.batch_size or model.candidates[0].params["batch_size"]
     demand = ranks * batch_size * 1000 / needs.step_ms if needs.step_ms else math.inf
-    enough = [o for o in fitting if o.strategy == model.plain and o.samples_per_s_range[0] >= demand]
+    enough = [
+        o for o in fitting if o.strategy == model.plain and o.samples_per_s_range[0] >= demand
+    ]
     chosen = min(enough, key=lambda option: option.peak_bytes) if enough else _best(fitting)
     if not chosen:
         leanest = min(options, key=lambda option: option.peak_bytes_range[1])
@@ -148,7 +150,9 @@ def advise(model: Model, needs: Needs) -> Advice:
     cost = sources[id(chosen)].conversion_s_per_item
     if cost and model.workload != "metadata" and 0 < plain < min(chosen.samples_per_s, demand):
         chosen.break_even_epochs = cost / (1 / plain - 1 / min(chosen.samples_per_s, demand))
-        notes.append(MESSAGES["break_even"].format(epochs=math.ceil(chosen.break_even_epochs * 10) / 10))
+        notes.append(
+            MESSAGES["break_even"].format(epochs=math.ceil(chosen.break_even_epochs * 10) / 10)
+        )
     runner_up = _best([option for option in fitting if option.strategy != chosen.strategy])
     notes += _cautions(model, sources[id(chosen)], needs, items, cores)
     return Advice(chosen, runner_up, notes, options)
@@ -160,5 +164,9 @@ def settings_call(params: dict[str, Any]) -> str:
     shown += ["start_method", "preload"] if params["workers"] else []
     shown += ["hw_decoder_load"] if params["hw_decoder_load"] is not None else []
     arguments = ", ".join(f"{name}={params[name]!r}" for name in shown)
-    freeze = "\ngc.freeze()  # before the first epoch, so that workers copy less" if params["workers"] else ""
+    freeze = (
+        "\ngc.freeze()  # before the first epoch, so that workers copy less"
+        if params["workers"]
+        else ""
+    )
     return f"batches = loader(data, Settings({arguments})){freeze}"

@@ -81,14 +81,18 @@ def _peak_line(rows: list[Row], holds_data: bool) -> tuple[Line, bool]:
     if not holds_data:
         slope = PATH_BYTES * (1 + settings.workers)
     else:  # take all but the interpreters to be copies of the data
-        fresh = 0 if settings.start_method == "fork" else 1 if settings.preload else settings.workers
+        fresh = (
+            0 if settings.start_method == "fork" else 1 if settings.preload else settings.workers
+        )
         slope = max(payload_per_item, (row.peak - (1 + fresh) * _footprint(row)) / settings.items)
         if settings.start_method == "fork" and settings.items < 10_000:
             slope = payload_per_item  # the rest is batches in flight, not many small objects
     return Line(row.peak - slope * settings.items, slope), False
 
 
-def _candidate(found: list[tuple[Row, str]], alone: float, cores: int, holds_data: bool) -> Candidate:
+def _candidate(
+    found: list[tuple[Row, str]], alone: float, cores: int, holds_data: bool
+) -> Candidate:
     rows = [row for row, _ in found]
     row, settings = rows[0], rows[0].case.settings
     assert row.speed
@@ -125,7 +129,9 @@ def _model(workload: str, journals: list[Journal], found: list[tuple[Row, str]])
         if row.case.settings.batch_size == first.case.settings.batch_size:
             key = row.case.strategy, replace(row.case.settings, items=0)
             groups.setdefault(key, []).append((row, run))
-    alone = {name: rows[0][0].rate for (name, settings), rows in groups.items() if not settings.workers}
+    alone = {
+        name: rows[0][0].rate for (name, settings), rows in groups.items() if not settings.workers
+    }
     known = catalog.strategies(workload)
     holding = {name for name in known if "HOLDS_DATA" in known[name].flags}
     measured = {name for name, _ in groups}
@@ -142,7 +148,12 @@ def _model(workload: str, journals: list[Journal], found: list[tuple[Row, str]])
             name for name in known if name not in measured and "NEEDS_CUDA" not in known[name].flags
         ],
         candidates=[
-            _candidate(rows, alone.get(name, 0), header.machine.cores, workload == "metadata" or name in holding)
+            _candidate(
+                rows,
+                alone.get(name, 0),
+                header.machine.cores,
+                workload == "metadata" or name in holding,
+            )
             for (name, _), rows in groups.items()
         ],
     )

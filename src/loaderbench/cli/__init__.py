@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from loaderbench.cli import advise, clean, compare, listing, run, site, watch
+from loaderbench.cli import advise, clean, compare, doctor, listing, run, site, tune, watch
 from loaderbench.errors import UserError, describe
 from loaderbench.report import terminal
 
@@ -20,6 +20,8 @@ app = typer.Typer(
 app.command("list")(listing.command)
 app.command("run")(run.command)
 app.command("watch", context_settings=WRAPS_A_COMMAND)(watch.command)
+app.command("doctor", context_settings=WRAPS_A_COMMAND)(doctor.command)
+app.command("tune")(tune.command)
 app.command("advise")(advise.command)
 app.command("compare")(compare.command)
 app.command("site")(site.command)

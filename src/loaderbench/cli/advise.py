@@ -23,10 +23,14 @@ class StartMethod(str, Enum):
 
 def command(
     workload: Annotated[str, typer.Argument(help="metadata, arrays, text or images.")],
-    ram: Annotated[str | None, typer.Option(metavar="16G", help="[default: this machine's]")] = None,
+    ram: Annotated[
+        str | None, typer.Option(metavar="16G", help="[default: this machine's]")
+    ] = None,
     cores: Annotated[int | None, typer.Option(min=1, help="[default: this machine's]")] = None,
     gpus: Annotated[int, typer.Option(min=0, help="Each has a loader of its own.")] = 0,
-    items: Annotated[int | None, typer.Option(min=1, max=10**12, help="Samples in the data set.")] = None,
+    items: Annotated[
+        int | None, typer.Option(min=1, max=10**12, help="Samples in the data set.")
+    ] = None,
     step_ms: Annotated[float, typer.Option(min=0, help="The training step, for one batch.")] = 0,
     batch_size: Annotated[int | None, typer.Option(min=1, help="The batch of that step.")] = None,
     start_method: Annotated[StartMethod | None, typer.Option(help="If you must use one.")] = None,
@@ -43,7 +47,9 @@ def command(
 
     check_writable(json_file)
     if workload not in model.WORKLOADS:
-        raise UserError(f"there is no workload {workload!r}: choose from {', '.join(model.WORKLOADS)}")
+        raise UserError(
+            f"there is no workload {workload!r}: choose from {', '.join(model.WORKLOADS)}"
+        )
     if not math.isfinite(step_ms):
         raise UserError(f"--step-ms {step_ms}: a number of milliseconds is needed")
     needs = choose.Needs(
@@ -62,7 +68,9 @@ def command(
         if fitted := model.nearest(model.fit(workload, journals), needs.cores, gpus, variant):
             break
     else:
-        raise UserError(f"no stored run of {f'{variant} {workload}'.strip()}: `loaderbench run` makes one")
+        raise UserError(
+            f"no stored run of {f'{variant} {workload}'.strip()}: `loaderbench run` makes one"
+        )
     advice = choose.advise(fitted, needs)
     source = "shipped" if os.path.samefile(folder, views.shipped_results()) else "own"
 
@@ -71,15 +79,21 @@ def command(
         if option:
             low, high = option.samples_per_s_range
             workers = option.params["workers"]
-            how = f"{workers} workers ({option.params['start_method']})" if workers else "no workers"
+            how = (
+                f"{workers} workers ({option.params['start_method']})" if workers else "no workers"
+            )
             terminal.say(out, f"{title} {option.strategy} with {how}", "bold")
-            terminal.say(out, f"  {option.samples_per_s:,.0f} samples/s ({low:,.0f} to {high:,.0f})")
+            terminal.say(
+                out, f"  {option.samples_per_s:,.0f} samples/s ({low:,.0f} to {high:,.0f})"
+            )
             span = " to ".join(map(show_bytes, option.peak_bytes_range))
             terminal.say(out, f"  {show_bytes(option.peak_bytes)} at the peak ({span})")
     for note in advice.notes:
         terminal.say(out, note, "yellow")
     basis = ", ".join(filter(None, [fitted.variant, fitted.machine, fitted.version]))
-    terminal.say(out, f"\nFrom {'the shipped' if source == 'shipped' else 'your own'} results: {basis}")
+    terminal.say(
+        out, f"\nFrom {'the shipped' if source == 'shipped' else 'your own'} results: {basis}"
+    )
     if chosen := advice.recommendation:
         terminal.say(out, "\n".join(f"  {run}" for run in chosen.runs))
         strategy = catalog.strategies(workload).get(chosen.strategy)

@@ -64,7 +64,9 @@ def command(
         out.print(table)
     export(json_file, {"rows": rows})
     regressed = sum(row["regressed"] for row in rows)
-    terminal.say(out, f"{regressed} of {len(rows)} cases are worse in B by more than {threshold:g}%.")
+    terminal.say(
+        out, f"{regressed} of {len(rows)} cases are worse in B by more than {threshold:g}%."
+    )
     raise typer.Exit(1 if regressed else 0)
 
 

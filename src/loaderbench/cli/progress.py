@@ -86,7 +86,7 @@ class Follower:
                 {"comparison": h.comparison, "table": t.title, "answer": answer(t)}
                 for h, t in pairs
             ],
-            "rows": [summary.row_fields(h, t, row) for h, t in pairs for row in t.rows],
+            "rows": [summary.row_fields(h.comparison, t, row) for h, t in pairs for row in t.rows],
         }
         export(self.json_file, fields)
 

@@ -62,7 +62,7 @@ def command(
         ram=parse_bytes(ram) if ram else None,
         results=str(results),
     )
-    chosen = start.choose(comparisons or [], data)
+    chosen = start.choose(comparisons or [], request.size, data)
     if not data:
         start.plans_for(request, chosen)  # bad arguments should not wait for another run
     given = [comparisons or [], request.size, request.overrides, request.ram, repr(options)]

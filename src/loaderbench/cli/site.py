@@ -18,7 +18,8 @@ def command(
     serve: Annotated[bool, typer.Option("--serve", help="Serve it on this machine.")] = False,
     port: Annotated[int, typer.Option(min=0, max=65535, help="For --serve.")] = 8000,
     download: Annotated[
-        bool, typer.Option(help="Let npm fetch, once, the scripts that asv's own pages need offline.")
+        bool,
+        typer.Option(help="Let npm fetch, once, the scripts that asv's own pages need offline."),
     ] = True,
 ) -> None:
     """Build a static site from stored results."""

@@ -13,6 +13,25 @@ def _ties(rows: list[Row]) -> str:
     return f" (tied with {rows[0].name if len(rows) == 1 else f'{len(rows)} others'})"
 
 
+def _saving(table: Table) -> tuple[Row, Row, list[Row]] | None:
+    """The leanest case, the one that it is leaner than, and those that tie with it.
+
+    If nothing beats the baseline, its strategy may still be wasteful at other settings, as a list
+    is with workers. Those are compared with other strategies at the same settings.
+    """
+    assert table.baseline
+    contests = [(table.baseline, table.ranked)] + [
+        (rival, [row for row in table.ranked if row.case.settings == rival.case.settings])
+        for rival in table.ranked
+        if rival.case.strategy == table.baseline.case.strategy
+    ]
+    for rival, rows in contests:
+        lean, *others = sorted(rows, key=lambda row: row.peak)
+        if stats.peaks_differ(lean.peaks, rival.peaks):
+            return lean, rival, [r for r in others if not stats.peaks_differ(r.peaks, lean.peaks)]
+    return None
+
+
 def answer(table: Table) -> str:
     if not table.ranked or not table.baseline:
         verdicts = Counter((row.verdict.status, row.verdict.reason) for row in table.rows)
@@ -28,13 +47,14 @@ def answer(table: Table) -> str:
         speed = f"{fastest.name} is fastest{_ties(tied)}, at {gain} the speed of {baseline.name}"
     else:
         speed = f"Nothing is measurably faster than {baseline.name}"
-    least = min(table.ranked, key=lambda row: row.peak)
-    if not stats.peaks_differ(least.peaks, baseline.peaks):
+    saving = _saving(table)
+    if not saving:
         return f"{speed}, and nothing is leaner than the baseline's {show_bytes(baseline.peak)}."
-    lean = [row for row in table.ranked if not stats.peaks_differ(row.peaks, least.peaks)]
+    lean, rival, tied = saving
+    among = "" if rival is baseline else " at its settings"
     return (
-        f"{speed}; {lean[0].name} is leanest{_ties(lean[1:])}, at {show_bytes(lean[0].peak)} "
-        f"against {show_bytes(baseline.peak)}."
+        f"{speed}; {lean.name} is leanest{among}{_ties(tied)}, at {show_bytes(lean.peak)} "
+        f"against {show_bytes(rival.peak)} for {rival.name}."
     )
 
 
@@ -42,9 +62,7 @@ def effect(table: Table) -> str:
     """The size of the answer in a few characters, or '' where nothing beats the baseline."""
     if not table.ranked or not table.baseline:
         return ""
-    fastest, least = table.ranked[0], min(table.ranked, key=lambda row: row.peak)
-    if table.faster(fastest, table.baseline):
-        return f"{show_ratio(fastest.rate / table.baseline.rate)} the speed"
-    if stats.peaks_differ(least.peaks, table.baseline.peaks):
-        return f"{1 - least.peak / table.baseline.peak:.0%} less memory"
-    return ""
+    if table.faster(table.ranked[0], table.baseline):
+        return f"{show_ratio(table.ranked[0].rate / table.baseline.rate)} the speed"
+    saving = _saving(table)
+    return f"{1 - saving[0].peak / saving[1].peak:.0%} less memory" if saving else ""

@@ -27,6 +27,9 @@ def _mib(heading: str, figure: str, *, brief: bool = True) -> Column:
 FIGURES = [
     _mib("Peak MiB", "peak_bytes"),
     _mib("Growth MiB", "growth_bytes"),
+    Column(
+        "Growth KiB/step", lambda row: row.growth_per_step, lambda n: f"{round(n / 1024):,}", False
+    ),
     _mib("Shared MiB", "shared_bytes", brief=False),
     _mib("File-backed MiB", "file_backed_bytes", brief=False),
     _mib("Pinned MiB", "pinned_bytes"),

@@ -1,5 +1,6 @@
 """How the answer to one question moved across library versions and commits."""
 
+import itertools
 from dataclasses import dataclass, field
 
 from loaderbench.records import Header
@@ -53,14 +54,19 @@ def series(journals: list[Journal]) -> list[Series]:
         header = journal.header
         for table in summary.tables(journal):
             if table.ranked:
-                work = (header.machine.name, views.size_name(header), table.title, header.definition)
+                work = (
+                    header.machine.name,
+                    views.size_name(header),
+                    table.title,
+                    header.definition,
+                )
                 at = (views.version_name(header), header.commit)
                 groups.setdefault(work, {})[at] = Point(header, table)
     found = []
     for (machine, size, title, _), by_version in groups.items():
         points = list(by_version.values())
         points.sort(key=lambda point: (views.version_order(point.header), point.header.started))
-        for earlier, point in zip(points, points[1:], strict=False):
+        for earlier, point in itertools.pairwise(points):
             _mark(earlier.table, point)
         found.append(Series(machine, size, title, points))
     return sorted(found, key=lambda one: -len(one.points))

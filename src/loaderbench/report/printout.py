@@ -11,7 +11,7 @@ from loaderbench.report.terminal import say
 from loaderbench.store import Journal
 
 MOST_NOTES = 25
-WIDE = 130
+WIDE = 150
 
 
 def _grid(table: summary.Table, *, wide: bool) -> Grid:
@@ -35,6 +35,13 @@ def _grid(table: summary.Table, *, wide: bool) -> Grid:
     return grid
 
 
+def show_rows(out: Console, table: summary.Table) -> None:
+    out.print(_grid(table, wide=out.width >= WIDE))
+    for row in table.rows:
+        if not row.ok:
+            say(out, f"{row.name}: {row.verdict.status}: {row.verdict.reason}", "yellow")
+
+
 def show(out: Console, journal: Journal) -> None:
     header, tables = journal.header, summary.tables(journal)
     say(out, f"\n{header.comparison}: {header.question}", "bold underline")
@@ -51,10 +58,7 @@ def show(out: Console, journal: Journal) -> None:
         return
     for table in tables:
         say(out, f"\n{table.title}", "italic")
-        out.print(_grid(table, wide=out.width >= WIDE))
-        for row in table.rows:
-            if not row.ok:
-                say(out, f"{row.name}: {row.verdict.status}: {row.verdict.reason}", "yellow")
+        show_rows(out, table)
         say(out, answer(table), "bold green")
     for warning in dict.fromkeys(warning for table in tables for warning in table.warnings):
         say(out, warning, "yellow")

@@ -6,7 +6,7 @@ from typing import Any
 
 from loaderbench import stats
 from loaderbench.memory.process import PSS
-from loaderbench.records import Case, Header, Trial
+from loaderbench.records import Case, Trial
 from loaderbench.store import Journal
 
 MEDIANS = (
@@ -82,6 +82,17 @@ class Row:
         return float(sum(values) / sum(trial.seconds for trial in self.trials))
 
     @property
+    def growth_per_step(self) -> float | None:
+        """Growth is read one untimed epoch before the timed ones, and one after."""
+        settings = self.case.settings
+        if not self.ok or not settings.items or settings.cache == "cold":
+            return None
+        return statistics.median(
+            (trial.growth_bytes or 0) * settings.batch_size / (trial.samples + 2 * settings.items)
+            for trial in self.trials
+        )
+
+    @property
     def waiting(self) -> float | None:
         """The share of the time in which the training step had no data."""
         stepping = self.share("step_s")
@@ -120,7 +131,7 @@ def _name_rows(rows: list[Row]) -> None:
         row.name = " ".join(w for w in words if w not in common or w.startswith("workers="))
 
 
-def _table(header: Header, rows: list[Row]) -> Table:
+def table_of(rows: list[Row], baseline: dict[str, Any]) -> Table:
     settings = rows[0].case.settings
     title = [
         settings.variant,
@@ -139,7 +150,7 @@ def _table(header: Header, rows: list[Row]) -> Table:
     contenders = [row for row in rows if row.ok and not row.ceiling]
     for row in contenders:
         row.rank = 1 + sum(table.faster(other, row) for other in contenders)
-    table.baseline = next((row for row in contenders if row.case.matches(header.baseline)), None)
+    table.baseline = next((row for row in contenders if row.case.matches(baseline)), None)
     if contenders and not table.baseline:
         table.baseline = contenders[-1]
         table.warnings.append(
@@ -180,17 +191,17 @@ def tables(journal: Journal) -> list[Table]:
         if trials := journal.trials_of(case.label):
             work = tuple(getattr(case.settings, name) for name in SAME_WORK)
             groups.setdefault(work, []).append(Row(case, trials, case.strategy in header.ceilings))
-    return [_table(header, rows) for rows in groups.values()]
+    return [table_of(rows, header.baseline) for rows in groups.values()]
 
 
 def _bounds(estimate: stats.Estimate | None) -> list[float] | None:
     return [estimate.low, estimate.high] if estimate else None
 
 
-def row_fields(header: Header, table: Table, row: Row) -> dict[str, Any]:
+def row_fields(comparison: str, table: Table, row: Row) -> dict[str, Any]:
     """A row of `run --json`."""
     return {
-        "comparison": header.comparison,
+        "comparison": comparison,
         "strategy": row.case.strategy,
         "label": row.case.label,
         "params": asdict(row.case.settings),
@@ -206,6 +217,7 @@ def row_fields(header: Header, table: Table, row: Row) -> dict[str, Any]:
         "rank": row.rank,
         "faster_than": [o.case.label for o in table.ranked if row.rank and table.faster(row, o)],
         **{figure: row.median(figure) for figure in MEDIANS},
+        "growth_bytes_per_step": row.growth_per_step,
         "payload_bytes": row.verdict.payload_bytes,
         "busy_cores": row.share("cpu_s"),
         "meter_cores": row.share("meter_cpu_s"),

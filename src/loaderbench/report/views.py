@@ -28,7 +28,9 @@ def load(folder: Path) -> tuple[list[Journal], list[str]]:
 
 
 def version_name(header: Header) -> str:
-    return ", ".join(f"{NAMES[key]} {header.versions[key]}" for key in NAMES if key in header.versions)
+    return ", ".join(
+        f"{NAMES[key]} {header.versions[key]}" for key in NAMES if key in header.versions
+    )
 
 
 def version_order(header: Header) -> list[list[int]]:

@@ -26,14 +26,14 @@ def cases(strategies: str | Iterable[str], **axes: Any) -> list[Spec]:
 def vary(specs: list[Spec], axes: dict[str, Any]) -> list[Spec]:
     lists = [values if isinstance(values, list) else [values] for values in axes.values()]
     varied = (
-        (name, _plain(replace(settings, **dict(zip(axes, values, strict=True)))))
+        (name, plain(replace(settings, **dict(zip(axes, values, strict=True)))))
         for name, settings in specs
         for values in itertools.product(*lists)
     )
     return list(dict.fromkeys(varied))
 
 
-def _plain(settings: Settings) -> Settings:
+def plain(settings: Settings) -> Settings:
     """Reset what has no effect, so that equal cases are run once."""
     if not settings.workers:
         settings = replace(settings, start_method=DEFAULTS.start_method, persistent=True)
@@ -71,11 +71,13 @@ class Comparison:
     question: str
     workload: str
     baseline: dict[str, Any]
-    """Ratios are to the fastest case that has these fields."""
+    """Ratios are to the fastest case that has these fields. A list allows any of its values."""
     grid: Callable[[bool], list[Spec]]
     """Called with True for the quick size."""
     by_default: bool = True
     """Whether `loaderbench run` without names includes it."""
+    in_quick: bool = True
+    """Whether that goes for the quick size too."""
     repeats: int | None = None
     """In place of the size's own number, at the sizes that repeat."""
 

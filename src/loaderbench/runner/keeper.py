@@ -33,10 +33,20 @@ def adopt_orphans() -> None:
 
 @contextmanager
 def kept(
-    command: Sequence[str], *, remove: Path | None = None, **popen: Any
+    command: Sequence[str], *, remove: Path | None = None, own_temporary: bool = True, **popen: Any
 ) -> Iterator["subprocess.Popen[Any]"]:
-    """Yield the keeper. It exits as the command did, or with 128 plus the signal that killed it."""
-    keeper = [sys.executable, "-m", __name__, str(os.getpid()), str(remove or "")]
+    """Yield the keeper. It exits as the command did, or with 128 plus the signal that killed it.
+
+    With `own_temporary`, the command gets a TMPDIR that is removed with it.
+    """
+    keeper = [
+        sys.executable,
+        "-m",
+        __name__,
+        str(os.getpid()),
+        str(remove or ""),
+        "1" * own_temporary,
+    ]
     process = subprocess.Popen([*keeper, *command], start_new_session=True, **popen)
     try:
         yield process
@@ -68,14 +78,14 @@ def _kill_descendants(root: psutil.Process, known: list[psutil.Process]) -> set[
     return killed
 
 
-def _keep(starter_pid: int, remove: str, command: list[str]) -> int:
+def _keep(starter_pid: int, remove: str, own_temporary: bool, command: list[str]) -> int:
     stopped = []
     signal.signal(signal.SIGTERM, lambda *_: stopped.append(True))
     adopt_orphans()
     me = psutil.Process()
     known: list[psutil.Process] = []
-    temporary = tempfile.mkdtemp(prefix="lb")
-    child = subprocess.Popen(command, env=os.environ | {"TMPDIR": temporary})
+    temporary = tempfile.mkdtemp(prefix="lb") if own_temporary else ""
+    child = subprocess.Popen(command, env=os.environ | ({"TMPDIR": temporary} if temporary else {}))
     try:
         with suppress(psutil.NoSuchProcess):
             starter = psutil.Process(starter_pid)
@@ -98,4 +108,4 @@ def _lives(starter: psutil.Process) -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(_keep(int(sys.argv[1]), sys.argv[2], sys.argv[3:]))
+    sys.exit(_keep(int(sys.argv[1]), sys.argv[2], bool(sys.argv[3]), sys.argv[4:]))

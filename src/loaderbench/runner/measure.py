@@ -21,7 +21,8 @@ def _trial(plan: Plan, case: Case, folder: Path, repeat: int) -> Trial:
         return Trial(case.label, repeat, "skipped", reason, payload_bytes=payload)
     seconds = request.one("seconds", size.least_seconds)
     bounds = Bounds(seconds, request.one("timeout", size.timeout), request.ram)
-    trial = run_trial(case, plan.strategies[case.strategy].module, folder, repeat, bounds)
+    task = {"module": plan.strategies[case.strategy].module, "folder": str(folder)}
+    trial = run_trial(case, task, repeat, bounds)
     trial.payload_bytes = payload
     return trial
 

@@ -21,11 +21,12 @@ from loaderbench.workloads.base import ReadOptions
 TAKE_FILES = ("images", "arrays", "text")
 
 
-def choose(names: list[str], data: Path | None) -> list[grid.Comparison]:
+def choose(names: list[str], size: str, data: Path | None) -> list[grid.Comparison]:
     if names:
         return [grid.comparison(name) for name in dict.fromkeys(names)]
     if data is None:
-        return [c for c in grid.comparisons().values() if c.by_default]
+        known = grid.comparisons().values()
+        return [c for c in known if c.by_default and (c.in_quick or size != "quick")]
     readers = {name: workloads.get(name).reader for name in TAKE_FILES}
     counts = {n: scan.sample(data, r.suffixes, 1).found for n, r in readers.items() if r}
     if not any(counts.values()):

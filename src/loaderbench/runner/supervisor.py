@@ -11,7 +11,6 @@ import time
 import uuid
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import IO, Any
 
 import psutil
@@ -93,6 +92,7 @@ class Session:
         self.meter.phase = "import"
         self.guard = RamGuard(bounds.ram)
         self.checkpoints: dict[str, int] = {}
+        self.found: dict[str, Any] = {}
         self.cpu_marks: list[tuple[float, float]] = []
         self.messages: queue.Queue[dict[str, Any]] = queue.Queue()
         threading.Thread(target=_listen, args=(keeper.stdout, self.messages), daemon=True).start()
@@ -141,6 +141,8 @@ class Session:
         if message["event"] == "checkpoint":
             self.checkpoints[message["name"]] = self._settled_sweep().total
             self.tell("go")
+        elif message["event"] == "found":
+            self.found = message["found"]
         elif message["event"] == "phase":
             if message["phase"] in ("timed", "untimed"):
                 self.cpu_marks.append((self.tree_cpu(), time.process_time()))
@@ -166,6 +168,7 @@ class Session:
     def figures(self) -> dict[str, Any]:
         sweeps = self.meter.sweeps
         figures: dict[str, Any] = {
+            "found": self.found,
             "memory_method": self.meter.method,
             "device_method": self.meter.device_method,
             "timeline": self.meter.timeline(TIMELINE_POINTS),
@@ -201,14 +204,13 @@ def _busy_warnings(other_cores: float) -> list[str]:
     return ["The machine was busy with other work, so speeds read low. Rerun when it is idle."]
 
 
-def run_trial(case: Case, module: str, folder: Path, repeat: int, bounds: Bounds) -> Trial:
+def run_trial(case: Case, task: dict[str, Any], repeat: int, bounds: Bounds) -> Trial:
     """Whatever the trial does, this returns a record, and leaves no process or file behind."""
     scratch = cache.scratch_root() / uuid.uuid4().hex
     scratch.mkdir()
     order = {
-        "module": module,
+        **task,
         "settings": asdict(case.settings),
-        "folder": str(folder),
         "scratch": str(scratch),
         "repeat": repeat,
         "threads": limits.usable_cores(),

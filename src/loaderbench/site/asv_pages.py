@@ -36,7 +36,9 @@ LOCAL_FILES = {
     "bootstrap.min.css": "bootstrap/dist/css/bootstrap.min.css",
 }
 """By the last part of the address that asv's page loads them from."""
-REMOTE = re.compile(r'(src|href)="https://[^"]*/([^"/]+)" integrity="[^"]*" crossorigin="anonymous"')
+REMOTE = re.compile(
+    r'(src|href)="https://[^"]*/([^"/]+)" integrity="[^"]*" crossorigin="anonymous"'
+)
 LOOK_ALIKES = str.maketrans('<>&"', "\N{FULLWIDTH LESS-THAN SIGN}\N{FULLWIDTH GREATER-THAN SIGN}+'")
 
 
@@ -59,11 +61,15 @@ def publish(results: Path, out: Path) -> None:
                 target.write_text(json.dumps(_defused(json.loads(path.read_bytes()))))
         if not (copy / "benchmarks.json").exists():
             raise UserError(f"{results / 'benchmarks.json'} is missing or damaged")
-        config = write_config(Path(temporary), copy, html_dir=str(out.absolute()), project_url="../index.html")
+        config = write_config(
+            Path(temporary), copy, html_dir=str(out.absolute()), project_url="../index.html"
+        )
         command = [sys.executable, "-m", "asv", "publish", f"--config={config}"]
         done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
-        raise UserError(f"asv publish failed: {(done.stdout + done.stderr).strip().splitlines()[-1]}")
+        raise UserError(
+            f"asv publish failed: {(done.stdout + done.stderr).strip().splitlines()[-1]}"
+        )
 
 
 def _libraries(download: bool) -> Path | None:
@@ -93,5 +99,7 @@ def make_offline(out: Path, *, download: bool) -> bool:
         shutil.copyfile(modules / source, out / "vendor" / name)
     shutil.copytree(modules / "bootstrap/dist/fonts", out / "fonts")
     page = out / "index.html"
-    page.write_text(REMOTE.sub(r'\1="vendor/\2"', page.read_text(encoding="utf-8")), encoding="utf-8")
+    page.write_text(
+        REMOTE.sub(r'\1="vendor/\2"', page.read_text(encoding="utf-8")), encoding="utf-8"
+    )
     return True

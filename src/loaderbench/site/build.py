@@ -51,14 +51,18 @@ class Topic:
         self.views = list(best.values())
         self.history = history.series(self.journals)
         used = {case.strategy for journal in self.journals for case in journal.header.cases}
-        self.strategies = [s for s in catalog.strategies(header.workload).values() if s.name in used]
+        self.strategies = [
+            s for s in catalog.strategies(header.workload).values() if s.name in used
+        ]
 
 
 def _topics(journals: list[Journal]) -> list[Topic]:
     ranked = sorted(journals, key=views.merit, reverse=True)
     found = {journal.header.comparison for journal in ranked}
     names = [*(name for name in grid.comparisons() if name in found), *sorted(found)]
-    topics = [Topic(n, [j for j in ranked if j.header.comparison == n]) for n in dict.fromkeys(names)]
+    topics = [
+        Topic(n, [j for j in ranked if j.header.comparison == n]) for n in dict.fromkeys(names)
+    ]
     return sorted(topics, key=lambda topic: not views.merit(topic.journals[0])[0])
 
 
@@ -77,7 +81,9 @@ def _fill(folder: Path, results: Path, journals: list[Journal], download: bool) 
         asv_pages.publish(results, folder / "asv")
         if not asv_pages.make_offline(folder / "asv", download=download):
             asv = "online"
-            warnings.append("asv's own pages will need the network: npm did not supply their scripts.")
+            warnings.append(
+                "asv's own pages will need the network: npm did not supply their scripts."
+            )
     except UserError as error:
         asv = ""
         warnings.append(f"asv's own pages are left out: {error}")
@@ -100,7 +106,9 @@ def build(results: Path, out: Path, *, download: bool = True) -> list[str]:
     """Return the warnings. An earlier build in `out` is replaced only once the new one is whole."""
     journals, skipped = views.load(results)
     if not journals:
-        raise UserError("\n".join([f"{results}: no stored run. `loaderbench run` makes one.", *skipped]))
+        raise UserError(
+            "\n".join([f"{results}: no stored run. `loaderbench run` makes one.", *skipped])
+        )
     out = out.resolve()
     if out.exists() and not (out / MARKER).exists() and (out.is_file() or any(out.iterdir())):
         raise UserError(f"{out}: it holds other files, so choose an empty or new --out")

@@ -13,7 +13,9 @@ FORMULA_STARTS = ("=", "+", "-", "@")
 
 def _cell(value: Any) -> Any:
     """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
-    if isinstance(value, str) and (value.lstrip().startswith(FORMULA_STARTS) or value[:1] in ("\t", "\r")):
+    if isinstance(value, str) and (
+        value.lstrip().startswith(FORMULA_STARTS) or value[:1] in ("\t", "\r")
+    ):
         return f"'{value}"
     return value
 
@@ -34,7 +36,7 @@ def write(folder: Path, name: str, journals: list[Journal]) -> None:
             "size": journal.header.size,
             "commit": journal.header.commit,
             "versions": journal.header.versions,
-            **summary.row_fields(journal.header, table, row),
+            **summary.row_fields(journal.header.comparison, table, row),
         }
         for journal in journals
         for table in summary.tables(journal)

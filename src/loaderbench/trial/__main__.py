@@ -17,8 +17,10 @@ def main() -> None:
     with suppress(OSError):  # if the kernel must kill for memory, it should kill this tree
         Path("/proc/self/oom_score_adj").write_text("1000")
     try:
+        from loaderbench.trial import loop, own
         from loaderbench.trial.check import Wrong
-        from loaderbench.trial.loop import run
+
+        run = own.run if "factory" in order else loop.run
 
         try:
             outcome = {"status": "ok", **run(order, channel)}

@@ -1,0 +1,29 @@
+from loaderbench.runner import suite
+from loaderbench.runner.grid import Comparison, Spec, cases
+
+PAIRS = {
+    "predictions": ["predictions-kept", "predictions-no-grad"],
+    "losses": ["loss-summed", "loss-item"],
+    "profiler": ["profiler-whole", "profiler-scheduled"],
+    "cycle": ["cycle", "reiterate"],
+    "dataset": ["growing-list", "bounded-list"],
+}
+"""Each fault, and then its fix."""
+
+
+def grid(quick: bool) -> list[Spec]:
+    return [spec for variant, pair in PAIRS.items() for spec in cases(pair, variant=variant)]
+
+
+class TrainingLoop(suite.Benchmark):
+    comparison = Comparison(
+        name="training-loop",
+        question="Which leaks in the training loop get blamed on the loader?",
+        workload="training",
+        baseline={"strategy": [fault for fault, _ in PAIRS.values()]},
+        grid=grid,
+        in_quick=False,
+    )
+
+    def setup_cache(self) -> suite.Trials:
+        return self.measure()

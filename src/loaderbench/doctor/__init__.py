@@ -1,0 +1,1 @@
+"""Diagnosing a training script that runs unmodified."""

@@ -1,0 +1,185 @@
+"""One process's record: a file of JSON lines, to which each tick adds the state of the process."""
+
+import gc
+import json
+import mmap
+import os
+import re
+import sys
+import threading
+import time
+import tracemalloc
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from . import census
+from .batches import is_tensor
+from .trend import LEAST_LEAK, MIB, steady_rate
+
+TICK_S = 0.4
+DUTY = 0.02
+TRACE_S = 2
+LEAST_LENGTH = 4
+
+
+def _read(name: str) -> str:
+    try:
+        with open(f"/proc/self/{name}", errors="replace") as file:
+            return file.read()
+    except OSError:
+        return ""
+
+
+def _resident() -> tuple[int, int]:
+    """Anonymous and file-backed RSS. Pages copied after a fork do not move either."""
+    fields = [int(field) * mmap.PAGESIZE for field in _read("statm").split()] or [0, 0, 0]
+    return fields[1] - fields[2], fields[2]
+
+
+def _largest_mapped_file() -> tuple[str, int]:
+    sizes: Counter[str] = Counter()
+    for path, kib in re.findall(
+        r"^\w+-\w+ \S+ \S+ \S+ \d+ +(/.*)\n(?:.*\n)*?Rss: +(\d+)", _read("smaps"), re.M
+    ):
+        if not re.search(r"\.so\b|^/dev/|^/memfd:", path):
+            sizes[path] += int(kib) * 1024
+    return (sizes.most_common(1) or [("", 0)])[0]
+
+
+def _descriptor_targets() -> list[str]:
+    try:
+        numbers = list(map(int, os.listdir("/proc/self/fd")))
+    except OSError:  # no descriptor is left to list them with
+        numbers = (
+            list(range(min(os.sysconf("SC_OPEN_MAX"), 2**16))) if sys.platform == "linux" else []
+        )
+    targets = []
+    for number in numbers:
+        with suppress(OSError):
+            targets.append(os.readlink(f"/proc/self/fd/{number}"))
+    return targets
+
+
+def _commonest(targets: list[str]) -> str:
+    def pattern(target: str) -> str:
+        folder, name = os.path.split(target)
+        return os.path.join(folder, re.sub(r"\d+", "*", name))
+
+    return max(Counter(map(pattern, targets)).items(), key=lambda pair: pair[1], default=("", 0))[0]
+
+
+def _live_tensor_bytes() -> int:
+    return sum(t.numel() * t.element_size() for t in gc.get_objects() if is_tensor(t) and t.is_cpu)
+
+
+class Recorder:
+    def __init__(self, role: str, roots: Callable[[], list[tuple[str, Any]]]) -> None:
+        self.pid = os.getpid()
+        self.state: dict[str, Any] = {}
+        """Written with each tick. The hooks keep their counters here."""
+        self._roots = roots
+        path = os.path.join(os.environ["LOADERBENCH_PROBE"], f"{self.pid}.jsonl")
+        self._file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        self._started = self.due = time.time()
+        self._busy = threading.Lock()
+        self._lengths: dict[str, int] = {}
+        self._anonymous: list[tuple[float, float]] = []
+        self._next_file_check = _resident()[1] + 64 * MIB
+        self._trace: tuple[float, int, int] | None = None
+        self._next_trace = 0.0
+        self._most = {"descriptors": 0, "mappings": 0}
+        self.write("process", role=role)
+
+    def write(self, kind: str, **fields: Any) -> None:
+        with suppress(OSError, RuntimeError):
+            line = json.dumps({"kind": kind, "time": time.time(), **fields})
+            os.write(self._file, f"{line}\n".encode())
+
+    def tick(self) -> None:
+        """Whatever goes wrong here must not reach the script."""
+        if not self._busy.acquire(blocking=False):
+            return
+        began = time.thread_time()
+        try:
+            anonymous, file_backed = _resident()
+            fields = {"anonymous": anonymous, **self._handles(), "containers": self._containers()}
+            self.write("tick", **fields, **self.state)
+            cost = time.thread_time() - began
+            self.due = time.time() + max(TICK_S, cost / DUTY, (time.time() - self._started) / 200)
+            if file_backed > self._next_file_check:
+                self._next_file_check = file_backed * 1.5
+                path, size = _largest_mapped_file()
+                self.write("mapped", path=path, bytes=size)
+            if self.state.get("batches"):
+                self._anonymous.append((time.time(), anonymous))
+                self._trace_growth(anonymous)
+        except Exception as error:
+            self.write("probe-error", error=repr(error))
+            self.due = time.time() + TICK_S
+        finally:
+            self._busy.release()
+
+    def _handles(self) -> dict[str, Any]:
+        mappings = [line.split(None, 5) for line in _read("maps").splitlines() if ".so" not in line]
+        targets = {
+            "descriptors": _descriptor_targets(),
+            "mappings": [fields[5] for fields in mappings if fields[5:] and fields[5][0] == "/"],
+        }
+        fields: dict[str, Any] = {name: len(found) for name, found in targets.items()}
+        for name, found in targets.items():
+            if len(found) > self._most[name] * 1.2:
+                self._most[name] = len(found)
+                fields[f"commonest_{name}"] = _commonest(found)
+        if hasattr(os, "sysconf"):
+            fields["descriptor_limit"] = os.sysconf("SC_OPEN_MAX")
+        return fields
+
+    def _containers(self) -> dict[str, tuple[int, float, str]]:
+        """Length, bytes and content of each container whose length has changed."""
+        lengths: dict[str, int] = {}
+        changed = {}
+        for name, value in census.walk(self._roots()):
+            with suppress(Exception):
+                items = census.items_of(value)
+                if name in lengths or getattr(items, "maxlen", None):
+                    continue
+                if is_tensor(value) and value.grad_fn is not None and "[" not in name:
+                    lengths[name] = census.chain_length(value)
+                    changed[name] = (lengths[name], 0.0, "chain")
+                elif items is not None and (len(items) >= LEAST_LENGTH or name in self._lengths):
+                    lengths[name] = len(items)
+                    if lengths[name] != self._lengths.get(name):
+                        changed[name] = (len(items), census.size_of(items), census.holds(items))
+        changed.update(dict.fromkeys(self._lengths.keys() - lengths.keys(), (0, 0.0, "")))
+        self._lengths = lengths
+        return changed
+
+    def _trace_growth(self, anonymous: int) -> None:
+        """tracemalloc is slow, so it runs for moments, and only in a growing process."""
+        now = time.time()
+        if self._trace and now - self._trace[0] >= TRACE_S:
+            (_, anonymous_before, tensors_before), self._trace = self._trace, None
+            traced = tracemalloc.get_traced_memory()[0]
+            top = tracemalloc.take_snapshot().statistics("traceback")[:1]
+            tracemalloc.stop()
+            frames = [f for s in top for f in s.traceback if census.is_users(f.filename)]
+            self.write(
+                "trace",
+                grown=anonymous - anonymous_before,
+                python=traced,
+                tensors=_live_tensor_bytes() - tensors_before,
+                line=f"{os.path.basename(frames[-1].filename)}:{frames[-1].lineno}"
+                if frames
+                else "",
+            )
+            self._next_trace = now + 2 * (now - self._started)
+        elif (
+            now > self._next_trace
+            and not tracemalloc.is_tracing()
+            and steady_rate(self._anonymous, LEAST_LEAK / 2, least_span=2.5)
+        ):
+            tensors = _live_tensor_bytes()
+            self._trace = (time.time(), _resident()[0], tensors)
+            tracemalloc.start(8)

@@ -1,0 +1,31 @@
+"""Telling a leak from a warm-up, a plateau or a sawtooth."""
+
+import itertools
+from collections.abc import Sequence
+
+Series = Sequence[tuple[float, float]]
+"""Seconds and values."""
+
+MIB = 2**20
+LEAST_SPAN_S = 4
+LEAST_LEAK = 32 * MIB
+
+
+def steady_rate(series: Series, least_total: float, least_span: float = LEAST_SPAN_S) -> float:
+    """The recent rise per second if the series is still climbing at its end, and otherwise 0.
+
+    The floor of each quarter must clear that of the one before, and the climb must not be dying
+    away. Floors ignore batches in flight, and whatever is freed at the end of an epoch.
+    """
+    if len(series) < 4 or series[-1][0] - series[0][0] < least_span:
+        return 0
+    bounds = [len(series) * n // 4 for n in range(5)]
+    floors = [min(series[a:b], key=lambda p: p[1]) for a, b in itertools.pairwise(bounds)]
+    rates = [(b[1] - a[1]) / max(b[0] - a[0], 1e-9) for a, b in itertools.pairwise(floors)]
+    last = series[min(bounds[3], len(series) - 2) :]
+    tail_rate = (last[-1][1] - last[0][1]) / max(last[-1][0] - last[0][0], 1e-9)
+    if min(rates) <= 0 or min(rates[2], tail_rate) < 0.4 * max(
+        rates[1], min(rates[0], 2 * rates[1])
+    ):
+        return 0
+    return (rates[1] + rates[2]) / 2 if series[-1][1] - floors[0][1] >= least_total else 0

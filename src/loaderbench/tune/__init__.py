@@ -1,0 +1,1 @@
+"""Searching DataLoader settings for a dataset of the user."""

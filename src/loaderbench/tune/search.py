@@ -1,0 +1,206 @@
+"""A short climb through the settings, where a grid would try them all."""
+
+import ast
+import multiprocessing
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from loaderbench import limits, nvml
+from loaderbench.contract import Settings
+from loaderbench.errors import UserError
+from loaderbench.records import Case, Trial
+from loaderbench.runner import grid
+from loaderbench.runner.supervisor import Bounds, run_trial
+from loaderbench.units import MIB, show_bytes
+
+STRATEGY = "yours"
+TRIAL_S = 1.5
+GAIN = 1.03
+"""A setting that costs memory must be this much faster to be kept."""
+WORTH_DOUBLING = 1.2
+MOST_WORKERS_PER_CORE = 8
+
+
+def locate(target: str) -> tuple[Path, str]:
+    file, _, factory = target.rpartition(":")
+    if not file.endswith(".py") or not factory.isidentifier():
+        raise UserError(f"{target}: write it as FILE.py:FACTORY, such as data.py:make_loader")
+    try:
+        ast.parse(Path(file).read_bytes())
+    except SyntaxError as error:
+        raise UserError(f"{file}, line {error.lineno}: {error.msg}") from None
+    return Path(file).absolute(), factory
+
+
+class Search:
+    def __init__(
+        self,
+        target: str,
+        ram: int | None,
+        seconds: float,
+        batch_size: int,
+        tell: Callable[[Trial], None],
+    ) -> None:
+        self.file, self.factory = locate(target)
+        self.ram, self.deadline, self.tell = ram, time.monotonic() + seconds, tell
+        self.bounds = Bounds(TRIAL_S, timeout=max(10, seconds / 4), ram=ram)
+        self.trials: dict[Settings, list[Trial]] = {}
+        self.out_of_time = False
+        self.theirs = Settings(batch_size=batch_size, device="cuda" if nvml.present() else "cpu")
+        self.found: dict[str, Any] = {}
+
+    def case(self, settings: Settings) -> Case:
+        return Case(STRATEGY, settings, grid.label(STRATEGY, replace(settings, batch_size=0)))
+
+    def _run(self, settings: Settings, *, as_is: bool = False) -> Trial:
+        task = {"file": str(self.file), "factory": self.factory, "as_is": as_is}
+        return run_trial(self.case(settings), task, len(self.trials.get(settings, [])), self.bounds)
+
+    def _keep(self, settings: Settings, trial: Trial) -> None:
+        trial.label = self.case(settings).label
+        if trial.status == "ok":
+            self._check_count(settings, trial)
+            self._check_growth(settings, trial)
+        self.trials.setdefault(settings, []).append(trial)
+        self.tell(trial)
+
+    def _check_count(self, settings: Settings, trial: Trial) -> None:
+        alone = [
+            t for s, ts in self.trials.items() if s.workers < 2 for t in ts if t.status == "ok"
+        ]
+        expected = next(filter(None, (t.found.get("epoch_samples") for t in alone)), None)
+        got = trial.found.get("epoch_samples") or trial.found.get("seen", 0)
+        # Each worker may end on a short batch, and a short batch is counted as a whole one.
+        if expected and got > expected + (settings.workers - 1) * settings.batch_size * bool(
+            settings.workers
+        ):
+            trial.status, trial.reason = "wrong", "workers duplicate samples: its epochs are longer"
+
+    def _check_growth(self, settings: Settings, trial: Trial) -> None:
+        """A trial of part of an epoch has seen only part of what forked workers will copy."""
+        seen, length, growth = (
+            trial.found.get("seen"),
+            trial.found["length"],
+            trial.growth_bytes or 0,
+        )
+        if self.ram and seen and length and growth > 16 * MIB and trial.peak_bytes:
+            heap = max(
+                (sweep.total for sweep in trial.timeline if sweep.phase == "prepare"), default=0
+            )
+            expected = trial.peak_bytes + min(growth * (length / seen - 1), settings.workers * heap)
+            if expected > self.ram:
+                trial.status = "out-of-memory"
+                trial.reason = (
+                    f"it was growing toward {show_bytes(expected)} by the end of the epoch"
+                )
+
+    def measure_theirs(self) -> None:
+        trial = self._run(self.theirs, as_is=True)
+        if not trial.found:
+            raise UserError(f"{self.file}: {self.factory}() gave no loader: {trial.reason}")
+        self.found = trial.found
+        self.theirs = grid.plain(replace(self.theirs, **trial.found["settings"]))
+        # A hang should cost little more than the slowest silence that a sound trial has.
+        patience = 4 * ((trial.prepare_s or 0) + (trial.first_batch_s or 0)) + 20
+        self.bounds = replace(self.bounds, timeout=min(self.bounds.timeout, patience))
+        self._keep(self.theirs, trial)
+
+    def attempt(self, settings: Settings, *, again: bool = False) -> float:
+        """Its speed, which is 0 if it does not work or there is no time to try it."""
+        settings = grid.plain(settings if settings.workers else replace(settings, prefetch=2))
+        if again or settings not in self.trials:
+            usual = statistics.median(t.wall_s for trials in self.trials.values() for t in trials)
+            if time.monotonic() + usual > self.deadline:
+                self.out_of_time = True
+            else:
+                self._keep(settings, self._run(settings))
+        return self.speed(settings)
+
+    def speed(self, settings: Settings) -> float:
+        trials = self.trials.get(settings, [])
+        if not trials or any(trial.status != "ok" for trial in trials):
+            return 0
+        return statistics.geometric_mean(trial.samples_per_s for trial in trials)
+
+    def _status(self, settings: Settings) -> str:
+        return self.trials[settings][-1].status if settings in self.trials else ""
+
+    def best(self) -> Settings | None:
+        """Of those about as fast as the fastest, the one with the least in flight."""
+        fastest = max(map(self.speed, self.trials))
+        close = [s for s in self.trials if fastest and self.speed(s) * GAIN >= fastest]
+        return min(close, key=lambda s: (s.workers * s.prefetch, -self.speed(s)), default=None)
+
+    def _working_method(self, settings: Settings) -> Settings:
+        """Take the first start method that works: they do not differ in steady speed."""
+        methods = multiprocessing.get_all_start_methods()
+        for method in sorted(
+            methods, key=[Settings.start_method, "forkserver", "spawn", "fork"].index
+        ):
+            tried = replace(settings, start_method=method)  # type: ignore[arg-type]
+            if self.attempt(tried) or self._status(tried) not in ("failed", "timeout"):
+                return tried
+        return settings
+
+    def climb(self) -> None:
+        cores = limits.usable_cores()
+        plain = replace(self.theirs, persistent=True, prefetch=2, pin=self.theirs.device == "cuda")
+        plain = self._working_method(replace(plain, workers=cores))
+        self.attempt(replace(plain, workers=0))
+        workers = cores
+        while (
+            self.speed(replace(plain, workers=workers)) and workers < MOST_WORKERS_PER_CORE * cores
+        ):
+            before, workers = self.speed(replace(plain, workers=workers)), 2 * workers
+            if self.attempt(replace(plain, workers=workers)) < WORTH_DOUBLING * before:
+                break
+        workers = cores
+        while workers > 1:  # fewer workers, for as long as that is no loss
+            before, workers = self.speed(replace(plain, workers=workers)), workers // 2
+            if self.attempt(replace(plain, workers=workers)) < 0.9 * before:
+                break
+        for settings in [
+            s for s in self.trials if self._status(s) == "out-of-memory" and s.workers
+        ][:1]:
+            self.attempt(replace(settings, prefetch=1))
+            self.attempt(replace(settings, prefetch=1, persistent=False))
+        if best := self.best():
+            self.attempt(replace(best, prefetch=2 * best.prefetch))
+            if best.device == "cuda":
+                self.attempt(replace(best, pin=not best.pin))
+        self._confirm()
+
+    def _confirm(self) -> None:
+        """The fastest of several single trials is partly luck, so the leaders run again."""
+        leaders = sorted(filter(self.speed, self.trials), key=self.speed, reverse=True)[:2]
+        for settings in dict.fromkeys([*leaders, self.theirs]):
+            if self.speed(settings):
+                self.attempt(settings, again=True)
+
+    def exhaust(self) -> None:
+        axes = {
+            "workers": grid.doublings(2 * limits.usable_cores()),
+            "prefetch": [2, 4],
+            "start_method": multiprocessing.get_all_start_methods(),
+            "persistent": [True, False],
+            "pin": [False, True] if self.theirs.device == "cuda" else [False],
+        }
+        self.attempt(replace(self.theirs, workers=0))
+        for _, settings in grid.vary([(STRATEGY, self.theirs)], axes):
+            self.attempt(settings)
+
+    def call(self, settings: Settings) -> str:
+        arguments = ["dataset", *self.found["call"], f"num_workers={settings.workers}"]
+        if settings.workers:
+            arguments += [
+                f"prefetch_factor={settings.prefetch}",
+                f"persistent_workers={settings.persistent}",
+                f"multiprocessing_context={settings.start_method!r}",
+            ]
+        if settings.device == "cuda":
+            arguments.append(f"pin_memory={settings.pin}")
+        return f"DataLoader({', '.join(arguments)})"
