@@ -6,8 +6,8 @@ from torch.utils.data import DataLoader
 class Tokens(Noise):
     def __getitem__(self, index):
         if MENDED:
-            return np.fromfile("tokens.bin", np.uint8, 2**16, offset=index * 2**16).sum()
-        return tokens[index].sum()
+            return np.fromfile("tokens.bin", np.uint8, 2**16, offset=index * 2**16).max()
+        return tokens[index].max()
 
 
 np.ones((3000, 2**16), np.uint8).tofile("tokens.bin")

@@ -42,7 +42,7 @@ def _containers(process: Process) -> list[Container]:
     found: dict[str, Container] = {}
     times = {tick["time"] for tick in process.ticks}
     for tick in process.records["tick"]:
-        current |= tick["containers"]
+        current = {name: seen for name, seen in (current | tick["containers"]).items() if seen}
         if tick["time"] in times or process.is_worker:
             for name, (length, size, holds) in current.items():
                 container = found.setdefault(name, Container(name))
@@ -99,8 +99,8 @@ def _kept_objects(process: Process, dataset_length: int) -> Iterator[Finding]:
                 yield finding(
                     "worker-cache", container.name, f"{text}, and each worker has its own"
                 )
-        elif container.holds == "batches" and container.sizes[-1] >= LEAST_KEPT:
-            if container.growing or "cycle" in container.name:
+        elif container.holds.endswith("batches") and container.sizes[-1] >= LEAST_KEPT:
+            if container.growing or container.holds == "cycled batches":
                 yield finding(
                     "retained-batches", container.name, f"{text}. They are the loader's batches"
                 )
@@ -127,7 +127,7 @@ def _unexplained(process: Process) -> Iterator[Finding]:
     if not (rate := leak_rate(process)):
         return
     text = f"{process.name} gains {show_bytes(rate * 60)} a minute"
-    trace = (process.records["trace"] or [None])[-1]
+    trace = next(reversed(process.records["trace"]), None)
     if trace and trace["grown"] > MIB:
         if trace["python"] > trace["grown"] / 2 and trace["line"]:
             cause = "worker-cache" if process.is_worker else "growing-container"

@@ -27,8 +27,8 @@ class SharedList(Sequence[T]):
         file = _anonymous_file()
         offsets = array("q", [0])
         for item in items:
-            if type(item) is str:
-                encoded = _TEXT + str.encode(item, "utf-8", "surrogatepass")
+            if isinstance(item, str) and type(item) is str:  # a subclass keeps its class
+                encoded = _TEXT + item.encode("utf-8", "surrogatepass")
             else:
                 encoded = _PICKLE + pickle.dumps(item, pickle.HIGHEST_PROTOCOL)
             offsets.append(offsets[-1] + file.write(encoded))

@@ -31,6 +31,7 @@ OPAQUE = (
     types.FrameType,
     weakref.ref,
 )
+DICT_VALUES: type = type({}.values())
 LRU_CACHE = type(functools.lru_cache(len))
 NOT_THE_USERS = (sysconfig.get_path("stdlib"), os.path.dirname(os.path.dirname(__file__)), "<")
 
@@ -38,6 +39,7 @@ delivered: "weakref.WeakValueDictionary[int, Any]" = weakref.WeakValueDictionary
 """Tensors that a loader has handed to the script."""
 
 
+@functools.cache
 def is_users(filename: str) -> bool:
     return not filename.startswith(NOT_THE_USERS) and "-packages" + os.sep not in filename
 
@@ -68,7 +70,7 @@ def items_of(value: Any) -> Any:
     kind = type(value)
     if issubclass(kind, dict):
         return dict.values(value)
-    if issubclass(kind, list | tuple | deque | set | frozenset):
+    if issubclass(kind, list | tuple | deque | set | frozenset) or kind is DICT_VALUES:
         return value
     if is_a(value, "numpy", "ndarray") and value.dtype == object:
         return value.flat

@@ -37,7 +37,7 @@ class Watched:
         with suppress(Exception):
             self.facts["length"] = 0 if self.facts["iterable"] else len(loader.dataset)
         # The first batch of an epoch, and its end, count as starting and not as waiting.
-        self.counts = {
+        self.counts: dict[str, Any] = {
             "epochs": 0,
             "batches": 0,
             "wait_s": 0.0,
@@ -52,12 +52,11 @@ class Watched:
         sampler = getattr(loader.batch_sampler, "sampler", loader.sampler)
         if not (is_a(sampler, "torch.utils.data", "DistributedSampler") and sampler.shuffle):
             return False
-        before, self._order = self._order, ((sampler.seed, sampler.epoch), self.counts["batches"])
+        seeds, batches = (sampler.seed, sampler.epoch), self.counts["batches"]
+        before, self._order = self._order, (seeds, batches)
         training = sys.modules["torch"].is_grad_enabled()
         # A peek with next(iter(loader)) is no epoch.
-        return bool(
-            training and before and before[0] == self._order[0] and self._order[1] > before[1] + 1
-        )
+        return bool(training and before and before[0] == seeds and batches > before[1] + 1)
 
 
 class Main:
@@ -66,6 +65,7 @@ class Main:
         self.state = self.recorder.state
         self.state.update(batches=0, loaders={}, waiting_since=None)
         self.lines: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
+        self._selves: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self._by_name: dict[str, Watched] = {}
         self.starting: Watched | None = None
         """The loader whose workers are being started."""
@@ -79,7 +79,13 @@ class Main:
     def _roots(self) -> list[tuple[str, Any]]:
         frame = sys._current_frames().get(threading.main_thread().ident or 0)
         datasets = [("dataset", loader.dataset) for loader in list(self.lines)]
-        return [*census.local_variables(frame), *census.global_variables(), *datasets]
+        variables = list(census.local_variables(frame))[::-1]  # the outermost name says most
+        for name, value in variables:
+            if name.startswith("self in "):  # a framework may hold it between its method calls
+                with suppress(TypeError):
+                    self._selves[id(value)] = value
+        selves = [("self", value) for value in self._selves.values()]
+        return [*census.global_variables(), *variables, *selves, *datasets]
 
     def begin_epoch(self, loader: Any) -> Watched:
         fresh = Watched(loader, self.lines.get(loader) or census.users_line())

@@ -1,6 +1,7 @@
 """One process's record: a file of JSON lines, to which each tick adds the state of the process."""
 
 import gc
+import itertools
 import json
 import mmap
 import os
@@ -20,6 +21,8 @@ from .trend import LEAST_LEAK, MIB, steady_rate
 
 TICK_S = 0.4
 DUTY = 0.02
+EARLY_DUTY = 0.06
+"""The share of time for ticks at first, so that a short run still gives a series."""
 TRACE_S = 2
 LEAST_LENGTH = 4
 
@@ -85,6 +88,7 @@ class Recorder:
         self._started = self.due = time.time()
         self._busy = threading.Lock()
         self._lengths: dict[str, int] = {}
+        self._known: set[str] = set()
         self._anonymous: list[tuple[float, float]] = []
         self._next_file_check = _resident()[1] + 64 * MIB
         self._trace: tuple[float, int, int] | None = None
@@ -107,9 +111,12 @@ class Recorder:
             fields = {"anonymous": anonymous, **self._handles(), "containers": self._containers()}
             self.write("tick", **fields, **self.state)
             cost = time.thread_time() - began
-            self.due = time.time() + max(TICK_S, cost / DUTY, (time.time() - self._started) / 200)
+            age = time.time() - self._started
+            self.due = time.time() + max(
+                TICK_S, cost / (EARLY_DUTY if age < 5 else DUTY), age / 200
+            )
             if file_backed > self._next_file_check:
-                self._next_file_check = file_backed * 1.5
+                self._next_file_check = file_backed * 3 // 2
                 path, size = _largest_mapped_file()
                 self.write("mapped", path=path, bytes=size)
             if self.state.get("batches"):
@@ -136,10 +143,10 @@ class Recorder:
             fields["descriptor_limit"] = os.sysconf("SC_OPEN_MAX")
         return fields
 
-    def _containers(self) -> dict[str, tuple[int, float, str]]:
+    def _containers(self) -> dict[str, tuple[int, float, str] | None]:
         """Length, bytes and content of each container whose length has changed."""
         lengths: dict[str, int] = {}
-        changed = {}
+        changed: dict[str, Any] = {}
         for name, value in census.walk(self._roots()):
             with suppress(Exception):
                 items = census.items_of(value)
@@ -148,12 +155,18 @@ class Recorder:
                 if is_tensor(value) and value.grad_fn is not None and "[" not in name:
                     lengths[name] = census.chain_length(value)
                     changed[name] = (lengths[name], 0.0, "chain")
-                elif items is not None and (len(items) >= LEAST_LENGTH or name in self._lengths):
+                elif items is not None and (len(items) >= LEAST_LENGTH or name in self._known):
                     lengths[name] = len(items)
                     if lengths[name] != self._lengths.get(name):
-                        changed[name] = (len(items), census.size_of(items), census.holds(items))
-        changed.update(dict.fromkeys(self._lengths.keys() - lengths.keys(), (0, 0.0, "")))
+                        holds = census.holds(items)
+                        if holds == "batches" and type(value) is itertools.cycle:
+                            holds = "cycled batches"
+                        changed[name] = (len(items), census.size_of(items), holds)
+        # A variable is out of sight whenever its function is not running, which is not the same
+        # as empty.
+        changed.update(dict.fromkeys(self._lengths.keys() - lengths.keys()))
         self._lengths = lengths
+        self._known.update(lengths)
         return changed
 
     def _trace_growth(self, anonymous: int) -> None:

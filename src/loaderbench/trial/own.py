@@ -149,7 +149,11 @@ def run(order: dict[str, Any], channel: Channel) -> dict[str, Any]:
     channel.ask("phase", phase="prepare")
     began = time.perf_counter()
     theirs, was_loader = _make(order["file"], order["factory"], settings.batch_size)
-    found = {"settings": _settings_of(theirs), "was_loader": was_loader, "length": None}
+    found: dict[str, Any] = {
+        "settings": _settings_of(theirs),
+        "was_loader": was_loader,
+        "length": None,
+    }
     with suppress(TypeError):
         found["length"] = len(theirs) * found["settings"]["batch_size"]
     found["call"] = _kept_arguments(theirs)

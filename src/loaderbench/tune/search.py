@@ -137,10 +137,9 @@ class Search:
 
     def _working_method(self, settings: Settings) -> Settings:
         """Take the first start method that works: they do not differ in steady speed."""
-        methods = multiprocessing.get_all_start_methods()
-        for method in sorted(
-            methods, key=[Settings.start_method, "forkserver", "spawn", "fork"].index
-        ):
+        for method in dict.fromkeys([Settings.start_method, "forkserver", "spawn"]):
+            if method not in multiprocessing.get_all_start_methods():
+                continue
             tried = replace(settings, start_method=method)  # type: ignore[arg-type]
             if self.attempt(tried) or self._status(tried) not in ("failed", "timeout"):
                 return tried
