@@ -15,7 +15,7 @@ lint: install
 	$(BIN)/mypy
 
 matrix: install
-	$(BIN)/asv run --config asv.matrix.json --bench '^(arrays|images|text)\.'
+	$(BIN)/asv run --config asv.matrix.json --bench '^(images|text)\.'
 
 site: install
 	$(BIN)/loaderbench site

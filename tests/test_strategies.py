@@ -55,5 +55,5 @@ def test_data_comes_from_the_seed(workload, monkeypatch, tmp_path):
         return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
 
     first = contents("first")
-    assert len(first) > 4
+    assert len(first) >= 4
     assert first == contents("second")

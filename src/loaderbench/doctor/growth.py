@@ -120,13 +120,17 @@ def _profiler(process: Process) -> Iterator[Finding]:
 
 
 def leak_rate(process: Process) -> float:
-    return steady_rate(process.series("anonymous"), LEAST_LEAK)
+    return steady_rate(process.series("resident"), LEAST_LEAK)
 
 
 def _unexplained(process: Process) -> Iterator[Finding]:
     if not (rate := leak_rate(process)):
         return
     text = f"{process.name} gains {show_bytes(rate * 60)} a minute"
+    if not steady_rate(process.series("anonymous"), LEAST_LEAK):
+        holes = "all of it holes in malloc's heap, which usually level off"
+        yield finding("unknown", process.name, f"{text}, {holes}", severity="info")
+        return
     trace = next(reversed(process.records["trace"]), None)
     if trace and trace["grown"] > MIB:
         if trace["python"] > trace["grown"] / 2 and trace["line"]:

@@ -1,5 +1,6 @@
 """One process's record: a file of JSON lines, to which each tick adds the state of the process."""
 
+import ctypes
 import gc
 import itertools
 import json
@@ -39,6 +40,24 @@ def _resident() -> tuple[int, int]:
     """Anonymous and file-backed RSS. Pages copied after a fork do not move either."""
     fields = [int(field) * mmap.PAGESIZE for field in _read("statm").split()] or [0, 0, 0]
     return fields[1] - fields[2], fields[2]
+
+
+class _HeapInfo(ctypes.Structure):
+    _fields_ = (
+        ("before", ctypes.c_size_t * 8),
+        ("fordblks", ctypes.c_size_t),
+        ("keepcost", ctypes.c_size_t),
+    )
+
+
+def _free_heap() -> int:
+    """Holes in glibc's heap. Tensors of a few MiB leave hundreds of MiB of them, which is no leak."""
+    try:
+        mallinfo2 = ctypes.CDLL(None).mallinfo2
+    except (AttributeError, OSError, TypeError):
+        return 0
+    mallinfo2.restype = _HeapInfo
+    return int(mallinfo2().fordblks)
 
 
 def _largest_mapped_file() -> tuple[str, int]:
@@ -107,8 +126,10 @@ class Recorder:
             return
         began = time.thread_time()
         try:
-            anonymous, file_backed = _resident()
-            fields = {"anonymous": anonymous, **self._handles(), "containers": self._containers()}
+            resident, file_backed = _resident()
+            anonymous = resident - _free_heap()
+            fields = {"anonymous": anonymous, "resident": resident, **self._handles()}
+            fields["containers"] = self._containers()
             self.write("tick", **fields, **self.state)
             cost = time.thread_time() - began
             age = time.time() - self._started
@@ -194,5 +215,5 @@ class Recorder:
             and steady_rate(self._anonymous, LEAST_LEAK / 2, least_span=2.5)
         ):
             tensors = _live_tensor_bytes()
-            self._trace = (time.time(), _resident()[0], tensors)
+            self._trace = (time.time(), _resident()[0] - _free_heap(), tensors)
             tracemalloc.start(8)
