@@ -16,6 +16,8 @@ lint: install
 
 matrix: install
 	$(BIN)/asv run --config asv.matrix.json --bench '^(images|text)\.'
+	LOADERBENCH_SET="strategy=loadtxt,manual variant=large workers=0 repeats=4" \
+		$(BIN)/asv run --config asv.matrix.json --bench '^text\.'
 
 site: install
 	$(BIN)/loaderbench site

@@ -113,6 +113,14 @@ def test_plain_asv_checks_runs_compares_and_publishes(monkeypatch):
     assert json.loads(graph.read_text())[0][1] == [journal.trials[0].peak_bytes]
 
 
+def test_only_stored_results_are_guarded_against_overwriting():
+    from loaderbench.runner.asv_plugin import _write_json
+
+    for commit in ("old", "new"):
+        _write_json("asv-install-status.json", {"commit_hash": commit}, 1)
+    assert json.loads(Path("asv-install-status.json").read_text())["commit_hash"] == "new"
+
+
 def test_config_for_an_installed_package_passes_asv_check():
     config = write_config(Path.cwd(), Path("results").absolute())
     command = [sys.executable, "-m", "asv", "check", f"--config={config}"]

@@ -51,7 +51,7 @@ class _HeapInfo(ctypes.Structure):
 
 
 def _free_heap() -> int:
-    """Holes in glibc's heap. Tensors of a few MiB leave hundreds of MiB of them, which is no leak."""
+    """Holes in glibc's heap. Large tensors leave hundreds of MiB of them, which is no leak."""
     try:
         mallinfo2 = ctypes.CDLL(None).mallinfo2
     except (AttributeError, OSError, TypeError):

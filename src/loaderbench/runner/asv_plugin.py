@@ -113,8 +113,8 @@ def _write_json(
 ) -> None:
     """Stored files are replaced in one step, and never when they cannot be read."""
     target = Path(path)
-    if api_version is None or target.name.startswith("."):
-        _asv_write_json(path, data, api_version, compact)
+    if target.name not in API_VERSIONS and not target.with_name("machine.json").exists():
+        _asv_write_json(path, data, api_version, compact)  # no result, but asv's own state
         return
     if target.exists() and (why := damage(target)):
         log.warning(f"{why}: left as it is")
