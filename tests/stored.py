@@ -30,5 +30,6 @@ def speed_up(path, strategy, factor):
     def change(record):
         if record.get("label", "").startswith(f"{strategy} "):
             record["epochs"] = [[samples, s / factor] for samples, s in record["epochs"]]
+            record["cpu_s"] /= factor
 
     rewrite(path, change)

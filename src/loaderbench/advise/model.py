@@ -77,6 +77,10 @@ def _peak_line(rows: list[Row], holds_data: bool) -> tuple[Line, bool]:
     if holds_data and max(counts) >= 1.5 * min(counts):
         slope, fixed = statistics.linear_regression(counts, [one.peak for one in rows])
         if slope > payload_per_item / 2 and fixed > 0:
+            if settings.start_method != "fork" and slope > 2 * payload_per_item:
+                # The parent briefly holds a pickle too, which small runs are too quick to show.
+                steeper = max(slope, (settings.workers + 2) * payload_per_item)
+                fixed, slope = fixed - (steeper - slope) * max(counts), steeper
             return Line(fixed, slope), True
     if not holds_data:
         slope = PATH_BYTES * (1 + settings.workers)
@@ -108,7 +112,7 @@ def _candidate(
         params=asdict(settings),
         speed=(row.speed.value, row.speed.low, row.speed.high),
         busy_cores=row.share("cpu_s") or 1,
-        scales=settings.workers == cores and row.rate > alone,
+        scales=settings.workers == cores and row.speed.high > alone,
         shared=shared,
         per_worker=Line(
             (peak.fixed - shared.fixed) / workers, (peak.per_item - shared.per_item) / workers

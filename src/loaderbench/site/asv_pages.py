@@ -70,6 +70,16 @@ def publish(results: Path, out: Path) -> None:
         raise UserError(
             f"asv publish failed: {(done.stdout + done.stderr).strip().splitlines()[-1]}"
         )
+    _fill_gaps(out / "graphs")
+
+
+def _fill_gaps(graphs: Path) -> None:
+    """asv's page asks each environment for each benchmark, also for those that it never ran."""
+    names = [path.name for path in (graphs / "summary").glob("*.json")]
+    for folder in {path.parent for path in graphs.rglob("*.json")}:
+        for name in names:
+            if not (folder / name).exists():
+                (folder / name).write_text("[]")
 
 
 def _libraries(download: bool) -> Path | None:
