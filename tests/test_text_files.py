@@ -84,6 +84,14 @@ def test_thousands_are_never_taken_for_decimals(content):
     assert read(content, decimal=".").tolist() == [[1234, 5]]
 
 
+@pytest.mark.parametrize(("header", "columns"), [("", 2), ("a;b;\n", 2), ("a;b;c\n", 3)])
+def test_a_trailing_separator_is_no_column_unless_it_is_named(header, columns):
+    read(f"{header}1;2;\n3;4;\n")
+    folder = prepare()
+    assert np.load(folder / "reference.npy").shape == (1, 2, columns)
+    assert verdict("text", "binary-cache", folder) == ("ok", "")
+
+
 def test_a_header_of_numbers_needs_the_flag():
     assert read("2023,2024,2025\n1,2,3\n", skip_rows=1).tolist() == [[1, 2, 3]]
 
@@ -95,6 +103,7 @@ def test_a_header_of_numbers_needs_the_flag():
         ("1,2,3\n4,x,6\n", "line 2: 'x' is not a number"),
         ("1,x,3\n4,5,6\n", "line 1: 'x' is not a number"),
         ("name,age,height\nAda,36,1.6\n", "line 2: 'Ada' is not a number"),
+        ("a,b,c\n#DIV/0!,2,3\n4,5,6\n", "line 2: '#DIV/0!' is not a number"),
         ("only,a,header\n", "no row of numbers"),
         (bytes(range(1, 256)), "no row of numbers|not a number"),
     ],

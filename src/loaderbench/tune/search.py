@@ -140,7 +140,7 @@ class Search:
         for method in dict.fromkeys([Settings.start_method, "forkserver", "spawn"]):
             if method not in multiprocessing.get_all_start_methods():
                 continue
-            tried = replace(settings, start_method=method)  # type: ignore[arg-type]
+            tried = replace(settings, start_method=method)
             if self.attempt(tried) or self._status(tried) not in ("failed", "timeout"):
                 return tried
         return settings

@@ -25,6 +25,8 @@ MARKS = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
+COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")
+"""A spreadsheet's errors, such as #DIV/0!, start alike but are data."""
 INTEGER = re.compile(r"-?[0-9]{1,15}")
 
 
@@ -75,7 +77,7 @@ def _is_heading(line: str) -> bool:
             return bool(re.search(r"[^\d\s.+-]", cells[0]))
     filled = [cell for cell in cells if cell.lower() not in MISSING]
     words = sum(not all(_is_number(part, ".") for part in cell.split()) for cell in filled)
-    return line.lstrip().startswith("#") or (words > 0 and 2 * words >= len(filled))
+    return bool(COMMENT.match(line)) or (words > 0 and 2 * words >= len(filled))
 
 
 def _present(text: str) -> list[str | None]:
@@ -177,8 +179,10 @@ def _describe(reading: Reading, lines: list[str], encoding: str, raw: bytes) -> 
         "old Mac line ends": b"\r" in raw and b"\n" not in raw,
     }
     dtype = "int64" if all(map(INTEGER.fullmatch, cells)) else "float64"
+    # A separator at the end of every line is no column, unless the header names one.
+    trailing = not any(row[-1] for row in [*reading.rows, reading.header] if row)
     return Inspected(
-        shape=(len(reading.rows), len(reading.rows[0])),
+        shape=(len(reading.rows), len(reading.rows[0]) - trailing),
         traits={trait for trait, present in traits.items() if present},
         dialect=Dialect(encoding, reading.delimiter, reading.decimal, reading.skip_rows, dtype),
     )
