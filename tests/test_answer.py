@@ -32,3 +32,11 @@ def test_waste_with_workers_is_named_though_the_baseline_has_none():
 def test_a_wrong_case_never_wins():
     text = sentence(row("plain", 100, [400]), row("cheat", 900, [100], status="wrong"))
     assert text.startswith("Only plain workers=0 is ranked")
+
+
+def test_one_trial_of_large_samples_cannot_tell_growth_from_chance():
+    grown, flat = row("plain", 100, [490]), row("other", 100, [320])
+    grown.trials[0].growth_bytes = 180 * 2**20
+    assert "other workers=0 is leanest" in sentence(grown, flat)
+    grown.trials[0].payload_bytes = 2**30
+    assert "nothing is measurably leaner" in sentence(grown, flat)

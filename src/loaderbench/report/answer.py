@@ -2,7 +2,6 @@
 
 from collections import Counter
 
-from loaderbench import stats
 from loaderbench.report.summary import Row, Table
 from loaderbench.units import show_bytes, show_ratio
 
@@ -27,8 +26,8 @@ def _saving(table: Table) -> tuple[Row, Row, list[Row]] | None:
     ]
     for rival, rows in contests:
         lean, *others = sorted(rows, key=lambda row: row.peak)
-        if stats.peaks_differ(lean.peaks, rival.peaks):
-            return lean, rival, [r for r in others if not stats.peaks_differ(r.peaks, lean.peaks)]
+        if lean.peak_differs(rival):
+            return lean, rival, [r for r in others if not r.peak_differs(lean)]
     return None
 
 
@@ -49,7 +48,7 @@ def answer(table: Table) -> str:
         speed = f"Nothing is measurably faster than {baseline.name}"
     saving = _saving(table)
     if not saving:
-        return f"{speed}, and nothing is leaner than the baseline's {show_bytes(baseline.peak)}."
+        return f"{speed}, and nothing is measurably leaner than {show_bytes(baseline.peak)}."
     lean, rival, tied = saving
     among = "" if rival is baseline else " at its settings"
     return (

@@ -106,7 +106,7 @@ def changes(before: Journal, after: Journal) -> list[Change]:
         a = old.get(case)
         if a and a.ok and b.ok:
             same_meter = a.verdict.memory_method == b.verdict.memory_method
-            differs = same_meter and stats.peaks_differ(a.peaks, b.peaks)
+            differs = same_meter and a.peak_differs(b)
             found.append(Change(a, b, noise.ratio(b.speeds, a.speeds), b.peak / a.peak, differs))
         elif a:
             found.append(Change(a, b, None, None, False))

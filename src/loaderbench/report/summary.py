@@ -22,6 +22,7 @@ MEDIANS = (
     "mean_error",
     "shuffle",
 )
+LARGE_SAMPLE = 8192
 SAME_WORK = ("variant", "items", "batch_size", "cache", "device", "step_ms")
 """Cases share a table, and get ratios and ranks, only where these settings are equal."""
 
@@ -55,6 +56,16 @@ class Row:
     @property
     def peaks(self) -> list[int]:
         return [trial.peak_bytes or 0 for trial in self.trials] if self.ok else []
+
+    def peak_differs(self, other: "Row") -> bool:
+        return stats.peaks_differ(self._possible_peaks(), other._possible_peaks())
+
+    def _possible_peaks(self) -> list[int]:
+        """Large samples fragment the heap by chance, and one trial cannot tell that from growth."""
+        trial, *repeats = self.trials
+        if repeats or (trial.payload_bytes or 0) <= LARGE_SAMPLE * self.case.settings.items:
+            return self.peaks
+        return [self.peaks[0] - max(0, trial.growth_bytes or 0), self.peaks[0]]
 
     @property
     def rate(self) -> float:
