@@ -23,6 +23,8 @@ MEDIANS = (
     "shuffle",
 )
 LARGE_SAMPLE = 8192
+CHANCE_GROWTH = 200 * 2**20
+"""One quick trial of an image loader can grow by nearly this much where the next does not."""
 SAME_WORK = ("variant", "items", "batch_size", "cache", "device", "step_ms")
 """Cases share a table, and get ratios and ranks, only where these settings are equal."""
 
@@ -65,7 +67,8 @@ class Row:
         trial, *repeats = self.trials
         if repeats or (trial.payload_bytes or 0) <= LARGE_SAMPLE * self.case.settings.items:
             return self.peaks
-        return [self.peaks[0] - max(0, trial.growth_bytes or 0), self.peaks[0]]
+        before_growth = self.peaks[0] - max(0, trial.growth_bytes or 0)
+        return [before_growth, max(self.peaks[0], before_growth + CHANCE_GROWTH)]
 
     @property
     def rate(self) -> float:
