@@ -46,7 +46,8 @@ def test_file_backed_memory_is_a_figure_of_its_own():
     if subprocess.getoutput("stat -f -c %T .") == "tmpfs":
         pytest.skip("the temporary folder is in RAM")
     outcome = watch("file")
-    assert outcome["file_backed_bytes"] / MIB == pytest.approx(SIZE, rel=0.05)
+    interpreter = watch("nothing")["file_backed_bytes"]
+    assert (outcome["file_backed_bytes"] - interpreter) / MIB == pytest.approx(SIZE, rel=0.05)
     assert outcome["peak_bytes"] / MIB < 0.05 * SIZE
 
 

@@ -66,7 +66,8 @@ def is_janitor(process: psutil.Process) -> bool:
 def _kill_descendants(root: psutil.Process, known: list[psutil.Process]) -> set[int]:
     killed = set()
     grace_ends = time.monotonic() + JANITOR_GRACE_S
-    while known := list({*root.children(recursive=True), *known}):
+    # Parents first: a supervisor that saw its trial die would store that as the case's failure.
+    while known := list(dict.fromkeys([*root.children(recursive=True), *known])):
         for process in known:
             if time.monotonic() > grace_ends or not is_janitor(process):
                 killed.add(process.pid)
