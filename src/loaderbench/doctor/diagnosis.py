@@ -52,7 +52,7 @@ def _growth(evidence: Evidence) -> tuple[float, str | None]:
     rates = {p.name: growth.leak_rate(p) * counts.get(p.pid, 1) for p in evidence.judged_processes}
     if any(rates.values()):
         return sum(rates.values()), max(rates, key=rates.__getitem__)
-    began = min((main.ticks[0]["time"] for main in evidence.mains if main.ticks), default=0)
+    began = evidence.loop_began or 0
     totals = [
         (s.seconds, s.total) for s in evidence.sweeps if evidence.started + s.seconds >= began
     ]

@@ -146,6 +146,11 @@ class Evidence:
         return [process for process in self.processes.values() if process.records["loader"]]
 
     @property
+    def loop_began(self) -> float | None:
+        """When the first batch was seen in any main process."""
+        return min((main.ticks[0]["time"] for main in self.mains if main.ticks), default=None)
+
+    @property
     def loaders(self) -> list[Loader]:
         return [
             Loader(

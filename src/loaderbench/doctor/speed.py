@@ -73,9 +73,7 @@ def _slow_line(loader: Loader, evidence: Evidence) -> Iterator[Finding]:
 
 
 def _oversubscription(evidence: Evidence) -> Iterator[Finding]:
-    began = min(
-        (main.ticks[0]["time"] for main in evidence.mains if main.ticks), default=evidence.ended
-    )
+    began = evidence.loop_began or evidence.ended
     counts = [count for time, count in evidence.runnable if time > began]
     if len(counts) < 8 or (busy := statistics.fmean(counts)) < max(
         3 * evidence.cores, evidence.cores + 4
