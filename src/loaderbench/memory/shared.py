@@ -16,6 +16,7 @@ from pathlib import Path
 Key = tuple[int, int]
 SMALL = 64 * 1024
 """A mapping this small, such as a semaphore, is taken at its length."""
+SMAPS_ENTRY = re.compile(rb"^([0-9a-f]+)-.*?^Rss: +(\d+).*?^Pss: +(\d+)", re.MULTILINE | re.DOTALL)
 
 
 def _memory_devices() -> set[int]:
@@ -51,9 +52,11 @@ class SharedMemory:
                 for descriptor in os.listdir(f"/proc/{pid}/fd"):
                     self._add(f"/proc/{pid}/fd/{descriptor}", sizes)
         unsized = {pid: list(self._add_mappings(pid, sizes)) for pid in shmem_pss if shmem_pss[pid]}
-        return sum(sizes.values()) + sum(
-            _pss_of(pid, {start for key, start in mappings if key not in sizes})
-            for pid, mappings in unsized.items()
+        return sum(sizes.values()) + _mapped_size(
+            {
+                pid: {start: key for key, start in mappings if key not in sizes}
+                for pid, mappings in unsized.items()
+            }
         )
 
     def _add(self, path: str | bytes, sizes: dict[Key, int], expect: Key | None = None) -> bool:
@@ -88,12 +91,27 @@ class SharedMemory:
                 yield key, start  # map_files is for privileged users only
 
 
-def _pss_of(pid: int, starts: set[bytes]) -> int:
-    if not starts:
-        return 0
-    try:
-        smaps = Path(f"/proc/{pid}/smaps").read_bytes()
-    except OSError:
-        return 0
-    found = re.findall(rb"^([0-9a-f]+)-.*?^Pss: +(\d+)", smaps, re.MULTILINE | re.DOTALL)
-    return sum(int(kib) * 1024 for start, kib in found if start in starts)
+def _mapped_size(mappings: dict[int, dict[bytes, Key]]) -> int:
+    """The size of objects that are known only by each process's mappings of them.
+
+    PSS adds up only while nobody maps more of an object: a process that is read early still
+    counts pages that a later one has begun to share. So a sum is used if it holds for two readings,
+    and otherwise the most that one mapping has resident, which is never too much.
+    """
+    first, second = _readings(mappings), _readings(mappings)
+    return sum(
+        sum(pss for _, pss in found) if found == first.get(key) else max(rss for rss, _ in found)
+        for key, found in second.items()
+    )
+
+
+def _readings(mappings: dict[int, dict[bytes, Key]]) -> dict[Key, list[tuple[int, int]]]:
+    """RSS and PSS of each mapping, by object."""
+    found: dict[Key, list[tuple[int, int]]] = {}
+    for pid, keys in mappings.items():
+        with suppress(OSError):
+            smaps = Path(f"/proc/{pid}/smaps").read_bytes() if keys else b""
+            for start, rss, pss in SMAPS_ENTRY.findall(smaps):
+                if start in keys:
+                    found.setdefault(keys[start], []).append((int(rss) * 1024, int(pss) * 1024))
+    return found
