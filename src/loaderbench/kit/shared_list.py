@@ -7,7 +7,7 @@ import pickle
 import sys
 import tempfile
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from multiprocessing import context, reduction
 from typing import IO, Any, TypeVar, overload
 
@@ -38,6 +38,44 @@ class SharedList(Sequence[T]):
         with file:
             self._attach(os.dup(file.fileno()), len(offsets) - 1)
 
+    @classmethod
+    def per_node(cls, make: Callable[[], Iterable[T]]) -> "SharedList[T]":
+        """One copy for all the ranks of a node: the first calls `make`, and the others attach.
+
+        Every rank has to call this, after `init_process_group`. Without a process group, or away
+        from Linux, it is `SharedList(make())`.
+        """
+        import torch.distributed as dist
+
+        if sys.platform != "linux" or not (dist.is_available() and dist.is_initialized()):
+            return cls(make())
+
+        def from_all(mine: Any) -> list[Any]:
+            gathered = [None] * dist.get_world_size()
+            dist.all_gather_object(gathered, mine)
+            return gathered
+
+        node = _node()
+        first = from_all(node).index(node)
+        shared: SharedList[T] = cls.__new__(cls)
+        try:
+            if first == dist.get_rank():
+                shared = cls(make())
+        except Exception as error:  # the others must not wait for ever
+            from_all(f"rank {first} could not make the list: {type(error).__name__}: {error}")
+            raise
+        mine = first == dist.get_rank()
+        offers = from_all((os.getpid(), shared._descriptor, len(shared)) if mine else None)
+        for failure in (offer for offer in offers if isinstance(offer, str)):
+            raise RuntimeError(failure)
+        try:
+            if not mine:
+                pid, descriptor, length = offers[first]
+                shared._attach(os.open(f"/proc/{pid}/fd/{descriptor}", os.O_RDONLY), length)
+        finally:
+            from_all(None)  # the first keeps its descriptor until all have their own
+        return shared
+
     def _attach(self, descriptor: int, length: int) -> None:
         self._descriptor = descriptor
         self._length = length
@@ -62,16 +100,39 @@ class SharedList(Sequence[T]):
         if not -self._length <= index < self._length:
             raise IndexError("SharedList index out of range")
         index %= self._length
-        encoded = self._buffer[self._offsets[index] : self._offsets[index + 1]]
-        if encoded.startswith(_TEXT):
-            return encoded[1:].decode("utf-8", "surrogatepass")
-        return pickle.loads(encoded[1:])
+        return _decode(self._buffer[self._offsets[index] : self._offsets[index + 1]])
+
+    def take(self, indices: Iterable[int]) -> list[T]:
+        """`[self[i] for i in indices]` with less work for each, as for `__getitems__`."""
+        buffer, starts, ends = self._buffer, self._offsets[:-1], self._offsets[1:]
+        return [_decode(buffer[starts[index] : ends[index]]) for index in indices]
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, SharedList | list):
+            return NotImplemented
+        return self is other or (len(self) == len(other) and all(map(operator.eq, self, other)))
+
+    def __repr__(self) -> str:
+        return f"<SharedList of {self._length:,} items in {len(self._buffer):,} bytes>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Share with a process that is being started. Any other pickle is a plain copy."""
         if sys.platform == "win32" or context.get_spawning_popen() is None:
             return SharedList, (list(self),)
         return _reattach, (reduction.DupFd(self._descriptor), self._length)
+
+
+def _decode(encoded: bytes) -> Any:
+    if encoded.startswith(_TEXT):
+        return encoded[1:].decode("utf-8", "surrogatepass")
+    return pickle.loads(encoded[1:])
+
+
+def _node() -> tuple[object, ...]:
+    """Equal for ranks that one launcher started, and that can open each other's descriptors."""
+    with open("/proc/sys/kernel/random/boot_id") as boot:
+        kernel = boot.read(), os.readlink("/proc/self/ns/pid")
+    return *kernel, os.getuid(), os.environ.get("GROUP_RANK")
 
 
 def _anonymous_file() -> IO[bytes]:

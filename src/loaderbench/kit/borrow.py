@@ -1,0 +1,45 @@
+"""Reading files into a buffer that each thread reuses, with little time under the GIL."""
+
+import functools
+import io
+import math
+import os
+import threading
+
+import numpy as np
+
+_scratch = threading.local()
+
+
+@functools.lru_cache(maxsize=256)
+def _npy_layout(header: bytes) -> tuple[tuple[int, ...], bool, np.dtype]:
+    """NumPy's header parser is Python, and a data set has few different headers."""
+    file = io.BytesIO(header)
+    if np.lib.format.read_magic(file) == (1, 0):
+        return np.lib.format.read_array_header_1_0(file)
+    return np.lib.format.read_array_header_2_0(file)
+
+
+def borrow_file(path: str) -> memoryview:
+    """A file's bytes, in a buffer that this thread's next `borrow_` call overwrites."""
+    with open(path, "rb", buffering=0) as file:
+        size = os.fstat(file.fileno()).st_size
+        if len(getattr(_scratch, "buffer", b"")) < size or not size:
+            _scratch.buffer = bytearray(size)
+        view, filled = memoryview(_scratch.buffer)[:size], 0
+        while filled < size and (count := file.readinto(view[filled:])):
+            filled += count
+    return view[:filled]
+
+
+def borrow_npy(path: str) -> np.ndarray:
+    """An npy file's array, in a buffer that this thread's next `borrow_` call overwrites."""
+    view = borrow_file(path)
+    try:
+        length_ends = 10 if view[6:7] == b"\x01" else 12
+        start = length_ends + int.from_bytes(view[8:length_ends], "little")
+        shape, fortran, dtype = _npy_layout(bytes(view[:start]))
+        flat = np.frombuffer(view, dtype, math.prod(shape), start)  # it refuses pickled objects
+    except ValueError as error:
+        raise ValueError(f"{path}: it is truncated, or not an npy file of numbers") from error
+    return flat.reshape(shape, order="F" if fortran else "C")

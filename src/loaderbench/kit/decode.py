@@ -1,0 +1,46 @@
+"""Decoding images with little time under the GIL, so that threads can share it."""
+
+import io
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+import torch
+from PIL import Image
+
+from loaderbench.kit.borrow import borrow_file
+from loaderbench.kit.images import MEAN, STD, upright_rgb
+
+# These flags only set the scale. Colour is a bit of its own.
+_REDUCED = [(n, getattr(cv2, f"IMREAD_REDUCED_GRAYSCALE_{n}")) for n in (8, 4, 2)]
+_SCALE = (1 / (255 * torch.tensor(STD))).view(3, 1, 1)
+_SHIFT = (-torch.tensor(MEAN) / torch.tensor(STD)).view(3, 1, 1)
+
+
+def decode_image(path: str, least_side: int) -> np.ndarray:
+    """Upright RGB as H×W×3 uint8. A JPEG is decoded smaller, if both sides keep `least_side`."""
+    encoded = borrow_file(path)
+    try:
+        with Image.open(io.BytesIO(encoded)) as image:
+            # OpenCV would pass over a truncated file, where Pillow raises.
+            if image.format == "JPEG" and image.mode != "CMYK" and encoded[-2:] == b"\xff\xd9":
+                most = min(image.size) // least_side
+                flags = next((flag for n, flag in _REDUCED if n <= most), 0) | cv2.IMREAD_COLOR_RGB
+                if (pixels := cv2.imdecode(np.frombuffer(encoded, np.uint8), flags)) is not None:
+                    return pixels
+            return np.array(upright_rgb(image))
+    except Image.UnidentifiedImageError:
+        raise ValueError(f"{path}: it is not an image") from None
+    except OSError as error:
+        raise ValueError(f"{path}: {error}") from error
+
+
+def read_image(path: str, size: Sequence[int]) -> torch.Tensor:
+    """`decode_image`, resized with antialiasing to `size` (height, width), as 3×H×W uint8."""
+    pixels = torch.from_numpy(decode_image(path, max(size))[None]).permute(0, 3, 1, 2)
+    return torch.nn.functional.interpolate(pixels, tuple(size), mode="bilinear", antialias=True)[0]
+
+
+def normalise(pictures: torch.Tensor, out: torch.Tensor) -> None:
+    """`ToTensor` and ImageNet's `Normalize`, from uint8 into float32 `out`."""
+    torch.addcmul(_SHIFT, out.copy_(pictures), _SCALE, out=out)

@@ -1,0 +1,190 @@
+"""Many arrays in one memory-mapped file, which knows what it was made from.
+
+The file is a 64-byte head, the arrays end to end, and a description in JSON. If the arrays differ
+in shape, a table of int64 rows (offset, then shape) stands before the description.
+"""
+
+import glob
+import hashlib
+import json
+import math
+import mmap
+import operator
+import os
+import struct
+from array import array as flat_array
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from filelock import FileLock
+
+from loaderbench.files import replacing
+
+FORMAT_VERSION = 1
+MAGIC = b"LBPACKED"
+HEAD = struct.Struct("<8sQQQ32x")
+"""The magic, the format version, and the offset and length of the description."""
+PathLike = str | os.PathLike[str]
+
+
+class PackError(ValueError):
+    """The file cannot be read as packed arrays."""
+
+
+class _Damaged(PackError):
+    """It is ours, and of this version, so it may be made again."""
+
+
+def _describe(path: Path, file: IO[bytes]) -> dict[str, Any]:
+    head = file.read(HEAD.size)
+    if not head.startswith(MAGIC):
+        raise PackError(f"{path}: it is not a file of packed arrays")
+    _, version, start, length = HEAD.unpack(head.ljust(HEAD.size, b"\0"))
+    if version > FORMAT_VERSION:
+        raise PackError(f"{path}: format {version} is newer than this loaderbench can read")
+    if start + length != os.fstat(file.fileno()).st_size:
+        raise _Damaged(f"{path}: it is truncated or damaged")
+    file.seek(start)
+    try:
+        return dict(json.loads(file.read(length)))
+    except (ValueError, TypeError):
+        raise _Damaged(f"{path}: its description is damaged") from None
+
+
+def _fingerprint(folder: Path, sources: Sequence[PathLike], recipe: str) -> str:
+    """Names are relative, so a folder that is moved with its pack is not packed again."""
+    state = hashlib.sha256(recipe.encode())
+    for source in sources:
+        info, name = os.stat(source), os.path.relpath(source, folder)
+        state.update(os.fsencode(f"\0{name}\0{info.st_size}\0{info.st_mtime_ns}"))
+    return state.hexdigest()
+
+
+def _write(file: IO[bytes], arrays: Iterable[np.ndarray], fingerprint: str) -> None:
+    file.write(bytes(HEAD.size))
+    table, count, uniform = flat_array("q"), 0, True
+    dtype, shape = np.dtype(np.uint8), ()
+    for array in map(np.asarray, arrays):
+        if not count:
+            dtype, shape = array.dtype, array.shape
+            if dtype.kind not in "biufc":
+                raise ValueError(f"only numbers can be packed, and array 0 has dtype {dtype}")
+        if (array.dtype, array.ndim) != (dtype, len(shape)):
+            raise ValueError(
+                f"array {count} is {array.ndim}-d {array.dtype}, not {len(shape)}-d {dtype}"
+            )
+        table.extend([file.tell(), *array.shape])
+        file.write(array.tobytes())
+        count, uniform = count + 1, uniform and array.shape == shape
+    file.write(bytes(-file.tell() % 8))
+    fields = {"dtype": dtype.str, "count": count, "shape": shape, "fingerprint": fingerprint}
+    if not uniform:
+        fields["table"] = file.tell()
+        file.write(np.array(table, "<i8").tobytes())
+    start, length = file.tell(), file.write(json.dumps(fields).encode())
+    file.seek(0)
+    file.write(HEAD.pack(MAGIC, FORMAT_VERSION, start, length))
+
+
+class PackedArrays:
+    """Read-only arrays of one dtype. All processes share its pages through the page cache."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path).absolute()
+        with self.path.open("rb") as file:
+            fields = _describe(self.path, file)
+            self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        self._table: np.ndarray | None = None
+        try:
+            self.dtype, self._fingerprint = np.dtype(fields["dtype"]), fields["fingerprint"]
+            count, shape = fields["count"], fields["shape"]
+            if self.dtype.kind not in "biufc":
+                raise ValueError(self.dtype)
+            if "table" in fields:
+                self._table = self._view(fields["table"], (count, 1 + len(shape)), "<i8")
+            else:
+                self._all = self._view(HEAD.size, (count, *shape), self.dtype)
+        except (KeyError, TypeError, ValueError):
+            raise _Damaged(f"{self.path}: its description is damaged") from None
+
+    @classmethod
+    def write(cls, path: PathLike, arrays: Iterable[np.ndarray]) -> "PackedArrays":
+        """Stream the arrays into a file, which appears whole or not at all."""
+        with replacing(Path(path)) as draft, draft.open("wb") as file:
+            _write(file, arrays, os.urandom(16).hex())
+        return cls(path)
+
+    @classmethod
+    def cached(
+        cls,
+        path: PathLike,
+        sources: Iterable[PathLike],
+        convert: Callable[[Any], np.ndarray],
+        recipe: str = "",
+    ) -> "PackedArrays":
+        """`convert(source)` for each source, packed now unless `path` holds just that already.
+
+        It is packed again if a source's name, place in the order, size or modification time has
+        changed, or `recipe` has: change that when you change `convert`. Of several processes, one
+        packs while the others wait. A foreign file or a newer format is never overwritten.
+        """
+        path, sources = Path(path).absolute(), list(sources)
+        fingerprint = _fingerprint(path.parent, sources, recipe)
+
+        def current() -> "PackedArrays | None":
+            try:
+                found = cls(path)
+            except (FileNotFoundError, _Damaged):
+                return None
+            return found if found._fingerprint == fingerprint else None
+
+        def converted(source: PathLike) -> np.ndarray:
+            try:
+                return convert(source)
+            except Exception as error:
+                raise PackError(f"{source}: {type(error).__name__}: {error}") from error
+
+        if (found := current()) is not None:  # with no lock, so that a read-only folder works
+            return found
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.with_name(f".{path.name}.lock")):
+            if (found := current()) is not None:
+                return found
+            for draft in path.parent.glob(f".{glob.escape(path.name)}.*.tmp"):
+                if draft.name[len(path.name) + 2 : -4].isdigit():  # left by a killed process
+                    draft.unlink()
+            with replacing(path) as draft, draft.open("wb") as file:
+                _write(file, map(converted, sources), fingerprint)
+            return cls(path)
+
+    def _view(self, offset: int, shape: Sequence[int], dtype: Any) -> np.ndarray:
+        return np.frombuffer(self._map, dtype, math.prod(shape), offset).reshape(shape)
+
+    def __len__(self) -> int:
+        return len(self._all if self._table is None else self._table)
+
+    def __getitem__(self, index: int) -> np.ndarray:
+        """A read-only view."""
+        if self._table is None:
+            return self._all[operator.index(index), ...]
+        offset, *shape = self._table[operator.index(index)].tolist()
+        return self._view(offset, shape, self.dtype)
+
+    def take(self, indices: Sequence[int] | np.ndarray) -> np.ndarray:
+        """A new array with these stacked, which needs them to have one shape."""
+        if self._table is None:
+            return self._all[np.asarray(indices, np.int64)]
+        return np.stack([self[index] for index in indices])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker gets the path, and not the data."""
+        return _reopen, (self.path, self._fingerprint)
+
+
+def _reopen(path: Path, fingerprint: str) -> PackedArrays:
+    packed = PackedArrays(path)
+    if packed._fingerprint != fingerprint:
+        raise PackError(f"{path}: it was packed again while in use")
+    return packed

@@ -1,0 +1,143 @@
+"""The kit's ThreadLoader, against torch's DataLoader."""
+
+import collections
+import subprocess
+import sys
+import threading
+import time
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.utils.data import DataLoader, DistributedSampler, WeightedRandomSampler
+
+from loaderbench.kit.threads import SampleError, ThreadLoader
+
+Pair = collections.namedtuple("Pair", "x y")
+SAMPLES = [
+    lambda i: torch.full((2, 3), i / 7),
+    lambda i: (np.full(4, i, np.uint8), i),
+    lambda i: {"x": [torch.tensor(i), i / 2], "flag": i % 2 == 0, "none": torch.empty(0)},
+    lambda i: Pair(torch.full((2,), i, dtype=torch.float16), np.int32(i)),
+]
+ORDERS = [
+    lambda n, size: {"batch_size": size},
+    lambda n, size: {"batch_size": size, "shuffle": True},
+    lambda n, size: {"batch_size": size, "shuffle": True, "drop_last": True},
+    lambda n, size: {"batch_size": size, "sampler": WeightedRandomSampler([1] * n, 9)},
+    lambda n, size: {"batch_size": size, "sampler": DistributedSampler(range(n), 2, 1)},
+    lambda n, size: {"batch_sampler": [list(range(min(n, k))) for k in (1, size, 2)]},
+]
+
+
+class Samples:
+    def __init__(self, make, length=64):
+        self.make, self.length = make, length
+
+    def __len__(self):
+        return self.length
+
+    def __getitem__(self, index):
+        return self.make(index)
+
+
+@given(
+    st.sampled_from(SAMPLES),
+    st.sampled_from(ORDERS),
+    st.integers(1, 30),
+    st.integers(1, 8),
+    st.integers(1, 4),
+    st.integers(1, 3),
+)
+def test_it_gives_the_batches_of_a_dataloader(make, order, length, size, threads, prefetch):
+    """All batches are kept until the end, so one that was overwritten would differ."""
+
+    def three_epochs(kind, **options):
+        torch.manual_seed(length)
+        loader = kind(Samples(make, length), **order(length, size), **options)
+        return len(loader), [batch for _ in range(3) for batch in loader]
+
+    expected = three_epochs(DataLoader)
+    got = three_epochs(ThreadLoader, threads=threads, prefetch=prefetch)
+    torch.testing.assert_close(got, expected, rtol=0, atol=0)
+    assert list(map(type, got[1])) == list(map(type, expected[1]))
+
+
+class Direct(Samples):
+    example = np.empty(1000, np.int64)
+
+    def read_into(self, index, out):
+        time.sleep(index % 3 / 1000)  # so that samples finish out of order
+        out[...] = index
+
+
+@pytest.mark.parametrize(
+    "keep",
+    [lambda x: x, lambda x: x[:, 5:6], lambda x: x.numpy()[:, ::2], lambda x: x.detach().T.T],
+)
+def test_buffers_are_reused_but_not_while_any_view_is_kept(keep):
+    kept, addresses = {}, set()
+    for number, x in enumerate(ThreadLoader(Direct(None), 2, threads=3)):
+        addresses.add(x.data_ptr())
+        if number % 8 == 0:
+            kept[number] = keep(x)
+    for number, view in kept.items():
+        assert ([2 * number, 2 * number + 1] == np.asarray(view).T).all()
+    assert len(addresses) <= len(kept) + 5
+
+
+@pytest.mark.parametrize(
+    ("odd", "message"),
+    [
+        (lambda: 1 / 0, "ZeroDivisionError"),
+        (lambda: np.ones(1, np.int64), r"shape \(1,\) where the first has \(3,\)"),
+        (lambda: np.full(3, 0.5), "Cannot cast"),
+        (lambda: sys.exit(3), "SystemExit"),
+    ],
+)
+def test_an_error_names_its_sample_and_comes_when_its_batch_is_due(odd, message):
+    before = threading.active_count()
+    dataset = Samples(lambda i: odd() if i in (9, 10) else np.ones(3, np.int64))
+    batches = iter(ThreadLoader(dataset, 4, threads=3))
+    assert [len(next(batches)) for _ in range(2)] == [4, 4]
+    with pytest.raises(SampleError, match=f"sample 9: .*{message}") as caught:
+        next(batches)
+    assert (caught.value.index, threading.active_count()) == (9, before)
+
+
+def test_what_no_buffer_can_hold_is_refused():
+    with pytest.raises(SampleError, match=r"sample 0: .*str"):
+        next(iter(ThreadLoader(Samples(lambda i: (i, "caption")))))
+
+
+def test_leaving_early_stops_the_threads():
+    before, read = threading.active_count(), []
+    loader = ThreadLoader(Samples(lambda i: read.append(i) or i, 10_000), 4, threads=4)
+    for _ in loader:
+        assert threading.active_count() == before + 4
+        break
+    assert threading.active_count() == before
+    assert len(read) <= 1 + 3 * 4
+    assert next(iter(loader)).tolist() == [0, 1, 2, 3]
+
+
+def test_its_threads_start_no_teams_and_a_held_iterator_does_not_spoil_the_exit():
+    script = """
+import threading, torch
+from loaderbench.kit.threads import ThreadLoader
+class Counts:
+    example = 0
+    def __len__(self): return 10**6
+    def read_into(self, index, out):
+        torch.ones(200, 200) @ torch.ones(200, 200)
+        out[...] = torch.get_num_threads()
+torch.set_num_threads(4)
+held = iter(ThreadLoader(Counts(), 32, threads=3, prefetch=50))
+print(next(held).unique().tolist(), torch.get_num_threads())
+later = threading.Thread(target=lambda: print(torch.get_num_threads()))
+later.start(); later.join()
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.stdout, done.stderr, done.returncode) == ("[1] 4\n4\n", "", 0)
