@@ -27,7 +27,7 @@ install: .venv/installed
 # DALI comes second, because its package has to match the CUDA version of the torch that pip chose.
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --editable ".[dev]"
+	$(BIN)/pip install --editable ".[dev,peers]"
 	if [ "$$(uname)" = Linux ]; then \
 		$(BIN)/pip install "$$($(BIN)/python -c 'from loaderbench import machine; print(machine.dali_package())')"; \
 	fi

@@ -8,7 +8,9 @@ def grid(quick: bool) -> list[Spec]:
     if quick:
         return specs + cases(["pillow", "pillow-draft"], variant="large", workers=several())
     specs += cases(everything, variant="large", workers=several())
-    return specs + cases("pillow", variant=["small", "large"], workers=2 * several())
+    specs += cases("pillow", variant=["small", "large"], workers=2 * several())
+    cold = ["pillow", "threaded", "bare-decode"]
+    return specs + cases(cold, variant="small", workers=several(), cache="cold")
 
 
 class Images(suite.Benchmark):

@@ -10,6 +10,7 @@ def grid(quick: bool) -> list[Spec]:
     methods = ["fork", "spawn", "forkserver"]
     return [
         *cases(containers, workers=workers, start_method=methods, preload=[False, True]),
+        *cases(["shared-batched", "empty"], workers=workers, start_method=methods),
         *cases("shared", workers=workers, start_method=methods, preload=True, persistent=False),
     ]
 

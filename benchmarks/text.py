@@ -3,10 +3,17 @@ from loaderbench.runner.grid import Comparison, Spec, cases, several, strategies
 
 
 def grid(quick: bool) -> list[Spec]:
-    specs = cases(strategies_of("text"), variant=["small", "large"], workers=0)
+    everything = strategies_of("text")
+    on_all_cores = ["threaded", "bare-read"]
+    alone = [name for name in everything if name not in on_all_cores]
+    specs = cases(alone, variant="large", workers=0)
     if quick:  # pandas needs half a minute for the 1,000 columns of the small files
-        return [spec for spec in specs if [spec] != cases("pandas", variant="small")]
-    return specs + cases(strategies_of("text"), variant="large", workers=several())
+        small = cases(["loadtxt", "manual", "binary-cache"], variant="small", workers=0)
+        return small + specs + cases(on_all_cores, variant="large", workers=several())
+    specs = cases([*alone, "bare-read"], variant="small", workers=0) + specs
+    specs += cases(everything, variant="large", workers=several())
+    specs += cases(["loadtxt", "threaded"], variant="large", workers=several(), cache="cold")
+    return specs + cases("binary-cache", variant="large", workers=0, cache="cold")
 
 
 class Text(suite.Benchmark):

@@ -8,6 +8,7 @@ def grid(quick: bool) -> list[Spec]:
     specs = cases("pillow-uint8", variant="small", workers=counts)
     if not quick:
         specs += cases("pillow-uint8", variant="small", workers=several(), prefetch=[1, 4, 8])
+        specs += cases("bare-decode", variant="small", workers=several())
     return specs
 
 

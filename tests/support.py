@@ -53,8 +53,9 @@ def build(workload, strategy, folder, **settings):
     settings = Settings(**{"batch_size": 4, **settings})
     scratch = Path("scratch", strategy).absolute()
     scratch.mkdir(parents=True, exist_ok=True)
-    module = importlib.import_module(catalog.strategies(workload)[strategy].module)
-    checker = Checker(folder, manifest, settings)
+    found = catalog.strategies(workload)[strategy]
+    module = importlib.import_module(found.module)
+    checker = Checker(folder, manifest, settings, bare="BARE" in found.flags)
     return module.loader(manifest.data(folder, scratch), settings), checker
 
 
@@ -79,7 +80,8 @@ def verdict(workload, strategy, folder):
 
 
 def runnable(workload):
-    return [name for name, found in catalog.strategies(workload).items() if not found.missing()]
+    found = catalog.strategies(workload).values()
+    return [strategy.name for strategy in found if not (strategy.missing() or strategy.ceiling)]
 
 
 def started_by_this_test():

@@ -74,7 +74,7 @@ def test_cold_cache_and_training_step():
     assert (row["status"], row["params"]["cache"]) == ("ok", "cold")
     assert 0 < row["waiting_share"] < 1
     [journal], _ = store.read_all(Path("results"))
-    assert journal.trials[0].samples == 24  # one epoch, less twice the queue
+    assert journal.trials[0].samples == 32  # only the first epoch is cold
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/shm")

@@ -1,30 +1,94 @@
 """One contract test for every strategy that is found."""
 
+import os
+import select
+import socket
+
 import pytest
-from support import build, consume
+import torch
+from support import build, consume, rows, sets, started_by_this_test
 
 from loaderbench import catalog, workloads
+from loaderbench.contract import Unsupported
 from loaderbench.runner import grid
 from loaderbench.runner.plan import Plan
 from loaderbench.runner.request import Request
 from loaderbench.workloads import cache
 
-VARIANTS = {"metadata": "", "arrays": "", "text": "large", "images": "small", "training": "losses"}
-ALL = [(workload, name) for workload in VARIANTS for name in catalog.strategies(workload)]
-ALL.remove(("training", "profiler-whole"))  # it never stops, so test_run.py gives it a process
+VARIANTS = [
+    *[(name, "") for name in ("metadata", "arrays", "multimodal", "records", "ranks")],
+    *[("text", "large"), ("images", "small"), ("training", "losses")],
+    *[("engines", "images"), ("engines", "arrays")],
+]
+ALL = [(*pair, name) for pair in VARIANTS for name in catalog.strategies(pair[0])]
+ALL.remove(("training", "losses", "profiler-whole"))  # it never stops: see test_run.py
+ALL.remove(("engines", "arrays", "spdl-io"))
+ALL = [case for case in ALL if case[2] != "ray-data"]  # it starts a cluster: see below
+
+
+@pytest.fixture(scope="session")
+def folder_of(tmp_path_factory):
+    root = tmp_path_factory.mktemp("cache")
+
+    def generated(workload, variant):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("LOADERBENCH_CACHE", str(root))
+            return cache.generated(workloads.get(workload), variant, 18)
+
+    return generated
+
+
+@pytest.fixture(autouse=True)
+def torch_keeps_its_threads():
+    usual = torch.get_num_threads()
+    yield
+    torch.set_num_threads(usual)
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
-@pytest.mark.parametrize(("workload", "name"), ALL)
-def test_strategy_matches_the_reference(workload, name):
+@pytest.mark.parametrize(("workload", "variant", "name"), ALL)
+def test_strategy_matches_the_reference(workload, variant, name, folder_of):
     """GPU decoders run here too, on their CPU backends. 18 items leave a short last batch."""
-    missing = catalog.strategies(workload)[name].missing()
-    if missing not in ("", catalog.NO_GPU):
-        pytest.skip(missing)
-    folder = cache.generated(workloads.get(workload), VARIANTS[workload], 18)
-    loader, checker = build(workload, name, folder)
+    strategy = catalog.strategies(workload)[name]
+    try:
+        if strategy.missing() not in ("", catalog.NO_GPU):
+            raise Unsupported(strategy.missing())
+        loader, checker = build(workload, name, folder_of(workload, variant))
+    except Unsupported as error:
+        assert not os.environ.get("CI"), "CI installs every peer"
+        pytest.skip(str(error))
     consume(loader, checker)
-    assert checker.mean_error <= (2 if workload == "images" else 0)
+    if "BARE" in strategy.flags:
+        assert checker.mean_error is None
+    else:
+        rounding = 1e-5 if workload == "multimodal" else 0
+        assert checker.mean_error <= (2 if "images" in (workload, variant) else rounding)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", ["tfrecord", "webdataset"])
+def test_streams_are_split_between_workers_and_shuffled_anew(name, folder_of):
+    if missing := catalog.strategies("records")[name].missing():
+        pytest.skip(missing)
+    loader, checker = build("records", name, folder_of("records", ""), workers=2)
+    consume(loader, checker, [False, False, True])
+    assert checker.mean_error == 0
+
+
+def test_ray_data_runs_and_asks_the_network_nothing(monkeypatch):
+    """Any web request would come to this test's own socket, which is set as the proxy."""
+    if missing := catalog.strategies("engines")["ray-data"].missing():
+        pytest.skip(missing)
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        for name in ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"):
+            monkeypatch.setenv(name, f"http://127.0.0.1:{proxy.getsockname()[1]}")
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.setenv(name, "127.0.0.1,localhost")
+        options = sets(strategy="ray-data", variant="arrays", workers=1, items=18, seconds=0)
+        row = rows("engines", *options)["ray-data"]
+        assert select.select([proxy], [], [], 0)[0] == []
+    assert (row["status"], row["mean_error"]) == ("ok", 0), row["reason"]
+    assert not started_by_this_test()
 
 
 @pytest.mark.parametrize("name", ["pageable", "pinned-blocking", "pinned-async", "uint8"])
@@ -47,11 +111,11 @@ def test_every_strategy_is_in_a_comparison_with_a_baseline(size):
         assert len({case.label for case in plan.cases}) == len(plan.cases)
 
 
-@pytest.mark.parametrize("workload", VARIANTS)
-def test_data_comes_from_the_seed(workload, monkeypatch, tmp_path):
+@pytest.mark.parametrize(("workload", "variant"), VARIANTS)
+def test_data_comes_from_the_seed(workload, variant, monkeypatch, tmp_path):
     def contents(root):
         monkeypatch.setenv("LOADERBENCH_CACHE", str(tmp_path / root))
-        folder = cache.generated(workloads.get(workload), VARIANTS[workload], 4)
+        folder = cache.generated(workloads.get(workload), variant, 4)
         return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
 
     first = contents("first")

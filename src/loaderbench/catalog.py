@@ -10,7 +10,7 @@ from pathlib import Path
 from loaderbench import machine, nvml
 from loaderbench.errors import UserError
 
-PACKAGE_OF_MODULE = {"cv2": "opencv-python-headless", "PIL": "pillow"}
+PACKAGE_OF_MODULE = {"cv2": "opencv-python-headless", "PIL": "pillow", "ray": '"ray[data]"'}
 NO_GPU = "needs an NVIDIA GPU, and none is visible"
 
 
@@ -20,10 +20,15 @@ class Strategy:
     module: str
     summary: str
     sources: dict[str, str]
-    """The strategy's own file first, then the files beside it that it imports."""
+    """The strategy's own file first, then the other strategies' files that it imports."""
     imports: frozenset[str]
     flags: frozenset[str]
-    """Module constants set to True: NEEDS_CUDA, CEILING, CAUTIONARY, HOLDS_DATA."""
+    """Module constants set to True, which docs/strategies.md lists."""
+
+    @property
+    def ceiling(self) -> bool:
+        """What is not checked is never ranked."""
+        return not self.flags.isdisjoint({"CEILING", "BARE"})
 
     def listing(self) -> str:
         """All of its source, with each file under its name."""
@@ -55,14 +60,16 @@ def _parse(path: Path) -> ast.Module:
         raise UserError(f"{path}, line {error.lineno}: {error.msg}") from None
 
 
-def _follow_imports(path: Path, sources: dict[str, str], imports: set[str]) -> None:
-    sources[path.name] = path.read_text(encoding="utf-8")
+def _follow_imports(path: Path, home: Path, sources: dict[str, str], imports: set[str]) -> None:
+    name = os.path.relpath(path, home).replace(os.sep, "/")
+    if name in sources or not path.exists():
+        return
+    sources[name] = path.read_text(encoding="utf-8")
     for node in _parse(path).body:
         if isinstance(node, ast.ImportFrom) and node.level:
-            for name in [node.module] if node.module else [alias.name for alias in node.names]:
-                sibling = path.with_name(f"{name}.py")
-                if sibling.name not in sources and sibling.exists():
-                    _follow_imports(sibling, sources, imports)
+            package = path.parents[node.level - 1].joinpath(*(node.module or "").split("."))
+            for module in [package, *(package / alias.name for alias in node.names)]:
+                _follow_imports(module.with_suffix(".py"), home, sources, imports)
         elif isinstance(node, ast.Import | ast.ImportFrom):
             modules = [getattr(node, "module", None) or alias.name for alias in node.names]
             # `nvidia` is a namespace that torch's own dependencies fill too.
@@ -74,7 +81,7 @@ def _read(path: Path, package: str) -> Strategy:
     tree = _parse(path)
     sources: dict[str, str] = {}
     imports: set[str] = set()
-    _follow_imports(path, sources, imports)
+    _follow_imports(path, path.parent, sources, imports)
     flags = {
         ast.unparse(node.targets[0])
         for node in tree.body

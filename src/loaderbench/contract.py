@@ -58,6 +58,11 @@ class Settings:
     batch_size: int = 0
     """In a grid, 0 stands for the workload's own choice. So it does for `items`."""
     items: int = 0
+    cv_threads: bool = True
+    """Whether OpenCV keeps its own pool of threads. Only the multimodal strategies read it."""
+    ranks: int = 1
+    """Processes that torchrun starts on each node, for a strategy that is DISTRIBUTED."""
+    nodes: int = 1
 
     def dataloader(self, dataset: Any, **overrides: Any) -> Loader:
         """A shuffling `torch.utils.data.DataLoader` with these settings."""

@@ -26,6 +26,10 @@ LIBRARIES = {
     "pandas": ["pandas"],
     "pyarrow": ["pyarrow"],
     "dali": ["nvidia-dali-cuda130", "nvidia-dali-cuda120"],
+    **{
+        peer: [peer]
+        for peer in ("h5py", "lmdb", "ray", "spdl", "tfrecord", "torchdata", "webdataset")
+    },
 }
 
 

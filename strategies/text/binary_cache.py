@@ -1,13 +1,13 @@
-"""Parse each file once into one float32 npy file, and fetch whole batches from its memory map.
+"""Parse each file once into one packed float32 file, and fetch whole batches from its memory map.
 
-It pays from the second epoch on, whatever the dialect of the text.
+It pays from the second epoch on, whatever the dialect. Changed files are parsed again.
 """
 
 import numpy as np
 import torch
 
 from loaderbench.contract import Batch, Data, Dialect, Loader, Settings
-from loaderbench.kit import pack
+from loaderbench.kit import PackedArrays
 from loaderbench.kit.tables import read_table
 
 from . import loadtxt
@@ -23,19 +23,20 @@ def parse(path: str, dialect: Dialect) -> np.ndarray:
 class BinaryCache:
     def __init__(self, data: Data) -> None:
         rows, columns = data.shape
-        tables = (table[:rows, :columns] for table in map(parse, data.paths, data.dialects))
-        self.path = pack(data.scratch / "cache.npy", tables, len(data.paths), np.float32)
+        dialects = dict(zip(data.paths, data.dialects, strict=True))
+
+        def convert(path: str) -> np.ndarray:
+            return parse(path, dialects[path])[:rows, :columns].astype(np.float32)
+
+        self.tables = PackedArrays.cached(data.scratch / "cache.packed", data.paths, convert)
         self.labels = data.labels
-        self.array: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __getitems__(self, indices: list[int]) -> Batch:
-        if self.array is None:  # mapped on first use, as a pickled map would be a copy
-            self.array = np.asarray(np.load(self.path, mmap_mode="r"))
         index = np.array(indices, np.int64)
-        x, label = self.array[index], self.labels[index]
+        x, label = self.tables.take(index), self.labels[index]
         return torch.from_numpy(x), torch.from_numpy(label), torch.from_numpy(index)
 
 

@@ -20,7 +20,9 @@ MESSAGES = {
     "cores": "Extrapolating: speed was measured on {measured} cores, and each loader has {cores}.",
     "gpus": "Extrapolating: no GPU run is stored, so the copy to the device is not counted.",
     "ranks": "Extrapolating: each of the {gpus} GPUs is taken to have its own loader and data.",
-    "disk": "The files ({size}) will not stay in RAM, so your disk may set the speed instead.",
+    "disk": "The files ({size}) will not stay in RAM, so see the advice for a cold cache too.",
+    "cold": "These speeds are of a cold cache, and hold only for a disk like the measured one.",
+    "rank_count": "Extrapolating: {measured} ranks were measured, and each GPU has one.",
     "unmeasured": "These strategies have no correct stored run, and were not considered: {names}.",
     "break_even": "Its one-off preparation pays for itself after {epochs} epochs.",
 }
@@ -72,9 +74,11 @@ def _predict(candidate: Candidate, workers: int, items: int, cores: int, needs: 
     elif cores < candidate.busy_cores:
         speed, low = (value * cores / candidate.busy_cores for value in (speed, low))
     params = candidate.params | {"workers": workers, "items": items}
+    if params["ranks"] > 1:
+        params["ranks"] = ranks
     if needs.gpus and params["device"] == "cpu":
         params |= {"pin": True, "device": "cuda"}
-    peak, error = peak * ranks, candidate.error
+    peak, error = peak * ranks + items * candidate.node_bytes_per_item, candidate.error
     return Option(
         strategy=candidate.strategy,
         params=params,
@@ -104,9 +108,13 @@ def _cautions(model: Model, source: Candidate, needs: Needs, items: int, cores: 
         notes.append(MESSAGES["cores"].format(measured=model.cores, cores=cores))
     if needs.gpus and model.device == "cpu":
         notes.append(MESSAGES["gpus"])
-    if needs.gpus > 1:
+    if needs.gpus > 1 and source.params["ranks"] == 1:
         notes.append(MESSAGES["ranks"].format(gpus=needs.gpus))
-    if model.workload != "metadata" and items * model.payload_per_item > needs.ram:
+    elif 1 < source.params["ranks"] != needs.gpus:
+        notes.append(MESSAGES["rank_count"].format(measured=source.params["ranks"]))
+    if model.cache == "cold":
+        notes.append(MESSAGES["cold"])
+    elif not model.in_ram and items * model.payload_per_item > needs.ram:
         notes.append(MESSAGES["disk"].format(size=show_bytes(items * model.payload_per_item)))
     if model.strategies_unmeasured:
         notes.append(MESSAGES["unmeasured"].format(names=", ".join(model.strategies_unmeasured)))
@@ -148,7 +156,7 @@ def advise(model: Model, needs: Needs) -> Advice:
         notes.append(MESSAGES["too_slow"].format(demand=f"{math.ceil(demand):,}"))
     plain = max((o.samples_per_s for o in options if o.strategy == model.plain), default=0)
     cost = sources[id(chosen)].conversion_s_per_item
-    if cost and model.workload != "metadata" and 0 < plain < min(chosen.samples_per_s, demand):
+    if cost and not model.in_ram and 0 < plain < min(chosen.samples_per_s, demand):
         chosen.break_even_epochs = cost / (1 / plain - 1 / min(chosen.samples_per_s, demand))
         notes.append(
             MESSAGES["break_even"].format(epochs=math.ceil(chosen.break_even_epochs * 10) / 10)
@@ -163,6 +171,7 @@ def settings_call(params: dict[str, Any]) -> str:
     shown = ["workers", "batch_size", "prefetch", "pin", "device"]
     shown += ["start_method", "preload"] if params["workers"] else []
     shown += ["hw_decoder_load"] if params["hw_decoder_load"] is not None else []
+    shown += [] if params["cv_threads"] else ["cv_threads"]
     arguments = ", ".join(f"{name}={params[name]!r}" for name in shown)
     freeze = (
         "\ngc.freeze()  # before the first epoch, so that workers copy less"

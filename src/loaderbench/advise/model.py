@@ -11,8 +11,19 @@ from loaderbench.report import summary, views
 from loaderbench.report.summary import Row
 from loaderbench.store import Journal
 
-WORKLOADS = {"metadata": "list", "arrays": "np-load", "text": "loadtxt", "images": "pillow"}
+WORKLOADS = {
+    "metadata": "list",
+    "arrays": "np-load",
+    "text": "loadtxt",
+    "images": "pillow",
+    "multimodal": "npz-compressed",
+    "records": "files",
+    "engines": "dataloader",
+    "ranks": "list",
+}
 """Each with its plain loader."""
+IN_RAM = ("metadata", "ranks")
+"""Workloads whose every strategy holds the data."""
 PATH_BYTES = 200
 """Assumed for each item in each process, where a strategy holds only a list of paths."""
 FITTED_ERROR = 0.15
@@ -35,6 +46,8 @@ class Candidate:
     busy_cores: float
     scales: bool
     """Whether more workers can be expected to help on a machine with more cores."""
+    node_bytes_per_item: float
+    """What all the ranks of a node share. The other figures are for one rank."""
     shared: Line
     """Bytes that do not depend on the number of workers."""
     per_worker: Line
@@ -50,6 +63,8 @@ class Model:
     workload: str
     variant: str
     device: str
+    cache: str
+    in_ram: bool
     machine: str
     cores: int
     version: str
@@ -60,7 +75,7 @@ class Model:
 
 
 def _usable(settings: Settings) -> bool:
-    ordinary = ("cache", "step_ms", "persistent", "freeze", "meter")
+    ordinary = ("step_ms", "persistent", "freeze", "meter", "nodes")
     return all(getattr(settings, name) == getattr(DEFAULTS, name) for name in ordinary)
 
 
@@ -95,24 +110,27 @@ def _peak_line(rows: list[Row], holds_data: bool) -> tuple[Line, bool]:
 
 
 def _candidate(
-    found: list[tuple[Row, str]], alone: float, cores: int, holds_data: bool
+    found: list[tuple[Row, str]], alone: float, cores: int, flags: frozenset[str]
 ) -> Candidate:
     rows = [row for row, _ in found]
     row, settings = rows[0], rows[0].case.settings
     assert row.speed
+    holds_data, ranks = "HOLDS_DATA" in flags, settings.ranks
     peak, fitted = _peak_line(rows, holds_data)
     one_copy = (row.verdict.payload_bytes or 0) / settings.items if holds_data else PATH_BYTES
-    shared = peak
+    per_node = one_copy if "ONCE_PER_NODE" in flags else 0
+    shared = peak = Line(peak.fixed / ranks, (peak.per_item - per_node) / ranks)
     if settings.workers:
-        shared = Line(min(peak.fixed, _footprint(row)), min(peak.per_item, one_copy))
+        shared = Line(min(peak.fixed, _footprint(row) / ranks), min(peak.per_item, one_copy))
     workers = max(1, settings.workers)
     converts = bool(row.median("disk_bytes")) or holds_data
     return Candidate(
         strategy=row.case.strategy,
         params=asdict(settings),
-        speed=(row.speed.value, row.speed.low, row.speed.high),
-        busy_cores=row.share("cpu_s") or 1,
+        speed=(row.speed.value / ranks, row.speed.low / ranks, row.speed.high / ranks),
+        busy_cores=(row.share("cpu_s") or 1) / ranks,
         scales=settings.workers == cores and row.speed.high > alone,
+        node_bytes_per_item=per_node,
         shared=shared,
         per_worker=Line(
             (peak.fixed - shared.fixed) / workers, (peak.per_item - shared.per_item) / workers
@@ -126,37 +144,44 @@ def _candidate(
 
 
 def _model(workload: str, journals: list[Journal], found: list[tuple[Row, str]]) -> Model:
-    """`found` has the rows of one variant on one device, best evidence first."""
+    """`found` has the rows of one variant, device and cache state, best evidence first."""
     header, first = journals[0].header, found[0][0]
+    usual = first.case.settings
+    cores = max(1, header.machine.cores // usual.ranks)
     groups: dict[tuple[str, Settings], list[tuple[Row, str]]] = {}
     for row, run in found:
-        if row.case.settings.batch_size == first.case.settings.batch_size:
-            key = row.case.strategy, replace(row.case.settings, items=0)
+        settings = row.case.settings
+        if (settings.batch_size, settings.ranks) == (usual.batch_size, usual.ranks):
+            key = row.case.strategy, replace(settings, items=0, epochs=1)
             groups.setdefault(key, []).append((row, run))
     alone = {
         name: rows[0][0].rate for (name, settings), rows in groups.items() if not settings.workers
     }
     known = catalog.strategies(workload)
-    holding = {name for name in known if "HOLDS_DATA" in known[name].flags}
+    held = frozenset({"HOLDS_DATA"} if workload in IN_RAM else ())
     measured = {name for name, _ in groups}
     return Model(
         workload=workload,
-        variant=first.case.settings.variant,
-        device=first.case.settings.device,
+        variant=usual.variant,
+        device=usual.device,
+        cache=usual.cache,
+        in_ram=workload in IN_RAM,
         machine=header.machine.name,
-        cores=header.machine.cores,
+        cores=cores,
         version=views.version_name(header),
         plain=WORKLOADS[workload],
         payload_per_item=(first.verdict.payload_bytes or 0) / first.case.settings.items,
         strategies_unmeasured=[
-            name for name in known if name not in measured and "NEEDS_CUDA" not in known[name].flags
+            name
+            for name, strategy in known.items()
+            if not (name in measured or strategy.ceiling or "NEEDS_CUDA" in strategy.flags)
         ],
         candidates=[
             _candidate(
                 rows,
                 alone.get(name, 0),
-                header.machine.cores,
-                workload == "metadata" or name in holding,
+                cores,
+                held | known[name].flags if name in known else held,
             )
             for (name, _), rows in groups.items()
         ],
@@ -164,7 +189,7 @@ def _model(workload: str, journals: list[Journal], found: list[tuple[Row, str]])
 
 
 def fit(workload: str, journals: list[Journal]) -> list[Model]:
-    """A model for each machine, variant and device, on that machine's best version. Best first."""
+    """A model for each machine, variant, device and cache state, best first."""
     relevant = [j for j in journals if j.header.workload == workload and views.merit(j)[0]]
     relevant.sort(key=lambda j: (j.header.data != "generated", views.merit(j)), reverse=True)
     models = []
@@ -174,19 +199,23 @@ def fit(workload: str, journals: list[Journal]) -> list[Model]:
         own = [j for j in own if j.header.data in (best.data, "generated")]
         own = [j for j in own if j.header.definition == best.definition]
         own = [j for j in own if views.version_name(j.header) == views.version_name(best)]
-        groups: dict[tuple[str, str], list[tuple[Row, str]]] = {}
+        groups: dict[tuple[str, ...], list[tuple[Row, str]]] = {}
         for journal in own:
             for row in (row for table in summary.tables(journal) for row in table.ranked):
                 if _usable(settings := row.case.settings):
                     run = f"{journal.header.run}/{journal.header.comparison}"
-                    groups.setdefault((settings.variant, settings.device), []).append((row, run))
+                    work = settings.variant, settings.device, settings.cache
+                    groups.setdefault(work, []).append((row, run))
         models += [_model(workload, own, found) for found in groups.values()]
     return models
 
 
-def nearest(models: list[Model], cores: int, gpus: int, variant: str) -> Model | None:
+def nearest(
+    models: list[Model], cores: int, gpus: int, variant: str, cache: str = "warm"
+) -> Model | None:
     """The first of those on the right device whose machine has the closest number of cores."""
     fitting = [m for m in models if variant in ("", m.variant) and (gpus or m.device == "cpu")]
+    fitting = [model for model in fitting if model.cache == cache]
     share = max(1, cores // max(1, gpus))
     return min(
         fitting,

@@ -21,8 +21,18 @@ class StartMethod(str, Enum):
     forkserver = "forkserver"
 
 
+class Cache(str, Enum):
+    warm = "warm"
+    cold = "cold"
+
+
 def command(
-    workload: Annotated[str, typer.Argument(help="metadata, arrays, text or images.")],
+    workload: Annotated[
+        str,
+        typer.Argument(
+            help="metadata, arrays, text, images, multimodal, records, engines or ranks."
+        ),
+    ],
     ram: Annotated[
         str | None, typer.Option(metavar="16G", help="[default: this machine's]")
     ] = None,
@@ -34,7 +44,12 @@ def command(
     step_ms: Annotated[float, typer.Option(min=0, help="The training step, for one batch.")] = 0,
     batch_size: Annotated[int | None, typer.Option(min=1, help="The batch of that step.")] = None,
     start_method: Annotated[StartMethod | None, typer.Option(help="If you must use one.")] = None,
-    variant: Annotated[str, typer.Option(help="small or large files.")] = "",
+    variant: Annotated[
+        str, typer.Option(help="small or large files. engines: images or arrays.")
+    ] = "",
+    cache: Annotated[
+        Cache, typer.Option(help="cold if the files do not stay in RAM.")
+    ] = Cache.warm,
     results: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Your own runs. [default: results]")
     ] = None,
@@ -65,12 +80,12 @@ def command(
     for folder in [*own, views.shipped_results()]:
         journals, skipped = views.load(folder)
         terminal.say_skipped(skipped)
-        if fitted := model.nearest(model.fit(workload, journals), needs.cores, gpus, variant):
+        models = model.fit(workload, journals)
+        if fitted := model.nearest(models, needs.cores, gpus, variant, cache.value):
             break
     else:
-        raise UserError(
-            f"no stored run of {f'{variant} {workload}'.strip()}: `loaderbench run` makes one"
-        )
+        wanted = f"{variant} {workload} with a {cache.value} cache".strip()
+        raise UserError(f"no stored run of {wanted}: `loaderbench run` makes one")
     advice = choose.advise(fitted, needs)
     source = "shipped" if os.path.samefile(folder, views.shipped_results()) else "own"
 

@@ -25,9 +25,10 @@ def _saving(table: Table) -> tuple[Row, Row, list[Row]] | None:
         if rival.case.strategy == table.baseline.case.strategy
     ]
     for rival, rows in contests:
-        lean, *others = sorted(rows, key=lambda row: row.peak)
-        if lean.peak_differs(rival):
-            return lean, rival, [r for r in others if not r.peak_differs(lean)]
+        leaner = [row for row in rows if row.peak < rival.peak and row.peak_differs(rival)]
+        if lean := min(leaner, key=lambda row: row.peak, default=None):
+            tied = [r for r in rows if r not in (lean, rival) and not r.peak_differs(lean)]
+            return lean, rival, sorted(tied, key=lambda row: row.peak)
     return None
 
 

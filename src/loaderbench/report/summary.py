@@ -25,7 +25,7 @@ MEDIANS = (
 LARGE_SAMPLE = 8192
 CHANCE_GROWTH = 200 * 2**20
 """One quick trial of an image loader can grow by nearly this much where the next does not."""
-SAME_WORK = ("variant", "items", "batch_size", "cache", "device", "step_ms")
+SAME_WORK = ("variant", "items", "batch_size", "cache", "device", "step_ms", "ranks", "nodes")
 """Cases share a table, and get ratios and ranks, only where these settings are equal."""
 
 
@@ -154,6 +154,8 @@ def table_of(rows: list[Row], baseline: dict[str, Any]) -> Table:
         f"{settings.cache} cache",
         settings.device,
         f"{settings.step_ms:g} ms step" if settings.step_ms else "",
+        f"{settings.ranks} ranks" if settings.ranks > 1 else "",
+        f"each of {settings.nodes} nodes" if settings.nodes > 1 else "",
     ]
     table = Table(", ".join(filter(None, title)), rows, stats.Noise(row.speeds for row in rows))
     _name_rows(rows)

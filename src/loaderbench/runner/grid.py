@@ -13,7 +13,10 @@ from loaderbench.errors import UserError
 
 Spec = tuple[str, Settings]
 DEFAULTS = Settings()
-FIRST = ("metadata", "arrays", "text", "images", "start-method", "workers")
+FIRST = (
+    *("metadata", "arrays", "text", "images", "start-method", "workers"),
+    *("multimodal", "records", "engines", "ranks"),
+)
 """The order in which comparisons are shown. Any others follow."""
 
 

@@ -21,7 +21,13 @@ def _trial(plan: Plan, case: Case, folder: Path, repeat: int) -> Trial:
         return Trial(case.label, repeat, "skipped", reason, payload_bytes=payload)
     seconds = request.one("seconds", size.least_seconds)
     bounds = Bounds(seconds, request.one("timeout", size.timeout), request.ram)
-    task = {"module": plan.strategies[case.strategy].module, "folder": str(folder)}
+    strategy = plan.strategies[case.strategy]
+    task = {
+        "module": strategy.module,
+        "folder": str(folder),
+        "bare": "BARE" in strategy.flags,
+        "distributed": "DISTRIBUTED" in strategy.flags,
+    }
     trial = run_trial(case, task, repeat, bounds)
     trial.payload_bytes = payload
     return trial

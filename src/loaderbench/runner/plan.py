@@ -18,6 +18,8 @@ from loaderbench.workloads.base import Manifest
 METHOD_VERSION = 1
 """Raise it when a change to the instrument would move the figures of an unchanged strategy."""
 OWN = "own"
+COLD_BATCHES = 32
+"""For each worker. A cold figure is one epoch, which must be long beside its start-up."""
 LEAST_RAM = 400 * MIB
 """About what importing torch takes."""
 
@@ -75,7 +77,10 @@ class Plan:
             batch_size = max(1, min(usual, items // 16))
         else:
             variant = self.workload.variants[settings.variant]
-            items, batch_size = settings.items or variant.items[size], variant.batch_size[size]
+            items, batch_size = variant.items[size], variant.batch_size[size]
+            if settings.cache == "cold":
+                items = max(items, COLD_BATCHES * grid.several() * batch_size)
+            items = settings.items or items
         sized = replace(settings, items=items, batch_size=settings.batch_size or batch_size)
         return Case(strategy, sized, grid.label(strategy, settings))
 
@@ -85,6 +90,8 @@ class Plan:
         strategy = self.strategies[case.strategy]
         if "NEEDS_CUDA" in strategy.flags and case.settings.device != "cuda":
             return strategy.missing() or "needs --set device=cuda"
+        if case.settings.ranks * case.settings.nodes > 1 and "DISTRIBUTED" not in strategy.flags:
+            return "it does not split its samples between ranks: see the comparison `ranks`"
         return strategy.missing()
 
     def folder(self, case: Case) -> Path:
@@ -123,7 +130,7 @@ class Plan:
             data=self.own_folder.name.rpartition("-")[2] if self.own_folder else "generated",
             repeats=request.one("repeats", repeats),
             baseline=comparison.baseline,
-            ceilings=[name for name, s in self.strategies.items() if "CEILING" in s.flags],
+            ceilings=[name for name, s in self.strategies.items() if s.ceiling],
             cases=self.cases,
             machine=machine.describe(),
             versions=machine.versions(),

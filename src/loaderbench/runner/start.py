@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from loaderbench import workloads
 from loaderbench.errors import UserError
 from loaderbench.files import digest, write_json
-from loaderbench.runner import grid
+from loaderbench.runner import grid, launch
 from loaderbench.runner.plan import Plan, run_name
 from loaderbench.runner.request import Request
 from loaderbench.workloads import cache, dialects, scan, userdata
@@ -65,6 +65,8 @@ def with_own_data(
 
 
 def plans_for(request: Request, comparisons: list[grid.Comparison]) -> list[Plan]:
+    for nodes in request.overrides.get("nodes", []):
+        launch.require_meeting_place(nodes)
     plans = [Plan(comparison, request) for comparison in comparisons]
     known = sorted({name for plan in plans for name in plan.strategies})
     for name in request.overrides.get("strategy", []):

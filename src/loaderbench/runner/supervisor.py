@@ -19,7 +19,7 @@ from loaderbench import limits
 from loaderbench.memory import process
 from loaderbench.memory.meter import EAGER_DUTY, QUIET_DUTY, Meter
 from loaderbench.records import Case, Status, Sweep, Trial
-from loaderbench.runner import causes
+from loaderbench.runner import causes, launch
 from loaderbench.runner.keeper import kept
 from loaderbench.units import GIB, MIB, show_bytes
 from loaderbench.workloads import cache
@@ -213,24 +213,24 @@ def run_trial(case: Case, task: dict[str, Any], repeat: int, bounds: Bounds) -> 
         "settings": asdict(case.settings),
         "scratch": str(scratch),
         "repeat": repeat,
-        "threads": limits.usable_cores(),
+        "threads": max(1, limits.usable_cores() // case.settings.ranks),
         "least_seconds": bounds.least_seconds,
     }
+    command, environment = launch.command(case.settings, order)
     began, others, kills = time.monotonic(), _others_cpu_seconds(), limits.oom_kills()
     with (
         tempfile.TemporaryFile("a+b") as log,
         kept(
-            [sys.executable, "-m", "loaderbench.trial"],
+            command,
             remove=scratch,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
             text=True,
-            env=os.environ | {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"},
+            env=environment,
         ) as keeper,
     ):
         session = Session(keeper, log, case, bounds)
-        session.tell(json.dumps(order))
         try:
             outcome = session.follow()
             if outcome.pop("event") == "gone":

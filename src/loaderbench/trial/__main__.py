@@ -1,4 +1,4 @@
-"""Run the one trial that standard input describes, and report to standard output in JSON lines."""
+"""Run the trial that LOADERBENCH_ORDER describes, and report to standard output in JSON lines."""
 
 import json
 import os
@@ -12,8 +12,8 @@ from loaderbench.trial.channel import Channel
 
 
 def main() -> None:
-    channel = Channel()
-    order = json.loads(channel.receive())
+    order = json.loads(os.environ.pop("LOADERBENCH_ORDER"))
+    channel = Channel(silent=bool(order.get("distributed")) and os.environ["LOCAL_RANK"] != "0")
     with suppress(OSError):  # if the kernel must kill for memory, it should kill this tree
         Path("/proc/self/oom_score_adj").write_text("1000")
     try:
@@ -31,6 +31,7 @@ def main() -> None:
     except Exception as error:
         traceback.print_exc()
         outcome = {"status": "failed", "reason": f"{type(error).__name__}: {error}"}
+    channel.silent &= outcome["status"] == "ok"  # any rank may report a fault
     channel.send("done", **outcome)
     sys.stderr.flush()
     os._exit(0)  # the keeper ends the workers, and sooner than torch's own shutdown would

@@ -9,24 +9,26 @@ from typing import Any
 class Channel:
     """Takes over standard input and output, so that a strategy's prints go to the log."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, silent: bool = False) -> None:
+        self.silent = silent
+        """Of a node's ranks, only the first talks to the supervisor."""
         self._in = os.fdopen(os.dup(0))
         self._out = os.fdopen(os.dup(1), "w")
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
         self._last = 0.0
 
-    def receive(self) -> str:
-        return self._in.readline()
-
     def send(self, event: str, **fields: Any) -> None:
-        print(json.dumps({"event": event, **fields}), file=self._out, flush=True)
+        if not self.silent:
+            self._out.write(json.dumps({"event": event, **fields}) + "\n")
+            self._out.flush()
         self._last = time.monotonic()
 
     def ask(self, event: str, **fields: Any) -> None:
         """Send, and stand still until the supervisor has acted."""
         self.send(event, **fields)
-        self.receive()
+        if not self.silent:
+            self._in.readline()
 
     def beat(self) -> None:
         """Show progress, so that a slow case is not taken for a hung one."""

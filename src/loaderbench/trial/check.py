@@ -13,6 +13,7 @@ import numpy as np
 import torch
 
 from loaderbench.contract import Batch, Settings
+from loaderbench.trial import ranks
 from loaderbench.workloads.base import Manifest, probe_positions
 
 CHUNK_VALUES = 2**16
@@ -26,8 +27,11 @@ class Wrong(Exception):
 
 
 class Checker:
-    def __init__(self, folder: Path, manifest: Manifest, settings: Settings) -> None:
-        self._manifest, self._settings = manifest, settings
+    def __init__(
+        self, folder: Path, manifest: Manifest, settings: Settings, *, bare: bool = False
+    ) -> None:
+        """A `bare` strategy only shows a ceiling, so its `x` is not looked at."""
+        self._manifest, self._settings, self._bare = manifest, settings, bare
         self._labels = np.load(folder / "labels.npy")
         self._probes = np.load(folder / "probes.npy")
         self.items = len(self._labels)
@@ -53,17 +57,19 @@ class Checker:
     def take(self, batch: Batch, *, thorough: bool) -> None:
         x, label, index = batch
         stop = self.seen + len(index)
-        self._check_form(x, label, index, stop)
+        self._check_form(label, index, stop)
         self._order[self.seen : stop] = index.numpy()
         self._got_labels[self.seen : stop] = label.numpy()
-        flat = x.detach().reshape(len(x), -1)
-        torch.index_select(flat, 1, self._positions, out=self._got_probes[self.seen : stop])
-        if thorough:
-            self._compare_all(flat.cpu().numpy(), self.seen)
+        if not self._bare:
+            self._check_values_form(x, index)
+            flat = x.detach().reshape(len(x), -1)
+            torch.index_select(flat, 1, self._positions, out=self._got_probes[self.seen : stop])
+            if thorough:
+                self._compare_all(flat.cpu().numpy(), self.seen)
         self.seen = stop
         self._batches += 1
 
-    def _check_form(self, x: Any, label: Any, index: Any, stop: int) -> None:
+    def _check_form(self, label: Any, index: Any, stop: int) -> None:
         for name, tensor in (("label", label), ("index", index)):
             if not (isinstance(tensor, torch.Tensor) and tensor.dtype == torch.int64):
                 raise Wrong(f"{name} is not an int64 tensor")
@@ -71,8 +77,13 @@ class Checker:
                 raise Wrong(f"{name} is not one value per sample, on the host")
         if not 0 < len(index) <= self._settings.batch_size:
             raise Wrong(f"a batch of {len(index)} where {self._settings.batch_size} was asked for")
-        if stop > self.items:
+        self._check_count(stop)
+
+    def _check_count(self, samples: int) -> None:
+        if samples > self.items:
             raise Wrong(f"an epoch has more than its {self.items:,} samples: some are duplicated")
+
+    def _check_values_form(self, x: Any, index: Any) -> None:
         if not isinstance(x, torch.Tensor) or x.dtype != torch.float32:
             raise Wrong(f"x is {getattr(x, 'dtype', type(x).__name__)}, not a float32 tensor")
         if x.shape != (len(index), *self._manifest.shape):
@@ -115,16 +126,30 @@ class Checker:
         if len(order) and not 0 <= order.min() <= order.max() < self.items:
             raise Wrong(f"an index lies outside 0 to {self.items - 1}")
 
+    def _join_ranks(self) -> None:
+        """Put what all the ranks saw in place of what this one saw."""
+        arrays = (self._order, self._got_labels, self._errors, self._got_probes.cpu().numpy())
+        shares = ranks.from_all([self._batches, *(array[: self.seen] for array in arrays)])
+        batches, *parts = zip(*shares, strict=True)
+        self._batches, self.seen = sum(batches), sum(map(len, parts[0]))
+        self._check_count(self.seen)
+        for array, part in zip(arrays, parts, strict=True):
+            np.concatenate(part, out=array[: self.seen])
+        self._got_probes.copy_(torch.from_numpy(arrays[-1]))
+
     def end_epoch(self, *, thorough: bool) -> None:
+        if ranks.count() > 1:
+            self._join_ranks()
         self._check_each_once(self._order[: self.seen])
         mislabelled = self._order[self._got_labels != self._labels[self._order]]
         if len(mislabelled):
             raise Wrong(f"{len(mislabelled):,} mislabelled, such as {self._name(mislabelled[0])}")
         self._check_batching()
-        if thorough:
+        if thorough and not self._bare:
             self._judge(self._errors, 1)
             self.mean_error = float(self._errors.mean())
-        self._judge_probes()
+        if not self._bare:
+            self._judge_probes()
         if thorough and self.items > 1:
             arrival = np.argsort(self._order)
             self.shuffle = float(np.abs(np.diff(arrival)).mean() / ((self.items + 1) / 3))
@@ -143,8 +168,9 @@ class Checker:
             raise Wrong(fault)
 
     def _check_batching(self) -> None:
-        # Each worker of an iterable dataset may end on a short batch.
-        most = math.ceil(self.items / self._settings.batch_size) + self._settings.workers
+        # Each rank, and each worker of an iterable dataset, may end on a short batch.
+        short = ranks.count() * (1 + self._settings.workers) - 1
+        most = math.ceil(self.items / self._settings.batch_size) + short
         if self._batches > most and not self._manifest.ragged:
             raise Wrong(f"batches are smaller than the {self._settings.batch_size} asked for")
         if self.items >= LEAST_TO_JUDGE_ORDER and np.array_equal(self._order, self._last_order):

@@ -3,7 +3,6 @@
 import gc
 import importlib
 import multiprocessing
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ import torch
 from loaderbench.contract import Loader, Settings, Unsupported
 from loaderbench.files import folder_bytes
 from loaderbench.memory import pagecache
+from loaderbench.trial import ranks
 from loaderbench.trial.channel import Channel
 from loaderbench.trial.check import Checker, Wrong
 from loaderbench.trial.pinned import pinned_bytes
@@ -33,7 +33,7 @@ class Consumer:
     def now(self) -> float:
         if self.settings.device == "cuda":
             torch.cuda.synchronize()
-        return time.perf_counter()
+        return ranks.clock()
 
     def epoch(self, loader: Loader, *, thorough: bool = False) -> Iterator[int]:
         """Consume one epoch, and yield the number of samples so far after each batch."""
@@ -61,20 +61,27 @@ class Consumer:
         if self.step:
             self.figures["step_s"] = self.step.take_busy_seconds()
 
+    def stand_still(self, event: str, **fields: Any) -> None:
+        """All ranks wait while the supervisor acts."""
+        ranks.wait()
+        self.channel.ask(event, **fields)
+        ranks.wait()
+
     def first_epoch(self, loader: Loader) -> None:
-        """Start-up. With a cold cache it is the timed epoch too, once the filled queue is gone."""
-        cold = self.settings.cache == "cold"
-        mark: tuple[int, float] | None = None
         began = self.now()
-        for seen in self.epoch(loader):
+        for _ in self.epoch(loader):
             if "first_batch_s" not in self.figures:
                 self.figures["first_batch_s"] = self.now() - began
-                self.channel.ask("checkpoint", name="first")
-            elif cold and not mark and seen >= 2 * self.in_flight:
-                mark = seen, self.start_clock()
-            elif mark and seen == self.checker.items:
-                self.figures["epochs"].append((seen - mark[0], self.now() - mark[1]))
-                self.stop_clock()
+                self.stand_still("checkpoint", name="first")
+
+    def cold_epoch(self, loader: Loader) -> None:
+        """Timed whole, start-up included: a loader or the kernel may read any part of it ahead."""
+        began = self.start_clock()
+        for _ in self.epoch(loader):
+            if "first_batch_s" not in self.figures:
+                self.figures["first_batch_s"] = self.now() - began
+        self.figures["epochs"].append((self.checker.items, self.now() - began))
+        self.stop_clock()
 
     def timed_epochs(self, loader: Loader, least_seconds: float) -> None:
         """Whole epochs with no pause before or between them, so no queue is filled for free."""
@@ -91,14 +98,11 @@ class Consumer:
     def last_epoch(self, loader: Loader) -> None:
         """Memory is read while the workers live and the queue is full, as at the first batch."""
         self.channel.send("phase", phase="check")
-        measured = False
+        measured, share = False, self.checker.items // ranks.count()
         for seen in self.epoch(loader, thorough=True):
-            if (
-                not measured
-                and self.checker.items - seen < self.in_flight + 2 * self.settings.batch_size
-            ):
+            if not measured and share - seen < self.in_flight + 2 * self.settings.batch_size:
                 measured = True
-                self.channel.ask("checkpoint", name="last")
+                self.stand_still("checkpoint", name="last")
                 if self.settings.device == "cuda":
                     self.figures["pinned_bytes"] = pinned_bytes()
 
@@ -110,6 +114,8 @@ def _configure(settings: Settings, module: str, order: dict[str, Any]) -> None:
         raise Unsupported(f"this system has no {settings.start_method} start method")
     if settings.start_method == "forkserver":
         multiprocessing.set_forkserver_preload(["torch", module] if settings.preload else [])
+    if order["distributed"]:
+        ranks.join()
     torch.set_num_threads(order["threads"])
     torch.manual_seed(order["repeat"])
 
@@ -121,14 +127,14 @@ def run(order: dict[str, Any], channel: Channel) -> dict[str, Any]:
     strategy = importlib.import_module(order["module"])
     manifest = Manifest.load(folder)
     data = manifest.data(folder, scratch)
-    checker = Checker(folder, manifest, settings)
+    checker = Checker(folder, manifest, settings, bare=order["bare"])
     consumer = Consumer(settings, checker, channel)
-    if settings.cache == "cold" and checker.items < 4 * consumer.in_flight:
-        raise Unsupported(f"a cold epoch needs {4 * consumer.in_flight:,} items or more here")
+    if checker.items < ranks.count():
+        raise Unsupported("there are fewer samples than ranks")
     pagecache.warm(data.paths)
     gc.collect()  # so that no trial inherits a full collection that the imports had made due
 
-    channel.ask("phase", phase="prepare")
+    consumer.stand_still("phase", phase="prepare")
     began = consumer.now()
     loader = strategy.loader(data, settings)
     prepare_s = consumer.now() - began
@@ -136,9 +142,11 @@ def run(order: dict[str, Any], channel: Channel) -> dict[str, Any]:
         gc.freeze()
     if settings.cache == "cold":
         pagecache.evict(data.paths + [str(path) for path in scratch.rglob("*") if path.is_file()])
-    channel.ask("phase", phase="first epoch")
-    consumer.first_epoch(loader)
-    if settings.cache == "warm":
+    consumer.stand_still("phase", phase="first epoch")
+    if settings.cache == "cold":
+        consumer.cold_epoch(loader)
+    else:
+        consumer.first_epoch(loader)
         consumer.timed_epochs(loader, order["least_seconds"])
     consumer.last_epoch(loader)
     return consumer.figures | {

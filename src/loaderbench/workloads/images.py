@@ -25,7 +25,7 @@ TOLERANCE = base.Tolerance(
 )
 
 
-def _picture(random: np.random.Generator, width: int, height: int) -> Image.Image:
+def picture(random: np.random.Generator, width: int, height: int) -> Image.Image:
     """Coloured shapes under texture at several scales, which compresses as photographs do."""
     canvas = Image.fromarray(random.integers(256, size=(3, 4, 3), dtype=np.uint8))
     canvas = canvas.resize((width, height), Image.Resampling.BILINEAR)
@@ -56,7 +56,7 @@ def generate(
         own = np.random.default_rng(seed)
         sides = (np.array(SIDES[variant]) * own.uniform(0.8, 1.2, 2)).astype(int).tolist()
         width, height = sides[::-1] if own.random() < 0.25 else sides
-        _picture(own, width, height).save(folder / path, quality=int(own.integers(85, 96)))
+        picture(own, width, height).save(folder / path, quality=int(own.integers(85, 96)))
 
     paths = list(base.numbered(folder, labels, ".jpg"))
     with ThreadPoolExecutor(usable_cores()) as pool:

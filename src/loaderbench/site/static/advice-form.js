@@ -37,9 +37,9 @@ function showAdvice() {
   const values = Object.fromEntries(new FormData(form));
   const needs = { ram: Math.trunc(values.ram * 2 ** 30), start_method: values.start_method };
   for (const name of ["cores", "gpus", "items", "step_ms", "batch_size"]) needs[name] = Number(values[name]);
-  const model = nearest(adviceData.models[values.workload], needs.cores, needs.gpus, values.variant);
+  const model = nearest(adviceData.models[values.workload], needs.cores, needs.gpus, values.variant, values.cache);
   if (!model) {
-    output.replaceChildren(element("p", "These files were only measured with a GPU.", "warning"));
+    output.replaceChildren(element("p", "No stored run has these files with this cache and device.", "warning"));
     return;
   }
   const { chosen, runnerUp, notes } = advise(model, needs, adviceData.messages);

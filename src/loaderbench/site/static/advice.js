@@ -10,16 +10,17 @@ function showBytes(n) {
   return n < 2 ** 20 ? `${count(n / 1024)} KiB` : `${count(n / 2 ** 20)} MiB`;
 }
 
-function nearest(models, cores, gpus, variant) {
+function nearest(models, cores, gpus, variant, cache) {
   const share = Math.max(1, Math.floor(cores / Math.max(1, gpus)));
-  const fitting = models.filter((m) => ["", m.variant].includes(variant) && (gpus || m.device === "cpu"));
+  const fitting = models.filter((m) => m.cache === cache && ["", m.variant].includes(variant) && (gpus || m.device === "cpu"));
   return least(fitting, (m) => (gpus && m.device === "cpu" ? 1000 : 0) + Math.abs(Math.log(m.cores / share)));
 }
 
 function predict(candidate, workers, items, cores, needs) {
   const ranks = Math.max(1, needs.gpus);
   const { shared, per_worker: each, error } = candidate;
-  const peak = ranks * (shared.fixed + workers * each.fixed + items * (shared.per_item + workers * each.per_item));
+  const perRank = shared.fixed + workers * each.fixed + items * (shared.per_item + workers * each.per_item);
+  const peak = perRank * ranks + items * candidate.node_bytes_per_item;
   let [speed, low, high] = candidate.speed;
   if (workers > candidate.params.workers) {
     const gain = workers / candidate.params.workers;
@@ -53,8 +54,10 @@ function cautions(say, model, source, needs, items, cores) {
     (items < source.least_items || items > source.most_items) && say("items", counts),
     cores !== model.cores && say("cores", { measured: model.cores, cores }),
     needs.gpus && model.device === "cpu" && say("gpus"),
-    needs.gpus > 1 && say("ranks", needs),
-    model.workload !== "metadata" && size > needs.ram && say("disk", { size: showBytes(size) }),
+    needs.gpus > 1 && source.params.ranks === 1 && say("ranks", needs),
+    ![1, needs.gpus].includes(source.params.ranks) && say("rank_count", { measured: source.params.ranks }),
+    model.cache === "cold" && say("cold"),
+    model.cache === "warm" && !model.in_ram && size > needs.ram && say("disk", { size: showBytes(size) }),
     model.strategies_unmeasured.length && say("unmeasured", { names: model.strategies_unmeasured.join(", ") }),
   ].filter(Boolean);
 }
@@ -91,7 +94,7 @@ function advise(model, needs, messages) {
   }
   const plain = Math.max(0, ...options.filter((o) => o.strategy === model.plain).map((o) => o.speed));
   const [cost, useful] = [chosen.candidate.conversion_s_per_item, Math.min(chosen.speed, demand)];
-  if (cost && model.workload !== "metadata" && plain > 0 && plain < useful) {
+  if (cost && !model.in_ram && plain > 0 && plain < useful) {
     const epochs = cost / (1 / plain - 1 / useful);
     notes.push(say("break_even", { epochs: (Math.ceil(epochs * 10) / 10).toFixed(1) }));
   }
@@ -103,6 +106,7 @@ function settingsCall(params) {
   const shown = ["workers", "batch_size", "prefetch", "pin", "device"];
   if (params.workers) shown.push("start_method", "preload");
   if (params.hw_decoder_load !== null) shown.push("hw_decoder_load");
+  if (!params.cv_threads) shown.push("cv_threads");
   const python = (v) => (typeof v === "string" ? `'${v}'` : v === true ? "True" : v === false ? "False" : v);
   const freeze = params.workers ? "\ngc.freeze()  # before the first epoch, so that workers copy less" : "";
   return `batches = loader(data, Settings(${shown.map((name) => `${name}=${python(params[name])}`).join(", ")}))${freeze}`;

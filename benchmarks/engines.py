@@ -1,0 +1,27 @@
+from loaderbench.runner import suite
+from loaderbench.runner.grid import Comparison, Spec, cases, several, strategies_of, vary
+
+
+def grid(quick: bool) -> list[Spec]:
+    everything = strategies_of("engines")
+    specs = cases(everything, variant="images", workers=several())
+    specs += cases([s for s in everything if s != "spdl-io"], variant="arrays", workers=several())
+    if quick:
+        return specs
+    cold = vary([spec for spec in specs if spec[0] != "naive-threads"], {"cache": "cold"})
+    specs += cases("dataloader", variant="images", workers=2 * several())
+    return specs + cases("dataloader", variant="arrays", workers=0) + cold
+
+
+class Engines(suite.Benchmark):
+    comparison = Comparison(
+        name="engines",
+        question="Which engine should run the same decoding?",
+        workload="engines",
+        baseline={"strategy": "dataloader"},
+        grid=grid,
+        in_quick=False,
+    )
+
+    def setup_cache(self) -> suite.Trials:
+        return self.measure()

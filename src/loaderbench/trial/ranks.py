@@ -1,0 +1,41 @@
+"""What the ranks of a trial under torchrun do together. A lone process is a group of one."""
+
+import time
+from typing import Any
+
+import torch
+import torch.distributed as dist
+
+from loaderbench.contract import Unsupported
+
+
+def join() -> None:
+    if not (dist.is_available() and dist.is_gloo_available()):
+        raise Unsupported("this build of torch has no gloo backend")
+    dist.init_process_group("gloo")
+
+
+def count() -> int:
+    return dist.get_world_size() if dist.is_available() and dist.is_initialized() else 1
+
+
+def wait() -> None:
+    if count() > 1:
+        dist.barrier()
+
+
+def clock() -> float:
+    """The first rank's time once all have got here, so that all decide alike on it."""
+    if count() == 1:
+        return time.perf_counter()
+    wait()
+    now = torch.tensor(time.perf_counter(), dtype=torch.float64)
+    dist.broadcast(now, 0)
+    return now.item()
+
+
+def from_all(mine: Any) -> list[Any]:
+    gathered = [mine] * count()
+    if count() > 1:
+        dist.all_gather_object(gathered, mine)
+    return gathered

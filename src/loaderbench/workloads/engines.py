@@ -1,0 +1,28 @@
+"""The small JPEGs of `images` and the files of `arrays`, as two variants of one workload."""
+
+from pathlib import Path
+
+import numpy as np
+
+from loaderbench.workloads import arrays, images
+from loaderbench.workloads.base import Manifest, Variant, Workload, by_size
+
+
+def generate(
+    folder: Path, variant: str, labels: np.ndarray, random: np.random.Generator
+) -> Manifest:
+    if variant == "images":
+        return images.generate(folder, "small", labels, random)
+    return arrays.generate(folder, "", labels, random)
+
+
+WORKLOAD = Workload(
+    name="engines",
+    version=images.WORKLOAD.version + arrays.WORKLOAD.version - 1,
+    # Longer epochs than those workloads have, as some engines start afresh for each.
+    variants={
+        "images": Variant(by_size(128, 512, 50_000), by_size(8, 16, 64), 240_000),
+        "arrays": Variant(by_size(64, 512, 8192), by_size(4, 8, 32), 1_650_000),
+    },
+    generate=generate,
+)

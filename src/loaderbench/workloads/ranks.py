@@ -1,0 +1,7 @@
+"""The metadata workload, split between the ranks of a distributed job."""
+
+from dataclasses import replace
+
+from loaderbench.workloads import metadata
+
+WORKLOAD = replace(metadata.WORKLOAD, name="ranks")

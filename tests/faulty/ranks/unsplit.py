@@ -1,0 +1,6 @@
+"""Every rank reads the whole data set."""
+
+from loaderbench.strategies.metadata.list import loader
+
+__all__ = ["loader"]
+DISTRIBUTED = True
