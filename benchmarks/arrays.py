@@ -6,7 +6,9 @@ def grid(quick: bool) -> list[Spec]:
     specs = cases(strategies_of("arrays"), workers=several())
     if not quick:
         specs += cases(strategies_of("arrays", without=["CAUTIONARY", "BARE"]), workers=0)
-        specs += cases(["np-load", "threaded", "bare-read"], workers=several(), cache="cold")
+        specs += cases(
+            ["np-load", "threaded", "threaded-mmap", "bare-read"], workers=several(), cache="cold"
+        )
         specs += cases(["np-load", "packed-mmap"], workers=0, cache="cold")
     return specs
 

@@ -1,6 +1,7 @@
 """Decoding images with little time under the GIL, so that threads can share it."""
 
 import io
+import struct
 from collections.abc import Sequence
 
 import cv2
@@ -13,21 +14,37 @@ from loaderbench.kit.images import MEAN, STD, upright_rgb
 
 # These flags only set the scale. Colour is a bit of its own.
 _REDUCED = [(n, getattr(cv2, f"IMREAD_REDUCED_GRAYSCALE_{n}")) for n in (8, 4, 2)]
+_SEGMENT = struct.Struct(">HHBHHB")
+"""A JPEG marker and its length, and then what a frame header holds."""
 _SCALE = (1 / (255 * torch.tensor(STD))).view(3, 1, 1)
 _SHIFT = (-torch.tensor(MEAN) / torch.tensor(STD)).view(3, 1, 1)
+
+
+def _shorter_side(encoded: memoryview) -> int:
+    """Of a whole grey or colour JPEG, and otherwise 0. Pillow's parser holds the GIL for longer."""
+    if encoded[:2] != b"\xff\xd8" or encoded[-2:] != b"\xff\xd9":
+        return 0  # OpenCV would pass over a truncated file, where Pillow raises
+    at = 2
+    while at + _SEGMENT.size <= len(encoded):
+        marker, length, bits, height, width, channels = _SEGMENT.unpack_from(encoded, at)
+        if marker in (0xFFC0, 0xFFC1, 0xFFC2):
+            return min(height, width) if bits == 8 and channels in (1, 3) else 0
+        if marker >> 8 != 0xFF or marker == 0xFFDA:
+            break
+        at += 2 + length
+    return 0
 
 
 def decode_image(path: str, least_side: int) -> np.ndarray:
     """Upright RGB as H×W×3 uint8. A JPEG is decoded smaller, if both sides keep `least_side`."""
     encoded = borrow_file(path)
+    if side := _shorter_side(encoded):
+        scale = next((flag for n, flag in _REDUCED if n * least_side <= side), 0)
+        pixels = cv2.imdecode(np.frombuffer(encoded, np.uint8), scale | cv2.IMREAD_COLOR_RGB)
+        if pixels is not None:
+            return pixels
     try:
         with Image.open(io.BytesIO(encoded)) as image:
-            # OpenCV would pass over a truncated file, where Pillow raises.
-            if image.format == "JPEG" and image.mode != "CMYK" and encoded[-2:] == b"\xff\xd9":
-                most = min(image.size) // least_side
-                flags = next((flag for n, flag in _REDUCED if n <= most), 0) | cv2.IMREAD_COLOR_RGB
-                if (pixels := cv2.imdecode(np.frombuffer(encoded, np.uint8), flags)) is not None:
-                    return pixels
             return np.array(upright_rgb(image))
     except Image.UnidentifiedImageError:
         raise ValueError(f"{path}: it is not an image") from None
@@ -43,4 +60,4 @@ def read_image(path: str, size: Sequence[int]) -> torch.Tensor:
 
 def normalise(pictures: torch.Tensor, out: torch.Tensor) -> None:
     """`ToTensor` and ImageNet's `Normalize`, from uint8 into float32 `out`."""
-    torch.addcmul(_SHIFT, out.copy_(pictures), _SCALE, out=out)
+    torch.addcmul(_SHIFT, pictures, _SCALE, out=out)
