@@ -5,12 +5,12 @@ from loaderbench.runner.grid import Comparison, Spec, cases, several, strategies
 def grid(quick: bool) -> list[Spec]:
     everything = strategies_of("engines")
     specs = cases(everything, variant="images", workers=several())
-    specs += cases([s for s in everything if s != "spdl-io"], variant="arrays", workers=several())
+    arrays = cases([s for s in everything if s != "spdl-io"], variant="arrays", workers=several())
     if quick:
-        return specs
-    cold = vary([spec for spec in specs if spec[0] != "naive-threads"], {"cache": "cold"})
+        return specs + arrays
     specs += cases("dataloader", variant="images", workers=2 * several())
-    return specs + cases("dataloader", variant="arrays", workers=0) + cold
+    arrays += cases("dataloader", variant="arrays", workers=0)
+    return specs + arrays + vary(arrays, {"cache": "cold"})
 
 
 class Engines(suite.Benchmark):

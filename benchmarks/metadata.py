@@ -5,7 +5,8 @@ from loaderbench.runner.grid import Comparison, Spec, cases, several, strategies
 def grid(quick: bool) -> list[Spec]:
     everything = strategies_of("metadata")
     without_workers = ["list", "batched"] if quick else everything
-    return cases(everything, workers=several()) + cases(without_workers, workers=0)
+    specs = cases(everything, workers=several()) + cases(without_workers, workers=0)
+    return specs if quick else specs + cases(["list", "shared-batched"], workers=0, cache="cold")
 
 
 class Metadata(suite.Benchmark):

@@ -8,8 +8,9 @@ def grid(quick: bool) -> list[Spec]:
     specs += cases("npz-compressed", workers=several(), epochs=10)
     if quick:
         return specs
-    specs += cases(["packed", "packed-threaded"], workers=several(), epochs=10)
+    specs += cases("packed-threaded", workers=several(), epochs=10)
     specs += cases("npz-compressed", workers=2 * several(), epochs=10)
+    specs += cases("npz-compressed", workers=several(), epochs=10, persistent=False, freeze=False)
     return specs + cases(everything, workers=several(), cv_threads=False, cache="cold")
 
 

@@ -15,5 +15,5 @@ ONCE_PER_NODE = True
 
 
 def loader(data: Data, settings: Settings) -> Loader:
-    shared = SharedList.per_node(lambda: strings(data))
+    shared = SharedList.per_node(lambda: map(str.encode, strings(data)))
     return split(SharedBatches(shared, data.labels), settings, collate_fn=tuple)

@@ -1,4 +1,4 @@
-"""A `SharedList` in each rank.
+"""A `SharedList` in each rank, fetched once for each batch.
 
 A rank's workers share its copy, but the node still holds one copy for each rank.
 """
@@ -14,4 +14,5 @@ DISTRIBUTED = True
 
 
 def loader(data: Data, settings: Settings) -> Loader:
-    return split(SharedBatches(SharedList(strings(data)), data.labels), settings, collate_fn=tuple)
+    shared = SharedList(map(str.encode, strings(data)))
+    return split(SharedBatches(shared, data.labels), settings, collate_fn=tuple)

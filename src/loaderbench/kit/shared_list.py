@@ -12,7 +12,7 @@ from multiprocessing import context, reduction
 from typing import IO, Any, TypeVar, overload
 
 T = TypeVar("T")
-_TEXT, _PICKLE = b"t", b"p"
+_TEXT, _BYTES, _PICKLE = b"tbp"
 
 
 class SharedList(Sequence[T]):
@@ -28,10 +28,12 @@ class SharedList(Sequence[T]):
         offsets = array("q", [0])
         for item in items:
             if isinstance(item, str) and type(item) is str:  # a subclass keeps its class
-                encoded = _TEXT + item.encode("utf-8", "surrogatepass")
+                kind, encoded = _TEXT, item.encode("utf-8", "surrogatepass")
+            elif isinstance(item, bytes) and type(item) is bytes:
+                kind, encoded = _BYTES, item
             else:
-                encoded = _PICKLE + pickle.dumps(item, pickle.HIGHEST_PROTOCOL)
-            offsets.append(offsets[-1] + file.write(encoded))
+                kind, encoded = _PICKLE, pickle.dumps(item, pickle.HIGHEST_PROTOCOL)
+            offsets.append(offsets[-1] + file.write(b"%c%b" % (kind, encoded)))
         file.write(bytes(-offsets[-1] % offsets.itemsize))
         file.write(offsets)
         file.flush()
@@ -100,12 +102,12 @@ class SharedList(Sequence[T]):
         if not -self._length <= index < self._length:
             raise IndexError("SharedList index out of range")
         index %= self._length
-        return _decode(self._buffer[self._offsets[index] : self._offsets[index + 1]])
+        return _decode(self._buffer, self._offsets[index], self._offsets[index + 1])
 
     def take(self, indices: Iterable[int]) -> list[T]:
         """`[self[i] for i in indices]` with less work for each, as for `__getitems__`."""
         buffer, starts, ends = self._buffer, self._offsets[:-1], self._offsets[1:]
-        return [_decode(buffer[starts[index] : ends[index]]) for index in indices]
+        return [_decode(buffer, starts[index], ends[index]) for index in indices]
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, SharedList | list):
@@ -122,10 +124,11 @@ class SharedList(Sequence[T]):
         return _reattach, (reduction.DupFd(self._descriptor), self._length)
 
 
-def _decode(encoded: bytes) -> Any:
-    if encoded.startswith(_TEXT):
-        return encoded[1:].decode("utf-8", "surrogatepass")
-    return pickle.loads(encoded[1:])
+def _decode(buffer: mmap.mmap, start: int, end: int) -> Any:
+    kind, encoded = buffer[start], buffer[start + 1 : end]
+    if kind == _BYTES:
+        return encoded
+    return encoded.decode("utf-8", "surrogatepass") if kind == _TEXT else pickle.loads(encoded)
 
 
 def _node() -> tuple[object, ...]:
