@@ -71,8 +71,13 @@ class Meter:
             if usage and not (usage in usages.values() and process.borrows_memory(pid)):
                 usages[pid] = usage
         # A process that exits or execs hands its share of pages to those that are read after it.
-        if not usages or any(process.resident(pid) < rss[pid] / 2 for pid in usages):
+        gained = {pid: process.resident(pid) - rss[pid] for pid in usages}
+        if not usages or any(gained[pid] < -rss[pid] / 2 for pid in usages):
             return None
+        # One that maps a file meanwhile claims a share of pages that were counted before it.
+        for pid in list(usages) if len(usages) > 1 else []:
+            settled = max(0, usages[pid].file_backed - max(0, gained[pid]))
+            usages[pid] = replace(usages[pid], file_backed=settled)
         self._highest_rss = max(self._highest_rss, sum(rss.values()))
         for pid in usages:
             self._names.setdefault(pid, f"child {len(self._names)}" if self._names else "main")
