@@ -1,51 +1,102 @@
 """How much `doctor` slows a healthy script whose step is on the CPU.
 
-Run it with no arguments, on an idle machine. It times this file's own training loop, with and
-without `doctor` in turn.
+Whole runs can differ by more than the cost in question. So this file's own training loop is
+started twice, once under `doctor`, and the two trees take turns in short stretches. `doctor`'s
+timers also run while it is paused, which can only overstate its cost. Run it with no arguments, on
+an idle machine.
 """
 
 import os
-import re
 import subprocess
 import sys
+import tempfile
 import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
 
-from loaderbench.stats import Noise
+import numpy as np
+import psutil
+from scipy.stats import ttest_1samp
 
-PAIRS = 8
-STEPS = 400
+from loaderbench.runner.keeper import kept
+
+LAUNCHES = 12
+TURNS = 50
+STRETCH_S = 0.25
+SAMPLES = 12_800
+STEADY_HEAP = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**30)}
+"""By default, chance decides how often glibc gives a process's tensors back to the kernel."""
 
 
-def train() -> None:
+def train(counter_path: str) -> None:
     import torch
     from torch import nn
     from torch.utils.data import DataLoader, TensorDataset
 
     torch.set_num_threads(1)
-    data = TensorDataset(torch.randn(32 * STEPS, 3, 32, 32), torch.randint(10, (32 * STEPS,)))
+    data = TensorDataset(torch.randn(SAMPLES, 3, 32, 32), torch.randint(10, (SAMPLES,)))
     blocks = [layer for _ in range(3) for layer in (nn.LazyConv2d(16, 3), nn.ReLU())]
     model = nn.Sequential(*blocks, nn.Flatten(), nn.LazyLinear(10))
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
-    began = time.perf_counter()
-    for x, y in DataLoader(data, 32, shuffle=True, num_workers=2):
-        optimizer.zero_grad()
-        nn.functional.cross_entropy(model(x), y).backward()
-        optimizer.step()
-    print(f"loop took {time.perf_counter() - began}")
+    counter = np.memmap(counter_path, np.int64)
+    loader = DataLoader(data, 32, shuffle=True, num_workers=2)
+    while True:
+        for x, y in loader:
+            optimizer.zero_grad()
+            nn.functional.cross_entropy(model(x), y).backward()
+            optimizer.step()
+            counter[0] += 1
 
 
-def loop_seconds(prefix: list[str]) -> float:
-    output = subprocess.check_output([*prefix, sys.executable, __file__, "train"], text=True)
-    return float(re.findall(r"loop took (\S+)", output)[0])
+class Script:
+    """The training loop, paused at its first step."""
+
+    def __init__(self, prefix: list[str], stack: ExitStack) -> None:
+        path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "counter")
+        self.steps, self.seconds = np.memmap(path, np.int64, "w+", shape=1), 0.0
+        command = [*prefix, sys.executable, __file__, str(path)]
+        keeper = stack.enter_context(
+            kept(command, stdout=subprocess.DEVNULL, env=os.environ | STEADY_HEAP)
+        )
+        self.root = psutil.Process(keeper.pid)
+        while not self.steps[0] and keeper.poll() is None:
+            time.sleep(0.005)
+        self.pause()
+        self.steps[0] = 0
+
+    def pause(self) -> None:
+        self.tree = self.root.children(recursive=True)
+        for process in self.tree:
+            with suppress(psutil.Error):
+                process.suspend()
+
+    def take_turn(self) -> None:
+        began = time.perf_counter()
+        for process in reversed(self.tree):
+            with suppress(psutil.Error):
+                process.resume()
+        time.sleep(STRETCH_S)
+        self.pause()
+        self.seconds += time.perf_counter() - began
+
+
+def slowdown() -> float:
+    doctor = [sys.executable, "-m", "loaderbench", "doctor", "--html", os.devnull, "--"]
+    with ExitStack() as stack:
+        scripts = [Script([], stack), Script(doctor, stack)]
+        for _ in range(TURNS):
+            for script in scripts:
+                script.take_turn()
+        alone, watched = (script.seconds / int(script.steps[0]) for script in scripts)
+    return watched / alone
 
 
 def main() -> None:
-    doctor = [sys.executable, "-m", "loaderbench", "doctor", "--html", os.devnull, "--"]
-    pairs = [(loop_seconds([]), loop_seconds(doctor)) for _ in range(PAIRS)]
-    alone, watched = zip(*pairs, strict=True)
-    ratio = Noise([alone, watched]).ratio(watched, alone)
-    print(f"Under doctor the loop takes {ratio.value:.3f}× ({ratio.low:.3f} to {ratio.high:.3f}).")
+    ratios = [slowdown() for _ in range(LAUNCHES)]
+    low, high = ttest_1samp(ratios, 1).confidence_interval(0.99)
+    print(f"Under doctor a step takes {np.mean(ratios):.3f}× ({low:.3f} to {high:.3f}).")
+    print("Each launch:", ", ".join(f"{ratio:.3f}" for ratio in ratios))
 
 
 if __name__ == "__main__":
-    train() if sys.argv[1:] else main()
+    train(sys.argv[1]) if sys.argv[1:] else main()

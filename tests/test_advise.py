@@ -6,8 +6,14 @@ import pytest
 from stored import best, copy_of_results, speed_up
 from support import ROOT, cli
 
+from loaderbench import catalog
 from loaderbench.advise import choose, model
 from loaderbench.report import summary, views
+
+
+@pytest.fixture(scope="module")
+def journals():
+    return views.load(ROOT / "results")[0]
 
 
 def advice(*arguments):
@@ -71,6 +77,24 @@ def test_small_runs_predict_the_stored_peak_at_ten_times_the_items(strategy, met
     [row] = [r for table in summary.tables(journal) for r in table.rows if r.case.matches(wanted)]
     print(f"{strategy} {method}: predicted {predicted >> 20} MiB, measured {int(row.peak) >> 20}")
     assert predicted == pytest.approx(row.peak, rel=0.15)
+
+
+@pytest.mark.parametrize("cache", ["warm", "cold"])
+@pytest.mark.parametrize("workload", model.WORKLOADS)
+def test_every_workload_has_advice_which_is_never_a_ceiling(workload, cache, journals):
+    fitted = model.nearest(model.fit(workload, journals), 2, 0, "", cache)
+    found = choose.advise(fitted, choose.Needs(2**34, 2))
+    assert found.recommendation.params["cache"] == cache
+    known = catalog.strategies(workload)
+    assert not any(known[option.strategy].ceiling for option in found.options)
+
+
+def test_one_copy_per_node_is_what_fits_eight_ranks(journals):
+    fitted = model.nearest(model.fit("ranks", journals), 8, 8, "")
+    found = choose.advise(fitted, choose.Needs(24 * 2**30, 8, gpus=8, items=8_000_000))
+    peaks = {option.strategy: option.peak_bytes for option in found.options}
+    assert (found.recommendation.strategy, found.runner_up) == ("shared-per-node", None)
+    assert peaks["shared-per-rank"] > 8 * 8_000_000 * 1024
 
 
 def test_bad_input():

@@ -40,3 +40,10 @@ def test_one_trial_of_large_samples_cannot_tell_growth_from_chance():
     assert "other workers=0 is leanest" in sentence(grown, flat)
     grown.trials[0].payload_bytes = 2**30
     assert "nothing is measurably leaner" in sentence(grown, flat)
+
+
+def test_an_erratic_case_with_the_lowest_median_does_not_hide_a_steady_one():
+    text = sentence(
+        row("plain", 100, [630] * 3), row("wild", 100, [300, 400, 800]), row("lean", 90, [420] * 3)
+    )
+    assert "lean workers=0 is leanest" in text

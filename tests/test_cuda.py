@@ -101,3 +101,17 @@ def test_pinned_buffer_that_is_overwritten_too_early_is_wrong():
 
     with pytest.raises(Wrong, match="values differ"):
         consume(unguarded(), checker, [False])
+
+
+@gpu
+def test_thread_loaders_pinned_batches_survive_a_late_copy():
+    folder = cache.generated(workloads.get("arrays"), "", 32)
+    loader, checker = build("arrays", "threaded", folder, workers=2, pin=True, device="cuda")
+
+    def late():
+        for x, label, index in loader:
+            assert x.is_pinned()
+            torch.cuda._sleep(100_000_000)
+            yield x.to("cuda", non_blocking=True), label, index
+
+    consume(late(), checker, [False])

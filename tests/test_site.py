@@ -55,7 +55,7 @@ def test_every_page_opens_on_a_phone_in_the_dark(page, site):
     page.emulate_media(color_scheme="dark")
     page.goto(f"{site}/index.html")
     links = page.locator(".card h2 a").evaluate_all("links => links.map(link => link.href)")
-    assert len(links) >= 8
+    assert len(links) >= 13
     for url in [page.url, *links, f"{site}/history-text.html", f"{site}/advice.html"]:
         page.goto(url)
         assert page.evaluate("document.documentElement.scrollWidth") <= 375, url
@@ -83,10 +83,10 @@ def test_filters_live_in_the_url_and_follow_links(page, site):
 
 def test_table_sorts_and_source_opens_by_keyboard(page, site):
     page.goto(f"{site}/comparison-metadata.html")
-    table = page.locator("table:visible")
+    table = page.locator("table:visible").first
     table.get_by_role("button", name="Peak MiB").press("Enter")
     peaks = [int(t.replace(",", "")) for t in table.locator("td:nth-child(5)").all_inner_texts()]
-    assert len(peaks) == 16
+    assert len(peaks) == 20
     assert peaks == sorted(peaks)
     source = page.locator("details", has_text="A Python list of strings")
     source.locator("summary").press("Enter")
@@ -125,6 +125,8 @@ def test_asvs_own_pages_work_offline(page, site):
         {"workload": "images", "ram": 16, "cores": 8, "step_ms": 900, "batch_size": 64},
         {"workload": "images", "ram": 16, "cores": 12, "gpus": 1, "start_method": "spawn"},
         {"workload": "arrays", "ram": 32, "cores": 24, "gpus": 4, "step_ms": 1},
+        {"workload": "ranks", "ram": 32, "cores": 16, "gpus": 8, "items": 8_000_000},
+        {"workload": "multimodal", "ram": 8, "cores": 2, "cache": "cold"},
     ],
 )
 def test_the_form_and_the_command_agree(page, site, needs):
