@@ -8,7 +8,7 @@ def grid(quick: bool) -> list[Spec]:
     if quick:
         return specs
     in_one_process = [name for name in formats if name != "dali-tfrecord"]
-    return specs + cases(in_one_process, workers=0) + vary(specs, {"cache": "cold"})
+    return vary(specs + cases(in_one_process, workers=0), {"cache": ["warm", "cold"]})
 
 
 class Records(suite.Benchmark):

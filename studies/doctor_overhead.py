@@ -20,7 +20,7 @@ from scipy.stats import ttest_1samp
 
 from loaderbench.runner.keeper import kept
 
-LAUNCHES = 12
+LAUNCHES = 8
 TURNS = 50
 STRETCH_S = 0.25
 SAMPLES = 12_800
