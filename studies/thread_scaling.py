@@ -37,7 +37,7 @@ def serial_microseconds(loader: Loader) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as folder:
         record, samples = Path(folder, "stacks"), 0
         options = f"--gil --nonblocking -f raw -r {LOOKS_PER_SECOND} -d {SECONDS}".split()
-        command = [Path(sys.executable).with_name("py-spy"), "record", *options, "-o", record]
+        command = [str(Path(sys.executable).with_name("py-spy")), "record", *options, f"-o{record}"]
         spy = subprocess.Popen([*command, f"-p{psutil.Process().pid}"], stdout=subprocess.DEVNULL)
         began, main_began = time.perf_counter(), time.thread_time()
         while spy.poll() is None:
