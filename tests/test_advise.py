@@ -91,9 +91,10 @@ def test_every_workload_has_advice_which_is_never_a_ceiling(workload, cache, jou
 
 def test_one_copy_per_node_is_what_fits_eight_ranks(journals):
     fitted = model.nearest(model.fit("ranks", journals), 8, 8, "")
-    found = choose.advise(fitted, choose.Needs(24 * 2**30, 8, gpus=8, items=8_000_000))
+    found = choose.advise(fitted, choose.Needs(48 * 2**30, 8, gpus=8, items=8_000_000))
     peaks = {option.strategy: option.peak_bytes for option in found.options}
     assert (found.recommendation.strategy, found.runner_up) == ("shared-per-node", None)
+    assert 1 < peaks["shared-per-node"] / (8_000_000 * 1024) < 4
     assert peaks["shared-per-rank"] > 8 * 8_000_000 * 1024
 
 

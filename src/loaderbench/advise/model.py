@@ -116,10 +116,10 @@ def _candidate(
     row, settings = rows[0], rows[0].case.settings
     assert row.speed
     holds_data, ranks = "HOLDS_DATA" in flags, settings.ranks
-    peak, fitted = _peak_line(rows, holds_data)
+    peak, fitted = _peak_line(rows, holds_data and "ONCE_PER_NODE" not in flags)
     one_copy = (row.verdict.payload_bytes or 0) / settings.items if holds_data else PATH_BYTES
     per_node = one_copy if "ONCE_PER_NODE" in flags else 0
-    shared = peak = Line(peak.fixed / ranks, (peak.per_item - per_node) / ranks)
+    shared = peak = Line((peak.fixed - per_node * settings.items) / ranks, peak.per_item / ranks)
     if settings.workers:
         shared = Line(min(peak.fixed, _footprint(row) / ranks), min(peak.per_item, one_copy))
     workers = max(1, settings.workers)
