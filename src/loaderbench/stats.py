@@ -8,7 +8,7 @@ from dataclasses import dataclass
 CONFIDENCE = 0.99
 ASSUMED_NOISE = 0.25
 """The relative spread between trials that is assumed where too few repeats can measure it.
-It lies above the 9% to 20% that the tables of a standard run showed on a shared cloud machine."""
+Most tables of a standard run show 6% to 15% on a shared cloud machine, and the noisiest 28%."""
 LEAST_NOISE = 0.02
 """A few trials can agree by luck. No spread is taken to be smaller than this."""
 LEAST_DEGREES = 4
