@@ -20,12 +20,10 @@ from scipy.stats import ttest_1samp
 
 from loaderbench.runner.keeper import kept
 
-LAUNCHES = 8
+LAUNCHES = 6
 TURNS = 50
 STRETCH_S = 0.25
 SAMPLES = 12_800
-STEADY_HEAP = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**30)}
-"""By default, chance decides how often glibc gives a process's tensors back to the kernel."""
 
 
 def train(counter_path: str) -> None:
@@ -55,9 +53,7 @@ class Script:
         path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "counter")
         self.steps, self.seconds = np.memmap(path, np.int64, "w+", shape=1), 0.0
         command = [*prefix, sys.executable, __file__, str(path)]
-        keeper = stack.enter_context(
-            kept(command, stdout=subprocess.DEVNULL, env=os.environ | STEADY_HEAP)
-        )
+        keeper = stack.enter_context(kept(command, stdout=subprocess.DEVNULL))
         self.root = psutil.Process(keeper.pid)
         while not self.steps[0] and keeper.poll() is None:
             time.sleep(0.005)
