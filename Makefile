@@ -9,10 +9,11 @@ bench: install
 test: install
 	$(BIN)/pytest -n 2 --dist worksteal
 
+# The types that mypy infers can depend on the hash seed.
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	PYTHONHASHSEED=0 $(BIN)/mypy
 
 matrix: install
 	$(BIN)/asv run --config asv.matrix.json --bench '^(images|text)\.'

@@ -128,14 +128,15 @@ class Checker:
 
     def _join_ranks(self) -> None:
         """Put what all the ranks saw in place of what this one saw."""
-        arrays = (self._order, self._got_labels, self._errors, self._got_probes.cpu().numpy())
+        probes = self._got_probes.cpu().numpy()
+        arrays: list[np.ndarray] = [self._order, self._got_labels, self._errors, probes]
         shares = ranks.from_all([self._batches, *(array[: self.seen] for array in arrays)])
         batches, *parts = zip(*shares, strict=True)
         self._batches, self.seen = sum(batches), sum(map(len, parts[0]))
         self._check_count(self.seen)
         for array, part in zip(arrays, parts, strict=True):
             np.concatenate(part, out=array[: self.seen])
-        self._got_probes.copy_(torch.from_numpy(arrays[-1]))
+        self._got_probes.copy_(torch.from_numpy(probes))
 
     def end_epoch(self, *, thorough: bool) -> None:
         if ranks.count() > 1:
