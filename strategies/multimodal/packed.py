@@ -34,14 +34,17 @@ class PackedScenes:
     def __len__(self) -> int:
         return len(self.labels)
 
+    def _fill(self, index: int, x: np.ndarray) -> None:
+        augment({name: pack[index] for name, pack in self.packs.items()}, index, x)
+
     def read_into(self, index: int, out: list[np.ndarray]) -> None:
-        augment({name: pack[index] for name, pack in self.packs.items()}, index, out[0])
+        self._fill(index, out[0])
         out[1][...], out[2][...] = self.labels[index], index
 
     def __getitem__(self, index: int) -> Sample:
         set_cv_threads(self.settings)
         x = np.empty_like(self.example[0])
-        augment({name: pack[index] for name, pack in self.packs.items()}, index, x)
+        self._fill(index, x)
         return torch.from_numpy(x), self.labels[index], index
 
 

@@ -110,15 +110,16 @@ def _peak_line(rows: list[Row], holds_data: bool) -> tuple[Line, bool]:
 
 
 def _candidate(
-    found: list[tuple[Row, str]], alone: float, cores: int, flags: frozenset[str]
+    found: list[tuple[Row, str]], alone: float, cores: int, flags: frozenset[str], in_ram: bool
 ) -> Candidate:
     rows = [row for row, _ in found]
     row, settings = rows[0], rows[0].case.settings
     assert row.speed
-    holds_data, ranks = "HOLDS_DATA" in flags, settings.ranks
-    peak, fitted = _peak_line(rows, holds_data and "ONCE_PER_NODE" not in flags)
+    holds_data, once_per_node = in_ram or "HOLDS_DATA" in flags, "ONCE_PER_NODE" in flags
+    ranks = settings.ranks
+    peak, fitted = _peak_line(rows, holds_data and not once_per_node)
     one_copy = (row.verdict.payload_bytes or 0) / settings.items if holds_data else PATH_BYTES
-    per_node = one_copy if "ONCE_PER_NODE" in flags else 0
+    per_node = one_copy if once_per_node else 0
     shared = peak = Line((peak.fixed - per_node * settings.items) / ranks, peak.per_item / ranks)
     if settings.workers:
         shared = Line(min(peak.fixed, _footprint(row) / ranks), min(peak.per_item, one_copy))
@@ -158,14 +159,15 @@ def _model(workload: str, journals: list[Journal], found: list[tuple[Row, str]])
         name: rows[0][0].rate for (name, settings), rows in groups.items() if not settings.workers
     }
     known = catalog.strategies(workload)
-    held = frozenset({"HOLDS_DATA"} if workload in IN_RAM else ())
+    flags = {name: strategy.flags for name, strategy in known.items()}
+    in_ram = workload in IN_RAM
     measured = {name for name, _ in groups}
     return Model(
         workload=workload,
         variant=usual.variant,
         device=usual.device,
         cache=usual.cache,
-        in_ram=workload in IN_RAM,
+        in_ram=in_ram,
         machine=header.machine.name,
         cores=cores,
         version=views.version_name(header),
@@ -177,12 +179,7 @@ def _model(workload: str, journals: list[Journal], found: list[tuple[Row, str]])
             if not (name in measured or strategy.ceiling or "NEEDS_CUDA" in strategy.flags)
         ],
         candidates=[
-            _candidate(
-                rows,
-                alone.get(name, 0),
-                cores,
-                held | known[name].flags if name in known else held,
-            )
+            _candidate(rows, alone.get(name, 0), cores, flags.get(name, frozenset()), in_ram)
             for (name, _), rows in groups.items()
         ],
     )

@@ -67,19 +67,24 @@ class Consumer:
         self.channel.ask(event, **fields)
         ranks.wait()
 
+    def begin_first_epoch(self, loader: Loader, began: float) -> Iterator[int]:
+        """Time the first batch, and return the rest of the epoch."""
+        epoch = self.epoch(loader)
+        next(epoch, 0)
+        self.figures["first_batch_s"] = self.now() - began
+        return epoch
+
     def first_epoch(self, loader: Loader) -> None:
-        began = self.now()
-        for _ in self.epoch(loader):
-            if "first_batch_s" not in self.figures:
-                self.figures["first_batch_s"] = self.now() - began
-                self.stand_still("checkpoint", name="first")
+        rest = self.begin_first_epoch(loader, self.now())
+        self.stand_still("checkpoint", name="first")
+        for _ in rest:
+            pass
 
     def cold_epoch(self, loader: Loader) -> None:
         """Timed whole, start-up included: a loader or the kernel may read any part of it ahead."""
         began = self.start_clock()
-        for _ in self.epoch(loader):
-            if "first_batch_s" not in self.figures:
-                self.figures["first_batch_s"] = self.now() - began
+        for _ in self.begin_first_epoch(loader, began):
+            pass
         self.figures["epochs"].append((self.checker.items, self.now() - began))
         self.stop_clock()
 
