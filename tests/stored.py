@@ -13,6 +13,15 @@ def copy_of_results(name="results"):
     return Path(shutil.copytree(ROOT / "results", name))
 
 
+def copy_of_comparison(comparison):
+    """A results folder with the runs of one comparison, and without asv's own files."""
+    for path in (ROOT / "results").glob(f"*/runs/*/{comparison}.jsonl"):
+        copy = path.relative_to(ROOT)
+        copy.parent.mkdir(parents=True)
+        shutil.copyfile(path, copy)
+    return Path("results")
+
+
 def best(results, comparison):
     journals = [j for j in views.load(results)[0] if j.header.comparison == comparison]
     return max(journals, key=views.merit)

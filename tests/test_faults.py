@@ -85,13 +85,13 @@ def test_ctrl_c_keeps_finished_trials_and_resume_goes_on():
     assert [trial.repeat for trial in trials()] == [0, 1, 2]
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(2))
 def test_fifty_kills_lose_no_finished_trial(seed):
-    """Five times ten. Each kill falls anywhere from start-up to just after a trial is stored."""
+    """Half with each seed. A kill falls anywhere from start-up to just after a trial is stored."""
     chance = random.Random(seed)
-    arguments = [*SMALL_RUN, *sets(repeats=12, start_method="fork"), "--resume"]
+    arguments = [*SMALL_RUN, *sets(repeats=50, start_method="fork"), "--resume"]
     kept, span = [], None
-    for _ in range(10):
+    for _ in range(25):
         began, run = time.monotonic(), start(*arguments)
         if span is None:
             wait_until(trials)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
-from stored import best, copy_of_results, rewrite, speed_up
+from stored import best, copy_of_comparison, copy_of_results, rewrite, speed_up
 from support import ROOT, cli
 
 from loaderbench.site.build import build
@@ -146,7 +146,7 @@ def test_the_form_and_the_command_agree(page, site, needs):
 
 
 def test_answers_follow_the_results_and_a_new_winner_is_pointed_out(page):
-    results = copy_of_results()
+    results = copy_of_comparison("text")
     old = best(results, "text").path
     new = Path(shutil.copytree(old.parent, old.parent.with_name("later"))) / old.name
     rewrite(new, lambda r: "commit" in r and r.update(commit="f" * 40, started="2999-01-01"))
@@ -187,12 +187,13 @@ def test_markup_and_formulas_stay_text(page, scripts_cache, monkeypatch):
 
 
 def test_building_never_removes_the_users_files():
+    results = copy_of_comparison("text")
     Path("site").mkdir()
     Path("site/thesis.txt").write_text("mine")
     assert "holds other files" in cli("site", code=2).stderr
     cli("site", "--out", "public", "--no-download")
     Path("public/CNAME").write_text("mine")
-    damaged = best(copy_of_results(), "workers").path
+    damaged = best(results, "text").path
     damaged.write_text("{\n")
     assert str(damaged) in cli("site", "--out", "public", "--no-download").stderr
     assert Path("site/thesis.txt").read_text() == Path("public/CNAME").read_text() == "mine"

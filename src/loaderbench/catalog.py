@@ -53,6 +53,7 @@ def _installed(module: str) -> bool:
         return False
 
 
+@functools.cache
 def _parse(path: Path) -> ast.Module:
     try:
         return ast.parse(path.read_bytes())

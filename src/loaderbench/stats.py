@@ -28,7 +28,10 @@ class Estimate:
 
 
 def _log_variance(values: Sequence[float]) -> float:
-    return statistics.variance(map(math.log, values)) if len(values) > 1 else 0
+    """`statistics.variance` works in fractions, which is slow over every pair of a table."""
+    logs = [math.log(value) for value in values]
+    mean = statistics.fmean(logs)
+    return sum((log - mean) ** 2 for log in logs) / max(1, len(logs) - 1)
 
 
 class Noise:

@@ -1,5 +1,7 @@
 """Each script here has the fault that it is named for, unless it is run with --mended."""
 
+import atexit
+import gc
 import sys
 import time
 
@@ -7,6 +9,7 @@ import torch
 
 MENDED = "--mended" in sys.argv
 torch.set_num_threads(1)
+atexit.register(gc.freeze)  # collecting torch's objects at exit takes a second
 
 
 class Noise(torch.utils.data.Dataset):
