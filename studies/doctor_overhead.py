@@ -20,10 +20,12 @@ from scipy.stats import ttest_1samp
 
 from loaderbench.runner.keeper import kept
 
-LAUNCHES = 6
+LAUNCHES = 20
 TURNS = 50
 STRETCH_S = 0.25
 SAMPLES = 12_800
+STEADY_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**30)}
+"""glibc otherwise moves these as it goes, so that launches differ in their page faults."""
 
 
 def train(counter_path: str) -> None:
@@ -88,10 +90,13 @@ def slowdown() -> float:
 
 
 def main() -> None:
-    ratios = [slowdown() for _ in range(LAUNCHES)]
+    os.environ.update(STEADY_MALLOC)
+    ratios = []
+    for launch in range(LAUNCHES):
+        ratios.append(slowdown())
+        print(f"Launch {launch + 1} of {LAUNCHES}: {ratios[-1]:.3f}×", flush=True)
     low, high = ttest_1samp(ratios, 1).confidence_interval(0.99)
     print(f"Under doctor a step takes {np.mean(ratios):.3f}× ({low:.3f} to {high:.3f}).")
-    print("Each launch:", ", ".join(f"{ratio:.3f}" for ratio in ratios))
 
 
 if __name__ == "__main__":
