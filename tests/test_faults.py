@@ -167,7 +167,7 @@ def test_a_busy_machine_gets_a_stored_warning():
         for burner in burners:
             burner.kill()
             burner.wait()
-    assert "machine was busy" in shown
+    assert "In 1 of 1 trials: The machine was busy" in shown
     assert "machine was busy" in trials()[0].warnings[0]
 
 

@@ -88,6 +88,8 @@ def test_table_sorts_and_source_opens_by_keyboard(page, site):
     peaks = [int(t.replace(",", "")) for t in table.locator("td:nth-child(5)").all_inner_texts()]
     assert len(peaks) == 20
     assert peaks == sorted(peaks)
+    legend = page.locator(".chart:visible").first.locator(".legendtext", has_text="(limit)")
+    expect(legend).to_have_text(["empty workers=0 (limit)", "empty workers=2 (limit)"])
     source = page.locator("details", has_text="A Python list of strings")
     source.locator("summary").press("Enter")
     expect(source.locator("code")).to_contain_text("class StringList", use_inner_text=True)

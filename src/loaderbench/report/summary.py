@@ -1,6 +1,7 @@
 """The figures, ratios and ranks of one comparison, computed from its trials."""
 
 import statistics
+from collections import Counter
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -183,7 +184,8 @@ def table_of(rows: list[Row], baseline: dict[str, Any]) -> Table:
 
 def _warnings(table: Table, correct: list[Row]) -> list[str]:
     trials = [trial for row in correct for trial in row.trials]
-    warnings = [warning for trial in trials for warning in trial.warnings]
+    counts = Counter(warning for trial in trials for warning in trial.warnings)
+    warnings = [f"In {n} of {len(trials)} trials: {warning}" for warning, n in counts.items()]
     warnings += [f"Memory is {t.memory_method}." for t in trials if t.memory_method != PSS]
     warnings += [f"Device memory: {t.device_method}." for t in trials if t.device_method]
     if len(correct) > 1 and not table.noise.measured:

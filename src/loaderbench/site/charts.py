@@ -5,10 +5,12 @@ from typing import Any
 
 from loaderbench.records import Sweep
 from loaderbench.report.history import Series
-from loaderbench.report.summary import Table
+from loaderbench.report.summary import Row, Table
 from loaderbench.units import MIB
 
 Chart = dict[str, Any]
+COLOURS = 16
+"""How many site.js has. Later traces repeat them, so they get another shape."""
 
 
 def text(name: str) -> str:
@@ -24,19 +26,27 @@ def _bars(above: float, below: float) -> dict[str, Any]:
     return {"array": [above], "arrayminus": [below], "symmetric": False, "thickness": 1}
 
 
+def _marker(row: Row, number: int, best: list[Row]) -> dict[str, Any]:
+    if row in best:
+        return {"size": 16, "symbol": "star"}
+    if row.ceiling:
+        return {"size": 12, "symbol": "diamond-open"}
+    return {"size": 9, "symbol": "circle" if number < COLOURS else "square"}
+
+
 def trade_off(table: Table) -> Chart:
     best = table.trade_offs()
     traces: list[dict[str, Any]] = [
         {
-            "name": text(row.name),
+            "name": text(row.name) + " (limit)" * row.ceiling,
             "x": [row.peak / MIB],
             "y": [row.rate],
             "mode": "markers",
-            "marker": {"size": 16, "symbol": "star"} if row in best else {"size": 9},
+            "marker": _marker(row, number, best),
             "error_x": _bars((max(row.peaks) - row.peak) / MIB, (row.peak - min(row.peaks)) / MIB),
             "error_y": _bars(row.speed.high - row.rate, row.rate - row.speed.low),
         }
-        for row in table.rows
+        for number, row in enumerate(table.rows)
         if row.speed
     ]
     frontier = {
@@ -68,6 +78,8 @@ def timeline(table: Table) -> Chart:
         imports = sum(sweep.phase == "import" for sweep in sweeps)
         if sweeps:
             traces.append(memory_line(row.name, sweeps[max(0, imports - 1) :]))
+    for trace in traces[COLOURS:]:
+        trace["line"] = {"dash": "dash"}
     return chart(traces, "Seconds", "Whole tree, MiB")
 
 
