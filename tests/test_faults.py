@@ -73,7 +73,10 @@ def test_crash_of_the_main_process_names_the_signal(faulty):
 
 
 def test_ctrl_c_keeps_finished_trials_and_resume_goes_on():
+    # A shell's background job ignores SIGINT, and would pass that on to the run.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     run = start(*SMALL_RUN, *sets(repeats=3))
+    signal.signal(signal.SIGINT, inherited)
     wait_until(trials)
     os.killpg(run.pid, signal.SIGINT)
     message = run.communicate()[1]
