@@ -9,8 +9,6 @@ from loaderbench.report.summary import Row, Table
 from loaderbench.units import MIB
 
 Chart = dict[str, Any]
-COLOURS = 16
-"""How many site.js has. Later traces repeat them, so they get another shape."""
 
 
 def text(name: str) -> str:
@@ -26,12 +24,12 @@ def _bars(above: float, below: float) -> dict[str, Any]:
     return {"array": [above], "arrayminus": [below], "symmetric": False, "thickness": 1}
 
 
-def _marker(row: Row, number: int, best: list[Row]) -> dict[str, Any]:
+def _marker(row: Row, best: list[Row]) -> dict[str, Any]:
     if row in best:
         return {"size": 16, "symbol": "star"}
     if row.ceiling:
         return {"size": 12, "symbol": "diamond-open"}
-    return {"size": 9, "symbol": "circle" if number < COLOURS else "square"}
+    return {"size": 9}
 
 
 def trade_off(table: Table) -> Chart:
@@ -42,11 +40,11 @@ def trade_off(table: Table) -> Chart:
             "x": [row.peak / MIB],
             "y": [row.rate],
             "mode": "markers",
-            "marker": _marker(row, number, best),
+            "marker": _marker(row, best),
             "error_x": _bars((max(row.peaks) - row.peak) / MIB, (row.peak - min(row.peaks)) / MIB),
             "error_y": _bars(row.speed.high - row.rate, row.rate - row.speed.low),
         }
-        for number, row in enumerate(table.rows)
+        for row in table.rows
         if row.speed
     ]
     frontier = {
@@ -78,8 +76,6 @@ def timeline(table: Table) -> Chart:
         imports = sum(sweep.phase == "import" for sweep in sweeps)
         if sweeps:
             traces.append(memory_line(row.name, sweeps[max(0, imports - 1) :]))
-    for trace in traces[COLOURS:]:
-        trace["line"] = {"dash": "dash"}
     return chart(traces, "Seconds", "Whole tree, MiB")
 
 

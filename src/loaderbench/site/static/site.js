@@ -12,6 +12,11 @@ function drawCharts() {
   const [ink, line] = ["--ink", "--line"].map((name) => style.getPropertyValue(name).trim());
   for (const element of all(".chart").filter((chart) => chart.offsetParent)) {
     const chart = JSON.parse(element.nextElementSibling.textContent);
+    // These traces repeat a colour, so they get another shape.
+    for (const trace of chart.traces.slice(COLOURS.length)) {
+      if (trace.mode === "markers") trace.marker.symbol ??= "square";
+      else trace.line ??= { dash: "dash" };
+    }
     const axis = (text) => ({ title: { text }, gridcolor: line, zeroline: false, automargin: true });
     const categories = chart.categories && { type: "category", categoryarray: chart.categories };
     const legendRows = Math.ceil(chart.traces.length / Math.max(1, Math.floor(element.clientWidth / 330)));
