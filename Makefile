@@ -15,10 +15,8 @@ lint: install
 	$(BIN)/ruff format --check .
 	PYTHONHASHSEED=0 $(BIN)/mypy
 
-matrix: install
-	$(BIN)/asv run --config asv.matrix.json --bench '^(images|text)\.'
-	LOADERBENCH_SET="strategy=loadtxt,manual variant=large workers=0 repeats=4" \
-		$(BIN)/asv run --config asv.matrix.json --bench '^text\.'
+matrix: .venv/suite
+	$(BIN)/asv run --config asv.matrix.json --parallel --bench '^(images|text)\.'
 
 site: install
 	$(BIN)/loaderbench site

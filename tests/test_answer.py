@@ -2,6 +2,7 @@
 
 import shlex
 
+import pytest
 from made_up import MIB, case, store
 from support import cli
 
@@ -33,7 +34,7 @@ def test_an_answer_has_what_to_do_its_gain_its_cost_its_limit_and_its_code():
         "Use “Parse once, into a packed file” with num_workers=0. It is 5.00× as fast as the usual "
         "“np.loadtxt” with num_workers=2, and RAM peaks at 700 MiB, against 400 MiB."
     )
-    assert found.limits.startswith("It needs a converted copy, 2.00× the size of the files. Avoid")
+    assert found.limits.startswith("It needs a second copy of the data, 2.00× the size of the")
     assert found.others.endswith("takes 400 MiB, at 0.20× that speed.")
     assert "num_workers=0" in cli(*shlex.split(found.command)[1:]).stdout
 
@@ -92,3 +93,16 @@ def test_the_winner_of_a_tie_is_not_said_to_have_changed():
         return history.series(runs)[0].points[1].winner_changed
 
     assert (changed(100), changed(300)) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("second", "words"),
+    [((299, 300, 301), "It ties with “second”."), ((200, 201, 202), "too wide to rule out “noisy”.")],
+)
+def test_only_a_case_that_shares_the_first_rank_is_called_a_tie(second, words):
+    speeds = {"first": (300, 301, 302), "second": second, "noisy": (40, 190, 700), "plain": (9, 9, 9)}
+    rows = [row(name, 1, [400] * 3) for name in speeds if name != "noisy" or second[0] < 299]
+    for one in rows:
+        for trial, speed in zip(one.trials, speeds[one.case.strategy], strict=True):
+            trial.epochs = [(speed, 1)]
+    assert words in sentence(*rows)

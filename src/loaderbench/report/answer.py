@@ -73,7 +73,7 @@ def _limits(table: Table, row: Row) -> str:
     about, sentences = names.about(table, row), []
     if disk := row.figure("disk_bytes"):
         size = show_ratio(disk / max(1, row.verdict.payload_bytes or 0))
-        sentences.append(f"It needs a converted copy, {size} the size of the files.")
+        sentences.append(f"It needs a second copy of the data, {size} the size of the files.")
     if about:
         sentences.append(f"Avoid it when: {about.avoid_when}")
     return " ".join(sentences)
@@ -127,6 +127,12 @@ def _leaner_than(table: Table, chosen: Row) -> str:
     return f"If RAM is short, {name} takes {peak}, at {ratio} that speed."
 
 
+def _other_titles(table: Table, rows: list[Row]) -> str:
+    """The title or the number of the strategies after the first, or ''."""
+    titles = list(dict.fromkeys(f"“{names.title(table, row)}”" for row in rows))[1:]
+    return f"{len(titles)} others" if len(titles) > 1 else "".join(titles)
+
+
 def _for_speed(table: Table, baseline: Row) -> Answer:
     fastest, usual = table.ranked[0], names.described(table, baseline)
     if fastest is baseline or not table.faster(fastest, baseline):
@@ -140,10 +146,11 @@ def _for_speed(table: Table, baseline: Row) -> Answer:
         f"Use {names.described(table, fastest)}. It is {gain} as fast as the usual {usual}, and "
         f"RAM peaks at {show_bytes(fastest.peak)}, against {show_bytes(baseline.peak)}."
     )
-    tied = (row for row in table.ranked if not table.faster(fastest, row))
-    titles = list(dict.fromkeys(f"“{names.title(table, row)}”" for row in tied))[1:]
-    if titles:
-        advice += f" It ties with {titles[0] if len(titles) == 1 else f'{len(titles)} others'}."
+    close = [row for row in table.ranked if not table.faster(fastest, row)]
+    if tied := _other_titles(table, [row for row in close if row.rank == fastest.rank]):
+        advice += f" It ties with {tied}."
+    elif unsure := _other_titles(table, close):
+        advice += f" The range is too wide to rule out {unsure}."
     return Answer(advice, fastest, f"{gain} as fast", _leaner_than(table, fastest))
 
 

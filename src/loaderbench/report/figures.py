@@ -44,6 +44,24 @@ def _markdown_table(table: Table, extra: Iterable[str]) -> Iterator[str]:
     yield ""
 
 
+def _version_table(points: list[history.Point]) -> Iterator[str]:
+    newest = points[-1].table
+    assert newest.baseline
+    rivals = [row for row in newest.ranked if row is not newest.baseline]
+    headings = [*views.NAMES.values(), f"`{newest.baseline.name}`, samples/s"]
+    headings += [f"`{row.name}`" for row in rivals]
+    yield from [f"**{newest.title}.**", "", _markdown_row(headings), "|---" * len(headings) + "|"]
+    for before, point in zip([points[0], *points], points, strict=False):
+        header, table = point.header, point.table
+        assert table.baseline
+        changed = views.changed_libraries(before.header, header)
+        versions = {library: header.versions.get(library, "") for library in views.NAMES}
+        cells = [f"**{text}**" if key in changed else text for key, text in versions.items()]
+        ratios = {row.case: columns.ratio_text(table, row) for row in table.rows}
+        cells += [f"{table.baseline.rate:,.0f}", *(ratios.get(row.case, "") for row in rivals)]
+        yield _markdown_row(cells)
+
+
 class Figures:
     """Its public methods are the calls that a page may make."""
 
@@ -51,9 +69,11 @@ class Figures:
         self._journals = views.load(results)[0]
         self._tables = cache(lambda comparison: summary.tables(self._run(comparison)))
 
+    def _runs(self, comparison: str) -> list[Journal]:
+        return [journal for journal in self._journals if journal.header.comparison == comparison]
+
     def _run(self, comparison: str) -> Journal:
-        runs = (journal for journal in self._journals if journal.header.comparison == comparison)
-        return max(runs, key=views.run_priority)
+        return max(self._runs(comparison), key=views.run_priority)
 
     def _find(self, comparison: str, words: str) -> tuple[Table, Row]:
         """The case with the shortest label among those whose label has all these words."""
@@ -77,8 +97,21 @@ class Figures:
         return columns.figure_text(METRICS[metric], self._find(comparison, case)[1])
 
     def reversal(self, comparison: str) -> str:
-        runs = [journal for journal in self._journals if journal.header.comparison == comparison]
-        return history.version_reversals(history.series(runs))[0].with_versions
+        return history.version_reversals(history.series(self._runs(comparison)))[0].with_versions
+
+    def versions(self, comparison: str) -> str:
+        """A row for each environment of the commit that has run in the most."""
+        at_one_commit = (
+            [point for point in line.points if point.header.commit == commit]
+            for line in history.series(self._runs(comparison))
+            for commit in sorted({point.header.commit for point in line.points})
+        )
+        return "\n".join(["", "", *_version_table(max(at_one_commit, key=len)), "", ""])
+
+    def at_full_size(self, comparison: str, *extra_columns: str) -> str:
+        runs = (journal for journal in self._runs(comparison) if journal.header.size == "full")
+        (table,) = summary.tables(max(runs, key=views.run_priority))
+        return "\n".join(["", "", *_markdown_table(table, extra_columns), ""])
 
     def tables(self, comparison: str, *extra_columns: str) -> str:
         header = self._run(comparison).header
@@ -95,7 +128,7 @@ class Figures:
 
 
 def filled_in(page: str, figures: Figures) -> str:
-    calls = {name: getattr(figures, name) for name in ("ratio", "figure", "tables", "reversal")}
+    calls = {name: getattr(figures, name) for name in vars(Figures) if not name.startswith("_")}
     evaluator = SandboxedEnvironment().compile_expression
     return PLACE.sub(lambda at: f"{at[1]}{evaluator(at[2])(**calls)}{at[3]}", page)
 

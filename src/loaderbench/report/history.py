@@ -27,11 +27,15 @@ class Reversal:
         )
 
     @property
+    def libraries(self) -> list[str]:
+        return views.changed_libraries(self.before, self.after)
+
+    @property
     def with_versions(self) -> str:
         return (
             f"{self.winner} has {show_ratio(self.was)} the speed of {self.loser} on "
-            f"{views.version_name(self.before)}, and {show_ratio(self.now)} on "
-            f"{views.version_name(self.after)}."
+            f"{views.version_name(self.before, self.libraries)}, and {show_ratio(self.now)} on "
+            f"{views.version_name(self.after, self.libraries)}."
         )
 
 
@@ -65,7 +69,8 @@ def _mark(before: Point, point: Point) -> None:
     for first in shared:
         for second in shared:
             if table.faster(first, second) and earlier.faster(old[second.case], old[first.case]):
-                was, now = old[first.case].rate / old[second.case].rate, first.rate / second.rate
+                was = earlier.ratio(old[first.case], old[second.case]).value
+                now = table.ratio(first, second).value
                 both = names.described(table, first), names.described(table, second)
                 point.reversals.append(Reversal(*both, was, now, before.header, point.header))
 
@@ -96,7 +101,7 @@ def series(journals: list[Journal]) -> list[Series]:
 
 
 def version_reversals(found: list[Series]) -> list[Reversal]:
-    """Those between two versions of the libraries at one commit, the largest first."""
+    """Those at one commit. First come those with the fewest libraries to blame, largest first."""
     reversals = (one for line in found for point in line.points for one in point.reversals)
     by_version = [one for one in reversals if one.before.commit == one.after.commit]
-    return sorted(by_version, key=lambda one: one.was / one.now)
+    return sorted(by_version, key=lambda one: (len(one.libraries), one.was / one.now))

@@ -1,6 +1,7 @@
 """Telling stored runs apart, and choosing the best of several."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from loaderbench.common.errors import UserError
@@ -31,10 +32,14 @@ def load(folder: Path) -> tuple[list[Journal], list[str]]:
     return [journal for journal in journals if journal.trials], skipped
 
 
-def version_name(header: Header) -> str:
+def version_name(header: Header, libraries: Iterable[str] = NAMES) -> str:
     return ", ".join(
-        f"{NAMES[key]} {header.versions[key]}" for key in NAMES if key in header.versions
+        f"{NAMES[key]} {header.versions[key]}" for key in libraries if key in header.versions
     )
+
+
+def changed_libraries(before: Header, after: Header) -> list[str]:
+    return [key for key in NAMES if before.versions.get(key) != after.versions.get(key)]
 
 
 def version_order(header: Header) -> list[list[int]]:
