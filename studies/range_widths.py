@@ -1,6 +1,6 @@
 """How wide are the 99% ranges of the stored standard runs, and how long did each run take?
 
-    python studies/range_widths.py
+python studies/range_widths.py
 """
 
 import statistics

@@ -97,12 +97,49 @@ def test_the_winner_of_a_tie_is_not_said_to_have_changed():
 
 @pytest.mark.parametrize(
     ("second", "words"),
-    [((299, 300, 301), "It ties with “second”."), ((200, 201, 202), "too wide to rule out “noisy”.")],
+    [
+        ((299, 300, 301), "It ties with “second”."),
+        ((200, 201, 202), "too wide to rule out “noisy”."),
+    ],
 )
 def test_only_a_case_that_shares_the_first_rank_is_called_a_tie(second, words):
-    speeds = {"first": (300, 301, 302), "second": second, "noisy": (40, 190, 700), "plain": (9, 9, 9)}
+    speeds = {
+        "first": (300, 301, 302),
+        "second": second,
+        "noisy": (40, 190, 700),
+        "plain": (9, 9, 9),
+    }
     rows = [row(name, 1, [400] * 3) for name in speeds if name != "noisy" or second[0] < 299]
     for one in rows:
         for trial, speed in zip(one.trials, speeds[one.case.strategy], strict=True):
             trial.epochs = [(speed, 1)]
     assert words in sentence(*rows)
+
+
+def test_settings_that_do_as_well_are_named():
+    rows = (
+        row("plain", 100, [400] * 3),
+        row("plain", 200, [400] * 3, 2),
+        row("plain", 199, [400] * 3, 4),
+    )
+    assert sentence(*rows).endswith("It is as fast with num_workers=4.")
+
+
+def test_an_answer_beside_a_model_says_what_the_loader_costs_its_step():
+    usual, threads = row("plain", 100, [400] * 3), row("threads", 200, [400] * 3)
+    for one, slowdown in [(usual, 1.5), (threads, 2.5)]:
+        for trial in one.trials:
+            trial.set_figures({"step_slowdown": slowdown})
+    assert "step takes 2.50× as long as alone, against 1.50× beside" in sentence(usual, threads)
+
+
+@pytest.mark.parametrize(
+    ("grown_mib", "opening"),
+    [((15, 16, 17), "Use “flat”"), ((6, 16, 17), "In this run, nothing measurably beats")],
+)
+def test_a_slow_leak_is_told_by_its_growth_if_every_trial_shows_it(grown_mib, opening):
+    leaking, flat = row("plain", 100, [415] * 3), row("flat", 100, [404] * 3)
+    for one, growths in [(leaking, grown_mib), (flat, (4, 4, 4))]:
+        for trial, growth in zip(one.trials, growths, strict=True):
+            trial.growth_bytes = growth * MIB
+    assert sentence(leaking, flat, workload="training").startswith(opening)

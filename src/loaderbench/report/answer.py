@@ -5,10 +5,13 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from loaderbench import workloads
-from loaderbench.common.units import show_bytes, show_ratio
+from loaderbench.common.units import MIB, show_bytes, show_ratio
 from loaderbench.contract.settings import RULES
 from loaderbench.report import names
 from loaderbench.report.summary import Row, Table
+
+LEAST_GROWTH = 8 * MIB
+"""A process that keeps nothing can gain this much."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,14 @@ def _limits(table: Table, row: Row) -> str:
     if disk := row.figure("disk_bytes"):
         size = show_ratio(disk / max(1, row.verdict.payload_bytes or 0))
         sentences.append(f"It needs a second copy of the data, {size} the size of the files.")
+    if slowdown := row.figure("step_slowdown"):
+        usual = (
+            table.baseline and table.baseline is not row and table.baseline.figure("step_slowdown")
+        )
+        against = f", against {show_ratio(usual)} beside the usual loader" if usual else ""
+        sentences.append(
+            f"The model's step takes {show_ratio(slowdown)} as long as alone{against}."
+        )
     if about:
         sentences.append(f"Avoid it when: {about.avoid_when}")
     return " ".join(sentences)
@@ -116,6 +127,25 @@ def _for_ram(table: Table, lean: Row, rival: Row) -> Answer:
     return Answer(advice, lean, f"{1 - lean.peak / rival.peak:.0%} less RAM", others)
 
 
+def _for_growth(table: Table, baseline: Row) -> Answer | None:
+    """For a leak that is too slow to show in the peak of a short run."""
+
+    def growths(row: Row) -> list[int]:
+        return [trial.growth_bytes or 0 for trial in row.trials]
+
+    least = min(growths(baseline))
+    flat = next((row for row in table.ranked if 2 * max(growths(row)) < least), None)
+    if not flat or least < LEAST_GROWTH or len(baseline.trials) == 1:
+        return None
+    grown, usual = (max(0, row.figure("growth_bytes")) for row in (flat, baseline))
+    advice = (
+        f"Use {names.described(table, flat)}. The peaks are alike in so short a run, but RAM grew "
+        f"by {show_bytes(grown)}, against {show_bytes(usual)} for the usual "
+        f"{names.described(table, baseline)}, at {_speed_beside(table, flat, baseline)}."
+    )
+    return Answer(advice, flat, f"{1 - grown / usual:.0%} less growth")
+
+
 def _leaner_than(table: Table, chosen: Row) -> str:
     lean = min(table.ranked, key=lambda row: row.peak)
     if lean.peak > 0.9 * chosen.peak:
@@ -133,12 +163,28 @@ def _other_titles(table: Table, rows: list[Row]) -> str:
     return f"{len(titles)} others" if len(titles) > 1 else "".join(titles)
 
 
+def _ties(table: Table) -> str:
+    """A sentence on the cases that the fastest does not beat, or ''."""
+    fastest = table.ranked[0]
+    close = [row for row in table.ranked if not table.faster(fastest, row)]
+    tied = [row for row in close if row.rank == fastest.rank]
+    if titles := _other_titles(table, tied):
+        return f"It ties with {titles}."
+    if titles := _other_titles(table, close):
+        return f"The range is too wide to rule out {titles}."
+    if tied[1:]:
+        return f"It is as fast with {'; or '.join(names.settings(table, r) for r in tied[1:])}."
+    return ""
+
+
 def _for_speed(table: Table, baseline: Row) -> Answer:
     fastest, usual = table.ranked[0], names.described(table, baseline)
     if fastest is baseline or not table.faster(fastest, baseline):
         peak = show_bytes(baseline.peak)
         advice = f"Keep the usual {usual}, which peaks at {peak}. Nothing is measurably faster."
-        if asks_about_ram(table):  # a leak may be too slow to show
+        if asks_about_ram(table):
+            if for_growth := _for_growth(table, baseline):
+                return for_growth
             advice = f"In this run, nothing measurably beats the usual {usual}, at {peak}."
         return Answer(advice, baseline, others=_leaner_than(table, baseline))
     gain = show_ratio(table.ratio(fastest, baseline).value)
@@ -146,11 +192,7 @@ def _for_speed(table: Table, baseline: Row) -> Answer:
         f"Use {names.described(table, fastest)}. It is {gain} as fast as the usual {usual}, and "
         f"RAM peaks at {show_bytes(fastest.peak)}, against {show_bytes(baseline.peak)}."
     )
-    close = [row for row in table.ranked if not table.faster(fastest, row)]
-    if tied := _other_titles(table, [row for row in close if row.rank == fastest.rank]):
-        advice += f" It ties with {tied}."
-    elif unsure := _other_titles(table, close):
-        advice += f" The range is too wide to rule out {unsure}."
+    advice = f"{advice} {_ties(table)}".strip()
     return Answer(advice, fastest, f"{gain} as fast", _leaner_than(table, fastest))
 
 
