@@ -27,7 +27,7 @@ if __name__ == "__main__":
     print("| Comparison | Cases | Minutes | Median range of each warm table | Of each cold table |")
     print("|---|---|---|---|---|")
     for name, journal in sorted(best.items()):
-        if journal.header.size == "standard":
+        if journal.header.size == "standard" and any(t.status == "ok" for t in journal.trials):
             spent = timedelta(seconds=sum(trial.wall_s for trial in journal.trials))
             cells = name, len(journal.header.cases), round(spent / timedelta(minutes=1))
             widths = margins(journal, "warm"), margins(journal, "cold")

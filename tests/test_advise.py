@@ -30,6 +30,14 @@ def options(journal, **needs):
     return found, {option.strategy: option for option in found.options}
 
 
+def test_a_run_on_a_faster_day_does_not_flatter_its_cases():
+    slow_day = store("text", case("loadtxt", 100, 400), case("fromstring", 150, 400), day=1)
+    fast_day = store("text", case("loadtxt", 200, 400), case("manual", 220, 400), day=2)
+    [fitted] = model.fit("text", [slow_day, fast_day])
+    speeds = {one.strategy: one.speed[0] for one in fitted.candidates}
+    assert speeds == pytest.approx({"loadtxt": 200, "manual": 220, "fromstring": 300})
+
+
 def test_it_prefers_the_users_own_runs_and_prices_the_conversion():
     assert advice("text", "--cores", 2)["source"] == "shipped"
     store(

@@ -97,32 +97,21 @@ def test_the_winner_of_a_tie_is_not_said_to_have_changed():
 
 @pytest.mark.parametrize(
     ("second", "words"),
-    [
-        ((299, 300, 301), "It ties with “second”."),
-        ((200, 201, 202), "too wide to rule out “noisy”."),
-    ],
+    [(299, "It ties with 2 others."), (200, "The range is too wide to rule out “noisy”.")],
 )
 def test_only_a_case_that_shares_the_first_rank_is_called_a_tie(second, words):
-    speeds = {
-        "first": (300, 301, 302),
-        "second": second,
-        "noisy": (40, 190, 700),
-        "plain": (9, 9, 9),
-    }
-    rows = [row(name, 1, [400] * 3) for name in speeds if name != "noisy" or second[0] < 299]
-    for one in rows:
-        for trial, speed in zip(one.trials, speeds[one.case.strategy], strict=True):
-            trial.epochs = [(speed, 1)]
-    assert words in sentence(*rows)
+    speeds = {"first": 300, "second": second, "noisy": 190, "plain": 9}
+    rows = {name: row(name, speed, [400] * 4) for name, speed in speeds.items()}
+    for trial, speed in zip(rows["noisy"].trials, (150, 150, 240, 240), strict=True):
+        trial.epochs = [(speed, 1)]
+    assert words in sentence(*rows.values())
 
 
-def test_settings_that_do_as_well_are_named():
-    rows = (
-        row("plain", 100, [400] * 3),
-        row("plain", 200, [400] * 3, 2),
-        row("plain", 199, [400] * 3, 4),
-    )
-    assert sentence(*rows).endswith("It is as fast with num_workers=4.")
+@pytest.mark.parametrize(("speed", "workers"), [(199, 2), (150, 4)])
+def test_more_workers_are_advised_only_if_they_are_faster(speed, workers):
+    rows = row("other", 200, [400] * 3, 4), row("other", speed, [400] * 3, 2)
+    text = sentence(row("plain", 100, [400] * 3), *rows)
+    assert text.startswith(f"Use “other” with num_workers={workers}.")
 
 
 def test_an_answer_beside_a_model_says_what_the_loader_costs_its_step():

@@ -1,5 +1,6 @@
 """Fitting speed and memory to stored runs. The site's form gets the same fitted numbers."""
 
+import statistics
 from dataclasses import asdict, replace
 
 from loaderbench import workloads
@@ -7,6 +8,7 @@ from loaderbench.advise import memory
 from loaderbench.advise.types import Candidate, Model
 from loaderbench.contract import Settings
 from loaderbench.report import summary, views
+from loaderbench.report.stats import Estimate
 from loaderbench.report.summary import Row
 from loaderbench.stored.journal import Journal
 from loaderbench.suite import catalog
@@ -47,20 +49,42 @@ def _candidate(
     )
 
 
+def _case_key(row: Row) -> tuple[str, Settings]:
+    return row.case.strategy, replace(row.case.settings, items=0, epochs=1)
+
+
+def _best_evidence(found: list[tuple[Row, str]]) -> list[tuple[Row, str]]:
+    """The first row of each case, at the speed that it would have had in the first run.
+
+    A shared machine can be a third faster on another day. The cases that two runs have in common
+    say by how much, and without that a ratio between them would measure the day.
+    """
+    cases: dict[tuple[str, Settings], tuple[Row, str]] = {}
+    for run in dict.fromkeys(run for _, run in found):
+        rows = [row for row, of_run in found if of_run == run]
+        shared = [cases[key][0].rate / r.rate for r in rows if (key := _case_key(r)) in cases]
+        pace = statistics.geometric_mean(shared) if shared else 1
+        for row in rows:
+            assert row.speed
+            speed = Estimate(row.speed.value * pace, row.speed.low * pace, row.speed.high * pace)
+            cases.setdefault(_case_key(row), (replace(row, speed=speed), run))
+    return list(cases.values())
+
+
 def _model(name: str, journal: Journal, found: list[tuple[Row, str]]) -> Model:
     """`found` has the rows of one variant, device and cache state, best evidence first."""
     header, first, workload = journal.header, found[0][0], workloads.get(name)
     usual = first.case.settings
     cores = max(1, header.machine.cores // usual.ranks)
-    cases: dict[tuple[str, Settings], tuple[Row, str]] = {}
-    for row, run in found:
-        settings = row.case.settings
-        is_alike = (settings.batch_size, settings.ranks) == (usual.batch_size, usual.ranks)
-        if is_alike and settings.items >= usual.items / 2:
-            cases.setdefault((row.case.strategy, replace(settings, items=0, epochs=1)), (row, run))
-    alone = {strategy: row.rate for (strategy, s), (row, _) in cases.items() if not s.workers}
-    measured = {strategy for strategy, _ in cases}
-    usual_rows = (row for row, _ in cases.values() if row.case.strategy == workload.baseline)
+
+    def is_alike(settings: Settings) -> bool:
+        same_batches = (settings.batch_size, settings.ranks) == (usual.batch_size, usual.ranks)
+        return same_batches and settings.items >= usual.items / 2
+
+    cases = _best_evidence([(row, run) for row, run in found if is_alike(row.case.settings)])
+    alone = {row.case.strategy: row.rate for row, _ in cases if not row.case.settings.workers}
+    measured = {row.case.strategy for row, _ in cases}
+    usual_rows = (row for row, _ in cases if row.case.strategy == workload.baseline)
     delivered = max(map(memory.delivered_bytes, usual_rows), default=0)
     return Model(
         workload=name,
@@ -82,7 +106,7 @@ def _model(name: str, journal: Journal, found: list[tuple[Row, str]]) -> Model:
         ],
         candidates=[
             _candidate(name, row, run, alone.get(row.case.strategy, 0), cores, delivered)
-            for row, run in cases.values()
+            for row, run in cases
         ],
     )
 
@@ -98,11 +122,18 @@ def _with_one_copy_per_node(model: Model, across_ranks: list[Model]) -> Model:
     return replace(model, candidates=model.candidates + [c for c in cases if c.memory.node_copies])
 
 
+def _evidence_priority(journal: Journal) -> tuple[object, ...]:
+    """The comparison that is named after the workload has all its strategies, so it leads."""
+    header = journal.header
+    *quality, started = views.run_priority(journal)
+    return header.data != "generated", quality, header.comparison == header.workload, started
+
+
 def fit(workload: str, journals: list[Journal]) -> list[Model]:
     """A model for each machine, variant, device and cache state, best first."""
     relevant = [j for j in journals if j.header.workload == workload and views.run_priority(j)[0]]
     relevant = [journal for journal in relevant if not views.was_busy(journal)]
-    relevant.sort(key=lambda j: (j.header.data != "generated", views.run_priority(j)), reverse=True)
+    relevant.sort(key=_evidence_priority, reverse=True)
     models = []
     for machine in dict.fromkeys(journal.header.machine.name for journal in relevant):
         own = [journal for journal in relevant if journal.header.machine.name == machine]

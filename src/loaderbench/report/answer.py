@@ -10,6 +10,8 @@ from loaderbench.contract.settings import RULES
 from loaderbench.report import names
 from loaderbench.report.summary import Row, Table
 
+NOT_IN_A_RECIPE = ("allocator", "epochs", "meter", "torch_threads")
+AS_FAST = 0.95
 LEAST_GROWTH = 8 * MIB
 """A process that keeps nothing can gain this much."""
 
@@ -96,7 +98,7 @@ def _command(table: Table, row: Row) -> str:
         return ""
     words = row.case.settings.label("").split()
     sets = [w for w in words if not RULES[w.partition("=")[0]].work or w.startswith("variant=")]
-    sets = [w for w in sets if not w.startswith(("allocator=", "epochs=", "torch_threads="))]
+    sets = [w for w in sets if w.partition("=")[0] not in NOT_IN_A_RECIPE]
     sets += ["device=cuda"] if row.case.settings.device == "cuda" else []
     options = (f"--set={word}" for word in sets)
     return shlex.join(["loaderbench", "recipe", table.workload, strategy.name, *options])
@@ -163,17 +165,27 @@ def _other_titles(table: Table, rows: list[Row]) -> str:
     return f"{len(titles)} others" if len(titles) > 1 else "".join(titles)
 
 
+def _plainest_winner(table: Table, baseline: Row) -> Row:
+    """The fastest strategy, with no more workers or settings than its speed needs."""
+    fastest = table.ranked[0]
+    as_good = [
+        row
+        for row in table.ranked
+        if (row.case.strategy, row.rank) == (fastest.case.strategy, fastest.rank)
+        and table.faster(row, baseline)
+        and row.rate >= AS_FAST * fastest.rate
+    ]
+    return min(as_good, key=lambda row: (row.case.settings.workers, len(row.name.split())))
+
+
 def _ties(table: Table) -> str:
-    """A sentence on the cases that the fastest does not beat, or ''."""
+    """A sentence on the other strategies that the fastest does not beat, or ''."""
     fastest = table.ranked[0]
     close = [row for row in table.ranked if not table.faster(fastest, row)]
-    tied = [row for row in close if row.rank == fastest.rank]
-    if titles := _other_titles(table, tied):
+    if titles := _other_titles(table, [row for row in close if row.rank == fastest.rank]):
         return f"It ties with {titles}."
     if titles := _other_titles(table, close):
         return f"The range is too wide to rule out {titles}."
-    if tied[1:]:
-        return f"It is as fast with {'; or '.join(names.settings(table, r) for r in tied[1:])}."
     return ""
 
 
@@ -187,13 +199,14 @@ def _for_speed(table: Table, baseline: Row) -> Answer:
                 return for_growth
             advice = f"In this run, nothing measurably beats the usual {usual}, at {peak}."
         return Answer(advice, baseline, others=_leaner_than(table, baseline))
-    gain = show_ratio(table.ratio(fastest, baseline).value)
+    chosen = _plainest_winner(table, baseline)
+    gain = show_ratio(table.ratio(chosen, baseline).value)
     advice = (
-        f"Use {names.described(table, fastest)}. It is {gain} as fast as the usual {usual}, and "
-        f"RAM peaks at {show_bytes(fastest.peak)}, against {show_bytes(baseline.peak)}."
+        f"Use {names.described(table, chosen)}. It is {gain} as fast as the usual {usual}, and "
+        f"RAM peaks at {show_bytes(chosen.peak)}, against {show_bytes(baseline.peak)}. "
+        f"{_ties(table)}"
     )
-    advice = f"{advice} {_ties(table)}".strip()
-    return Answer(advice, fastest, f"{gain} as fast", _leaner_than(table, fastest))
+    return Answer(advice.strip(), chosen, f"{gain} as fast", _leaner_than(table, chosen))
 
 
 def answer_of(table: Table) -> Answer:
