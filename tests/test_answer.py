@@ -39,6 +39,16 @@ def test_an_answer_has_what_to_do_its_gain_its_cost_its_limit_and_its_code():
     assert "num_workers=0" in cli(*shlex.split(found.command)[1:]).stdout
 
 
+@pytest.mark.parametrize("variant", ["own", "large"])
+def test_the_command_of_an_answer_runs_without_a_complaint(variant):
+    cases = [
+        case(strategy, speed, 400, workers=2, variant=variant)
+        for strategy, speed in [("pillow", 100), ("threaded", 300)]
+    ]
+    found = answer_of(summary.tables(store("images", *cases))[0])
+    assert cli(*shlex.split(found.command)[1:]).stderr == ""
+
+
 def test_threads_are_called_threads():
     cases = case("pillow", 100, 400, workers=2), case("threaded", 300, 400, workers=2)
     assert "with 2 threads. It is 3.00×" in answer(summary.tables(store("images", *cases))[0])
@@ -59,6 +69,12 @@ def test_an_erratic_case_is_not_called_leanest_for_one_low_peak():
         row("lean", 90, [420] * 3),
     )
     assert sentence(*rows, workload="metadata").startswith("Use “lean”")
+
+
+def test_a_case_that_ran_out_of_memory_is_named():
+    stopped = row("plain", 1, [900], 2, status="out-of-memory")
+    text = sentence(row("plain", 100, [400]), row("lean", 90, [300]), stopped, workload="metadata")
+    assert text.endswith("“plain” with num_workers=2 ran out of memory.")
 
 
 def test_a_wrong_case_never_wins():

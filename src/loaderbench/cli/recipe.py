@@ -45,6 +45,8 @@ def command(
 
     text, log = printed(), terminal.console(stderr=True)
     for name, value in chosen.items():
+        if name == "variant" and value in kind.variants:
+            continue  # an answer's command names its table, and several can share one script
         if value != getattr(usual, name) and printed(**{name: getattr(usual, name)}) == text:
             terminal.say(log, f"--set {name} changes nothing in this script.", "yellow")
     if missing := known[strategy].missing():

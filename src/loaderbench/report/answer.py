@@ -9,6 +9,7 @@ from loaderbench.common.units import MIB, show_bytes, show_ratio
 from loaderbench.contract.settings import RULES
 from loaderbench.report import names
 from loaderbench.report.summary import Row, Table
+from loaderbench.suite.plan import USER_VARIANT
 
 NOT_IN_A_RECIPE = ("allocator", "epochs", "meter", "torch_threads")
 AS_FAST = 0.95
@@ -74,6 +75,11 @@ def _reversal(table: Table) -> str:
     )
 
 
+def _out_of_memory(table: Table) -> str:
+    rows = (row for row in table.rows if row.verdict.status == "out-of-memory")
+    return " ".join(f"{names.described(table, row)} ran out of memory." for row in rows)
+
+
 def _limits(table: Table, row: Row) -> str:
     about, sentences = names.about(table, row), []
     if disk := row.figure("disk_bytes"):
@@ -96,7 +102,7 @@ def _command(table: Table, row: Row) -> str:
     strategy, workload = names.strategy_of(table, row), workloads.discover().get(table.workload)
     if not (strategy and strategy.recipe and workload and workload.script):
         return ""
-    words = row.case.settings.label("").split()
+    words = [w for w in row.case.settings.label("").split() if w != f"variant={USER_VARIANT}"]
     sets = [w for w in words if not RULES[w.partition("=")[0]].work or w.startswith("variant=")]
     sets = [w for w in sets if w.partition("=")[0] not in NOT_IN_A_RECIPE]
     sets += ["device=cuda"] if row.case.settings.device == "cuda" else []
@@ -224,7 +230,7 @@ def answer_of(table: Table) -> Answer:
     assert found.row
     return replace(
         found,
-        others=f"{found.others} {_reversal(table)}".strip(),
+        others=" ".join(filter(None, [found.others, _reversal(table), _out_of_memory(table)])),
         limits=_limits(table, found.row),
         command=_command(table, found.row),
     )
