@@ -77,6 +77,24 @@ def test_a_case_that_ran_out_of_memory_is_named():
     assert text.endswith("“plain” with num_workers=2 ran out of memory.")
 
 
+def test_a_large_gap_that_may_be_noise_is_not_called_about_the_same_speed():
+    text = sentence(row("plain", 100, [700]), row("lean", 200, [400]), workload="metadata")
+    assert text.endswith("at a speed that this run cannot rank.")
+
+
+def test_an_answer_says_what_another_start_method_costs():
+    cases = [
+        case("list", 100, 700, workers=2, start_method="fork"),
+        case("shared", 100, 400, workers=2, start_method="fork"),
+        case("shared", 100, 900, workers=2, start_method="spawn"),
+    ]
+    for (_, trial), wait in zip(cases, (0.1, 0.1, 4), strict=True):
+        trial.first_batch_s = wait
+    assert answer(summary.tables(store("metadata", *cases))[0]).endswith(
+        "Under spawn it takes 900 MiB, and 4.0 s to the first batch in place of 0.1 s."
+    )
+
+
 def test_a_wrong_case_never_wins():
     text = sentence(row("plain", 100, [400]), row("cheat", 900, [100], status="wrong"))
     assert text.startswith("Only “plain” with num_workers=0 is ranked")

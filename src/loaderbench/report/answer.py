@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from loaderbench import workloads
 from loaderbench.common.units import MIB, show_bytes, show_ratio
 from loaderbench.contract.settings import RULES
-from loaderbench.report import names
+from loaderbench.report import names, remarks
 from loaderbench.report.summary import Row, Table
 from loaderbench.suite.plan import USER_VARIANT
 
 NOT_IN_A_RECIPE = ("allocator", "epochs", "meter", "torch_threads")
 AS_FAST = 0.95
+ABOUT_EQUAL = 1.2
 LEAST_GROWTH = 8 * MIB
 """A process that keeps nothing can gain this much."""
 
@@ -60,44 +61,6 @@ def _saving(table: Table) -> tuple[Row, Row] | None:
     return None
 
 
-def _reversal(table: Table) -> str:
-    """A sentence where the loader that wins alone loses beside a model, and otherwise ''."""
-    if not (table.without_model and table.without_model.ranked):
-        return ""
-    alone, best = table.without_model.ranked[0], table.ranked[0]
-    wanted = (alone.case.strategy, replace(alone.case.settings, train_model=True))
-    twin = next((r for r in table.ranked if (r.case.strategy, r.case.settings) == wanted), None)
-    if not twin or not table.faster(best, twin):
-        return ""
-    return (
-        f"{names.described(table, twin)} is fastest alone, but not in training, where "
-        f"“{names.title(table, best)}” is {show_ratio(table.ratio(best, twin).value)} as fast."
-    )
-
-
-def _out_of_memory(table: Table) -> str:
-    rows = (row for row in table.rows if row.verdict.status == "out-of-memory")
-    return " ".join(f"{names.described(table, row)} ran out of memory." for row in rows)
-
-
-def _limits(table: Table, row: Row) -> str:
-    about, sentences = names.about(table, row), []
-    if disk := row.figure("disk_bytes"):
-        size = show_ratio(disk / max(1, row.verdict.payload_bytes or 0))
-        sentences.append(f"It needs a second copy of the data, {size} the size of the files.")
-    if slowdown := row.figure("step_slowdown"):
-        usual = (
-            table.baseline and table.baseline is not row and table.baseline.figure("step_slowdown")
-        )
-        against = f", against {show_ratio(usual)} beside the usual loader" if usual else ""
-        sentences.append(
-            f"The model's step takes {show_ratio(slowdown)} as long as alone{against}."
-        )
-    if about:
-        sentences.append(f"Avoid it when: {about.avoid_when}")
-    return " ".join(sentences)
-
-
 def _command(table: Table, row: Row) -> str:
     strategy, workload = names.strategy_of(table, row), workloads.discover().get(table.workload)
     if not (strategy and strategy.recipe and workload and workload.script):
@@ -112,7 +75,10 @@ def _command(table: Table, row: Row) -> str:
 
 def _speed_beside(table: Table, row: Row, rival: Row) -> str:
     ratio = table.ratio(row, rival)
-    return f"{show_ratio(ratio.value)} its speed" if ratio.differs_from_one else "about its speed"
+    if ratio.differs_from_one:
+        return f"{show_ratio(ratio.value)} its speed"
+    is_close = max(ratio.value, 1 / ratio.value) < ABOUT_EQUAL
+    return "about its speed" if is_close else "a speed that this run cannot rank"
 
 
 def _for_ram(table: Table, lean: Row, rival: Row) -> Answer:
@@ -228,10 +194,15 @@ def answer_of(table: Table) -> Answer:
     saving = _saving(table) if asks_about_ram(table) else None
     found = _for_ram(table, *saving) if saving else _for_speed(table, table.baseline)
     assert found.row
+    extras = (
+        remarks.other_start_methods(table, found.row),
+        remarks.reversal_beside_a_model(table),
+        remarks.out_of_memory(table),
+    )
     return replace(
         found,
-        others=" ".join(filter(None, [found.others, _reversal(table), _out_of_memory(table)])),
-        limits=_limits(table, found.row),
+        others=" ".join(filter(None, [found.others, *extras])),
+        limits=remarks.limits(table, found.row),
         command=_command(table, found.row),
     )
 

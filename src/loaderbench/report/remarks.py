@@ -1,0 +1,59 @@
+"""What an answer adds to its advice: the costs, the limits, and what else its table shows."""
+
+from dataclasses import replace
+
+from loaderbench.common.units import show_bytes, show_ratio
+from loaderbench.report import names
+from loaderbench.report.summary import Row, Table
+
+
+def reversal_beside_a_model(table: Table) -> str:
+    """A sentence where the loader that wins alone loses beside a model, and otherwise ''."""
+    if not (table.without_model and table.without_model.ranked):
+        return ""
+    alone, best = table.without_model.ranked[0], table.ranked[0]
+    wanted = (alone.case.strategy, replace(alone.case.settings, train_model=True))
+    twin = next((r for r in table.ranked if (r.case.strategy, r.case.settings) == wanted), None)
+    if not twin or not table.faster(best, twin):
+        return ""
+    return (
+        f"{names.described(table, twin)} is fastest alone, but not in training, where "
+        f"“{names.title(table, best)}” is {show_ratio(table.ratio(best, twin).value)} as fast."
+    )
+
+
+def other_start_methods(table: Table, chosen: Row) -> str:
+    """What the chosen case costs when its workers start in another way."""
+    settings, sentences = chosen.case.settings, []
+    for row in table.ranked:
+        method, wait = row.case.settings.start_method, row.figure("first_batch_s")
+        is_twin = row.case.settings == replace(settings, start_method=method)
+        if is_twin and row.case.strategy == chosen.case.strategy and row is not chosen and wait:
+            sentences.append(
+                f"Under {method} it takes {show_bytes(row.peak)}, and {wait:.1f} s to the first "
+                f"batch in place of {chosen.figure('first_batch_s'):.1f} s."
+            )
+    return " ".join(sentences)
+
+
+def out_of_memory(table: Table) -> str:
+    rows = (row for row in table.rows if row.verdict.status == "out-of-memory")
+    return " ".join(f"{names.described(table, row)} ran out of memory." for row in rows)
+
+
+def limits(table: Table, row: Row) -> str:
+    about, sentences = names.about(table, row), []
+    if disk := row.figure("disk_bytes"):
+        size = show_ratio(disk / max(1, row.verdict.payload_bytes or 0))
+        sentences.append(f"It needs a second copy of the data, {size} the size of the files.")
+    if slowdown := row.figure("step_slowdown"):
+        usual = (
+            table.baseline and table.baseline is not row and table.baseline.figure("step_slowdown")
+        )
+        against = f", against {show_ratio(usual)} beside the usual loader" if usual else ""
+        sentences.append(
+            f"The model's step takes {show_ratio(slowdown)} as long as alone{against}."
+        )
+    if about:
+        sentences.append(f"Avoid it when: {about.avoid_when}")
+    return " ".join(sentences)
