@@ -1,5 +1,7 @@
 """The output check, fed with loaders that are wrong in one way each."""
 
+import tracemalloc
+
 import cv2
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ from support import build, consume
 from loaderbench import workloads
 from loaderbench.contract import Epochs
 from loaderbench.kit.images import MEAN, STD
-from loaderbench.trial import device_check
+from loaderbench.trial import check, device_check
 from loaderbench.trial.check import Wrong
 from loaderbench.workloads import cache
 from loaderbench.workloads.base import Manifest, Tolerance
@@ -120,3 +122,17 @@ def test_the_devices_comparison_of_values_that_are_not_finite():
     got = torch.tensor([[nan], [inf], [1000.5], [1], [nan], [1], [-inf], [1002]])
     errors = device_check.mean_errors(got, want, np.arange(8), Tolerance(relative=1e-3))
     assert errors.tolist() == [0, 0, 0, inf, inf, inf, inf, 2]
+
+
+def test_judging_a_chunk_copies_no_other_samples_probes(monkeypatch):
+    """It is on the clock, so a cost that grew with the items would lower the fastest figures."""
+    monkeypatch.setattr(check, "CHUNK_VALUES", 256)
+    folder = cache.generated(workloads.get("arrays"), "", 32)
+    loader, checker = build("arrays", "np-load-torch", folder)
+    for batch in loader:
+        checker.take(batch, thorough=False)
+    tracemalloc.start()
+    checker.end_epoch(thorough=False)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < np.load(folder / "probes.npy").nbytes

@@ -45,7 +45,9 @@ class Checker:
         self.items = len(self._labels)
         self._last_sums = np.full(self.items if self._own_crops else 0, np.nan, np.float32)
         by_epoch = (manifest.draw_period, self.items, -1)
-        self._probes_by_epoch = np.load(folder / "probes.npy").reshape(by_epoch)
+        # The file is in column order, of which `take` would copy the whole for each chunk of rows.
+        probes = np.ascontiguousarray(np.load(folder / "probes.npy"))
+        self._probes_by_epoch = probes.reshape(by_epoch)
         self._references = np.load(folder / "reference.npy", mmap_mode="r").reshape(by_epoch)
         self._size = math.prod(manifest.shape)
         positions = probe_positions(manifest.shape)
