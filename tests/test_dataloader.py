@@ -67,11 +67,11 @@ def test_every_batch_is_torchs(build, leave_after):
     def three_epochs(kind):
         seed_everything(1)
         one, seen = build(kind), []
-        for epoch in range(3):
+        # How far such workers read ahead depends on timing, so torch does not repeat itself.
+        races = isinstance(one.dataset, Stream) and one.persistent_workers and one.num_workers > 1
+        for epoch, most in enumerate([None, None if races else leave_after, None]):
             batches = cases.batches_and_errors(cases.begin_epoch(one, epoch))
-            for number, batch in enumerate(
-                itertools.islice(batches, [None, leave_after][epoch % 2])
-            ):
+            for number, batch in enumerate(itertools.islice(batches, most)):
                 seen += [batch if number % 3 == 0 else described(batch), cases.noise()]
         return described(seen)
 
