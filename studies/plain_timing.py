@@ -1,6 +1,6 @@
 """Does a stored ratio hold in a plain script, with no suite around it, on ten times the items?
 
-    loaderbench recipe arrays np-load-torch --set workers=2 --set batch_size=64 > baseline.py
+    loaderbench recipe arrays np-load-torch --set workers=0 --set batch_size=64 > baseline.py
     loaderbench recipe arrays threaded-mmap --set workers=2 --set batch_size=64 > winner.py
     python studies/plain_timing.py FOLDER baseline.py winner.py
 
