@@ -63,7 +63,10 @@ def check(folder: str, workload: str, variant: str, names: str, items: int, batc
         sets = [f"--set={name}={value}" for name, value in axes.items() if value != ""]
         for row in loaderbench(folder, "run", workload, *sets)["rows"] if wanted else []:
             work = f"`{workload}`, {items:,} items, batch {batch:,}"
-            report(work, predicted[row["strategy"], workers], row["peak_bytes"])
+            if row["status"] == "ok":
+                report(work, predicted[row["strategy"], workers], row["peak_bytes"])
+            else:
+                print(f"{row['strategy']} was not measured: {row['reason']}", file=sys.stderr)
 
 
 def check_short_captions(folder: str) -> None:

@@ -16,8 +16,8 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from scipy.stats import ttest_1samp
 
+from loaderbench.report.stats import student_bound
 from loaderbench.system.keeper import supervised
 
 LAUNCHES = 20
@@ -95,7 +95,8 @@ def main(launches: int) -> None:
     for launch in range(launches):
         ratios.append(slowdown())
         print(f"Launch {launch + 1} of {launches}: {ratios[-1]:.3f}×", flush=True)
-    low, high = ttest_1samp(ratios, 1).confidence_interval(0.99)
+    margin = student_bound(launches - 1) * np.std(ratios, ddof=1) / np.sqrt(launches)
+    low, high = np.mean(ratios) - margin, np.mean(ratios) + margin
     print(f"Under doctor a step takes {np.mean(ratios):.3f}× ({low:.3f} to {high:.3f}).")
 
 
