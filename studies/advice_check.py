@@ -21,6 +21,8 @@ CHECKS: list[tuple[str, str, str, int, int]] = [
     ("tokens", "windows", "datasets,kit", 20_480, 256),
 ]
 """The workload, its variant, the strategies, the items and the batch."""
+SETTINGS_AS_RUN = {"start_method": "fork", "prefetch": 2, "persistent": True}
+"""The advice has options with other settings too, which the checks do not run."""
 CAPTIONS, CAPTION_BYTES = 1_310_720, 60
 
 
@@ -36,8 +38,8 @@ def options(workload: str, *flags: str) -> dict[tuple[str, int], Any]:
     """In an empty folder, so that no new run is among those that it is fitted to."""
     with tempfile.TemporaryDirectory() as empty:
         found = loaderbench(empty, "advise", workload, "--cores=2", *flags)["options"]
-    forked = (o for o in found if o["params"]["start_method"] == "fork")
-    return {(o["strategy"], o["params"]["workers"]): o for o in forked}
+    as_run = (o for o in found if o["params"].items() >= SETTINGS_AS_RUN.items())
+    return {(o["strategy"], o["params"]["workers"]): o for o in as_run}
 
 
 def report(work: str, option: Any, peak: int) -> None:

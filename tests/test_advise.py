@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -107,6 +108,16 @@ def test_memory_follows_the_batch_the_queue_and_the_workers():
     assert peak(batch_size=80) == pytest.approx(324 + 7 * 320, abs=1)
     assert peak(prefetch=4) == pytest.approx(324 + 11 * 40, abs=1)
     assert peak(cores=4) == pytest.approx(348 + 13 * 40, abs=1)
+
+
+def test_an_option_fits_only_if_its_worst_heap_may_grow_with_the_batch():
+    """The batches are tiny, and leave 100 MiB of the peak unexplained, or 150 in one trial."""
+    tiny = {"workers": 2, "payload": 1, "items": 10}
+    journal = store("tokens", case("datasets", 100, 424, **tiny))
+    journal.append(replace(case("datasets", 100, 474, **tiny)[1], repeat=3))
+    option = options(journal, batch_size=160)[1]["datasets"]
+    assert option.peak_bytes / MIB == pytest.approx(324 + 4 * 100, abs=1)
+    assert option.peak_bytes_range[1] / MIB == pytest.approx(324 + 16 * 150, abs=1)
 
 
 def test_short_items_cost_less():

@@ -45,11 +45,13 @@ def _of_files(row: Row, on_threads: bool, holds_data: bool, delivered: float) ->
     queued, each = batches * settings.batch_size, payload / settings.items
     per_sample = min(delivered or MOST_DECODED * each, max(each, rest / queued))
     unexplained = rest - queued * per_sample
+    above_median = max(trial.peak_bytes or 0 for trial in row.trials) - row.peak
     return Memory(
         fixed=base + min(0, unexplained),
         per_worker=per_worker,
         per_queued_sample=per_sample,
         slack=max(0, unexplained) / max(1, processes),
+        worst_slack=(max(0, unexplained) + above_median) / max(1, processes),
         copies=copies,
         worker_copies=0,
         node_copies=0,
@@ -85,6 +87,7 @@ def _in_ram(row: Row, once_per_node: bool) -> Memory:
         per_worker=per_worker,
         per_queued_sample=each / 2,
         slack=0,
+        worst_slack=0,
         copies=copies + pickle - workers * worker_copies,
         worker_copies=worker_copies,
         node_copies=1 if once_per_node else 0,

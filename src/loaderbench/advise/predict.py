@@ -20,8 +20,10 @@ def cores_of_a_rank(needs: Needs) -> int:
     return max(1, needs.cores // ranks_of(needs))
 
 
-def _peak(model: Model, case: Candidate, needs: Needs, params: dict[str, int]) -> float:
-    memory, workers, measured_batch = case.memory, params["workers"], case.params["batch_size"]
+def _peak(
+    model: Model, case: Candidate, needs: Needs, params: dict[str, int], slack: float
+) -> float:
+    memory, workers = case.memory, params["workers"]
     size = needs.item_bytes or model.payload_per_item
     processes = 0 if case.on_threads else workers
     queued = params["batch_size"] * batches_in_flight(case.on_threads, workers, params["prefetch"])
@@ -30,7 +32,7 @@ def _peak(model: Model, case: Candidate, needs: Needs, params: dict[str, int]) -
     per_item = size * copies + memory.per_item + processes * memory.worker_per_item
     rank = memory.fixed + workers * memory.per_worker + params["items"] * per_item
     rank = rank + queued * memory.per_queued_sample * larger
-    rank = rank + max(1, processes) * memory.slack * (params["batch_size"] / measured_batch) ** 0.5
+    rank = rank + max(1, processes) * slack
     launcher = model.launcher_bytes if needs.gpus > 1 else 0
     return ranks_of(needs) * rank + launcher + params["items"] * size * memory.node_copies
 
@@ -63,7 +65,9 @@ def predict(model: Model, place: int, needs: Needs, workers: int) -> Option:
     }
     if needs.gpus and params["device"] == "cpu":
         params = {**params, "pin": True, "device": "cuda"}
-    peak = _peak(model, case, needs, params)
+    batches = params["batch_size"] / case.params["batch_size"]
+    peak = _peak(model, case, needs, params, case.memory.slack * batches**0.5)
+    worst = _peak(model, case, needs, params, case.memory.worst_slack * batches)
     speed, low, high = [rate * ranks_of(needs) for rate in _speeds(model, case, needs, workers)]
     return Option(
         workload=case.workload,
@@ -71,7 +75,7 @@ def predict(model: Model, place: int, needs: Needs, workers: int) -> Option:
         title=case.title,
         params=params,
         peak_bytes=int(peak),
-        peak_bytes_range=(int(peak * (1 - PEAK_ERROR)), int(peak / (1 - PEAK_ERROR))),
+        peak_bytes_range=(int(peak * (1 - PEAK_ERROR)), int(max(peak / (1 - PEAK_ERROR), worst))),
         samples_per_s=speed,
         samples_per_s_range=(low, high),
         runs=case.runs,

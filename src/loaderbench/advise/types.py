@@ -15,6 +15,8 @@ class Memory:
     """For each sample of the batches in flight."""
     slack: float
     """What the batches do not explain in each process that makes them, at the measured batch."""
+    worst_slack: float
+    """The same in the trial with the highest peak. A heap fragments more in some than in others."""
     copies: float
     """Of the data, in the main process. `worker_copies` is for each worker."""
     worker_copies: float
