@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from loaderbench.report.stats import student_bound
+from loaderbench.report.stats import mean_range
 from loaderbench.system.keeper import supervised
 
 LAUNCHES = 20
@@ -95,8 +95,7 @@ def main(launches: int) -> None:
     for launch in range(launches):
         ratios.append(slowdown())
         print(f"Launch {launch + 1} of {launches}: {ratios[-1]:.3f}×", flush=True)
-    margin = student_bound(launches - 1) * np.std(ratios, ddof=1) / np.sqrt(launches)
-    low, high = np.mean(ratios) - margin, np.mean(ratios) + margin
+    low, high = mean_range(ratios)
     print(f"Under doctor a step takes {np.mean(ratios):.3f}× ({low:.3f} to {high:.3f}).")
 
 

@@ -17,7 +17,7 @@ import numpy as np
 
 from loaderbench import workloads
 from loaderbench.contract import Settings
-from loaderbench.report.stats import student_bound
+from loaderbench.report.stats import mean_range
 from loaderbench.suite.grid import default_workers
 from loaderbench.supervisor.guard import RamGuard
 from loaderbench.supervisor.session import TICK_S
@@ -64,8 +64,7 @@ def main() -> None:
                 for polling in order.sample([False, True], 2):
                     speeds[polling].append(stretch(counter, watchers if polling else None))
     losses = (np.array(speeds[False]) - speeds[True]) / np.mean(speeds[False])
-    margin = student_bound(len(losses) - 1) * losses.std(ddof=1) / np.sqrt(len(losses))
-    low, high = losses.mean() - margin, losses.mean() + margin
+    low, high = mean_range(losses.tolist())
     sweeps = len(watchers[0].sweeps)
     print(f"The meter costs {losses.mean():.1%} ({low:.1%} to {high:.1%}), with {sweeps} sweeps.")
 

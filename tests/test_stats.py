@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 from scipy.special import stdtrit
+from scipy.stats import ttest_1samp
 
 from loaderbench.report.paired import PairedNoise
-from loaderbench.report.stats import Noise, peaks_differ, student_bound
+from loaderbench.report.stats import Noise, mean_range, peaks_differ, student_bound
 
 
 @pytest.mark.parametrize(("repeats", "spread"), [(1, 0.2), (3, 0.05), (3, 0.3), (5, 0.1)])
@@ -36,6 +37,11 @@ def test_peaks_tie_when_close_or_overlapping():
 @pytest.mark.parametrize("degrees", [1, 2, 4, 5, 17, 300])
 def test_students_bound_is_scipys(degrees):
     assert student_bound(degrees) == pytest.approx(stdtrit(degrees, 0.995))
+
+
+def test_the_range_of_a_mean_is_scipys():
+    losses = [0.03, -0.01, 0.02, 0.05, -0.02]
+    assert mean_range(losses) == pytest.approx(ttest_1samp(losses, 0).confidence_interval(0.99))
 
 
 def test_cases_that_never_met_are_compared_through_those_that_met_both():

@@ -45,7 +45,7 @@ def _of_files(row: Row, on_threads: bool, holds_data: bool, delivered: float) ->
     queued, each = batches * settings.batch_size, payload / settings.items
     per_sample = min(delivered or MOST_DECODED * each, max(each, rest / queued))
     unexplained = rest - queued * per_sample
-    above_median = max(trial.peak_bytes or 0 for trial in row.trials) - row.peak
+    above_median = max(row.peaks) - row.peak
     return Memory(
         fixed=base + min(0, unexplained),
         per_worker=per_worker,

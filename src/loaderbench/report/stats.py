@@ -58,6 +58,13 @@ def student_bound(degrees: int) -> float:
     return math.sqrt(degrees) * math.tan(low)
 
 
+def mean_range(values: Sequence[float]) -> tuple[float, float]:
+    """Student's interval for the arithmetic mean, which suits values that may be negative."""
+    mean = statistics.fmean(values)
+    margin = student_bound(len(values) - 1) * statistics.stdev(values) / math.sqrt(len(values))
+    return mean - margin, mean + margin
+
+
 class Noise:
     """The spread between repeats, pooled over the cases of one table."""
 
