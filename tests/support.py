@@ -13,11 +13,12 @@ import psutil
 import pytest
 
 from loaderbench.contract import Settings
+from loaderbench.contract.overrides import parse_overrides
 from loaderbench.report.rows import of_journals
 from loaderbench.suite import catalog, grid
 from loaderbench.suite.measure import measure
 from loaderbench.suite.plan import Plan
-from loaderbench.suite.request import Request, parse_overrides
+from loaderbench.suite.request import Request
 from loaderbench.workloads.base import Manifest
 
 ROOT = Path(__file__).parents[1]

@@ -18,13 +18,13 @@ from loaderbench.cli import progress, standalone, suite, watch
 from loaderbench.common.errors import UserError
 from loaderbench.common.files import write_text
 from loaderbench.common.units import parse_bytes
+from loaderbench.contract.overrides import SET_KEYS
 from loaderbench.doctor import observe, page
 from loaderbench.doctor.evidence import Evidence
 from loaderbench.report import views
 from loaderbench.site import build
 from loaderbench.stored.schema import Trial
 from loaderbench.suite import start
-from loaderbench.suite.request import SET_KEYS
 from loaderbench.system.memory.meter import Meter
 from loaderbench.tune import search
 

@@ -8,9 +8,10 @@ from made_up import case, store
 from stored import best, copy_of_results, rewrite, speed_up
 from support import ROOT, cli
 
+from loaderbench.contract.overrides import parse_overrides
 from loaderbench.suite import grid
 from loaderbench.suite.plan import Plan
-from loaderbench.suite.request import Request, parse_overrides
+from loaderbench.suite.request import Request
 
 
 @pytest.fixture

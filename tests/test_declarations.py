@@ -9,11 +9,11 @@ from support import ROOT, cli
 
 from loaderbench import workloads
 from loaderbench.contract import Settings
+from loaderbench.contract.overrides import SET_KEYS
 from loaderbench.report import figures
 from loaderbench.stored.metrics import METRICS, Metric
 from loaderbench.stored.schema import Trial
 from loaderbench.suite import catalog
-from loaderbench.suite.request import SET_KEYS
 
 RECIPE = '''"""Mine."""
 from torch.utils.data import DataLoader

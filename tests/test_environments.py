@@ -12,6 +12,7 @@ import users_files
 from support import ROOT, TINY, cli, sets
 
 from loaderbench import __version__
+from loaderbench.system.limits import default_workers
 
 SHARED_LIST = """
 import os
@@ -24,6 +25,9 @@ FACTORY = """
 import torch
 def make():
     return torch.utils.data.TensorDataset(torch.ones(512, 8))
+
+def zeros():
+    return torch.utils.data.TensorDataset(torch.zeros(512, 8))
 """
 
 
@@ -74,6 +78,9 @@ def test_lite_changes_no_package_beside_an_old_torch_and_works_there(tmp_path):
     assert "DataLoader(dataset, batch_size=32" in run(
         command, "tune", "mine.py:make", "--seconds=12"
     )
+
+    compared = run(command, "run", "mine.py:make", "mine.py:zeros", "--set=seconds=0.1")
+    assert 'zeros workers=2: wrong: "0" differs' in compared.replace(f"={default_workers()}", "=2")
 
     for workload, strategy, files in [
         ("images", "threaded", "images"),

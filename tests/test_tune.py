@@ -58,6 +58,14 @@ class Hungry:
 def hungry():
     return Hungry()
 
+class Careless(list):
+    def __getitem__(self, index):
+        time.sleep(0.01)
+        return index + bool(get_worker_info())
+
+def careless():
+    return DataLoader(Careless(range(32)), 4)
+
 def number():
     return 3
 """
@@ -108,6 +116,16 @@ def test_it_never_recommends_duplicates_even_if_they_are_what_the_user_had():
     outcome, statuses = tune("unsplit", "--seconds", 35)
     assert (statuses[2], outcome["gain"]) == ("wrong", None)
     assert outcome["best"]["params"]["workers"] < 2
+
+
+def test_a_setting_that_changes_the_samples_is_not_recommended():
+    found = search.Search(task_of(["my data.py:careless"], None), None, 120, 32, lambda _: None)
+    found.measure_theirs()
+    faster = replace(found.theirs, workers=2)
+    assert found.attempt(faster) > 0
+    found.trials[faster][0].epochs = [(10**6, 1)]
+    found.check_winner()
+    assert (found.best(), found.trials[faster][0].status) == (found.theirs, "wrong")
 
 
 def test_it_stays_within_the_ram():

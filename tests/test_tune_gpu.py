@@ -1,18 +1,16 @@
 """What `tune` decides about a GPU, without one."""
 
 import json
-import sys
 from pathlib import Path
-from unittest.mock import MagicMock
 
 import pytest
 import torch
 
 from loaderbench.cli import standalone
 from loaderbench.stored.schema import Trial
+from loaderbench.supervisor.session import run_trial
 from loaderbench.system import limits, nvml
-from loaderbench.trial.messages import Found
-from loaderbench.tune import search, trial
+from loaderbench.tune import search
 
 FACTORY = """
 import torch
@@ -36,21 +34,14 @@ def tried(monkeypatch, trial_of):
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a torch that cannot use a GPU")
 def test_a_gpu_that_torch_cannot_use_is_left_out_with_a_word(monkeypatch, capsys):
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    monkeypatch.setattr(sys, "argv", list(sys.argv))
     devices = []
 
     def trial_of(case, task, repeat, bounds):
-        """Their loader is really read, but in this process."""
-        found, channel = {"length": None}, MagicMock()
+        """Their own loader really runs."""
         devices.append(case.settings.device)
         if task.as_is:
-            threads = torch.get_num_threads()
-            order = MagicMock(settings=case.settings, threads=threads, least_seconds=0)
-            trial.run(order, task, channel)
-            sent = [call.args[0] for call in channel.send.call_args_list]
-            found = next(one.findings for one in sent if isinstance(one, Found))
-        return Trial(case.label, repeat, "ok", "", [(100, 1)], peak_bytes=2**30, found=found)
+            return run_trial(case, task, repeat, bounds)
+        return Trial(case.label, repeat, "ok", "", [(9, 1)], peak_bytes=2**30, found={"length": 8})
 
     outcome = tried(monkeypatch, trial_of)
     assert (devices[0], set(devices[1:])) == ("cuda", {"cpu"})

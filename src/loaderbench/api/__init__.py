@@ -15,7 +15,7 @@ PathLike = str | os.PathLike[str]
 
 
 def run(
-    *comparisons: str,
+    *comparisons: PathLike,
     size: str = "quick",
     data: PathLike | None = None,
     ram: str | None = None,
@@ -25,6 +25,7 @@ def run(
     decimal: str | None = None,
     encoding: str | None = None,
     skip_rows: int | None = None,
+    tolerance: dict[str, float] | None = None,
     **settings: Any,
 ) -> pd.DataFrame:
     """Do what `loaderbench run` does, and return one row for each case.
@@ -32,6 +33,7 @@ def run(
     The named arguments are the command's options, and `settings` are those of `--set`, where a
     list is an axis of the grid. Bad input raises `loaderbench.common.errors.UserError`.
 
+        rows = loaderbench.run("bench.py", workers=[0, 4], tolerance={"image": 0.02})
         rows = loaderbench.run("images", data="photos", workers=[0, 4])
         rows[["strategy", "workers", "samples_per_s", "ratio", "peak_bytes"]]
     """
@@ -39,7 +41,7 @@ def run(
 
     options = {"size": size, "data": data, "ram": ram, "results": results, "key": key}
     options |= {"delimiter": delimiter, "decimal": decimal, "encoding": encoding}
-    return frame_of_run(comparisons, {**options, "skip-rows": skip_rows}, settings)
+    return frame_of_run(comparisons, {**options, "skip-rows": skip_rows}, tolerance or {}, settings)
 
 
 def read_results(folder: PathLike | None = None) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """The work behind `loaderbench.run` and `loaderbench.read_results`."""
 
+import importlib.util
 import json
 import os
 import subprocess
@@ -44,7 +45,7 @@ def _run_command(arguments: list[str]) -> None:
             for line in process.stderr:
                 if message or line.startswith((ERROR_PREFIX, "Error: ", "Traceback")):
                     message += line.removeprefix(ERROR_PREFIX)
-                elif not line.startswith(("Usage: ", "Try ")):
+                elif not line.startswith(("Usage: ", "usage: ", "Try ")):
                     sys.stderr.write(line)  # a notebook shows only what Python itself writes
             process.wait()
         finally:
@@ -54,14 +55,19 @@ def _run_command(arguments: list[str]) -> None:
 
 
 def frame_of_run(
-    comparisons: Sequence[str], options: dict[str, Any], settings: dict[str, Any]
+    comparisons: Sequence[str | os.PathLike[str]],
+    options: dict[str, Any],
+    tolerance: dict[str, float],
+    settings: dict[str, Any],
 ) -> "pd.DataFrame":
-    require_suite("loaderbench.run")
+    if not importlib.util.find_spec("pandas"):
+        raise UserError("loaderbench.run returns a DataFrame: pip install pandas")
     arguments = [f"--{name}={value}" for name, value in options.items() if value is not None]
+    arguments += [f"--tolerance={name}={most}" for name, most in tolerance.items()]
     arguments += [_assignment(name, value) for name, value in settings.items()]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "outcome.json")
-        _run_command([*arguments, f"--json={path}", "--", *comparisons])
+        _run_command([*arguments, f"--json={path}", "--", *map(str, comparisons)])
         outcome = json.loads(path.read_text(encoding="utf-8"))
     for warning in outcome["warnings"]:
         warnings.warn(warning, stacklevel=3)

@@ -3,7 +3,7 @@
 import sys
 
 from loaderbench import __version__
-from loaderbench.cli import hangup, standalone
+from loaderbench.cli import hangup, own, standalone
 from loaderbench.common import edition
 from loaderbench.common.errors import UserError, describe
 from loaderbench.report import terminal
@@ -14,7 +14,9 @@ def _dispatch(arguments: list[str]) -> None:
         print(f"{'loaderbench' if edition.has_suite() else 'loaderbench-lite'} {__version__}")
         return
     name = arguments[0] if arguments else "--help"
-    if name in standalone.COMMANDS or (name.startswith("-") and not edition.has_suite()):
+    wants_help = name.startswith("-") or arguments[:2] == ["run", "--help"]
+    runs_functions = name == "run" and own.is_wanted(arguments[1:])
+    if name in standalone.COMMANDS or runs_functions or (wants_help and not edition.has_suite()):
         sys.exit(standalone.run(arguments))
     edition.require_suite(f"The command {name!r}")
     from loaderbench.cli.suite import app

@@ -7,18 +7,13 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from rich import box
-from rich.table import Table
-from rich.text import Text
 
 from loaderbench.cli.options import JsonFile, Results
 from loaderbench.cli.output import check_writable, export
 from loaderbench.common.errors import UserError
-from loaderbench.common.units import MIB
 from loaderbench.report import terminal
 
 SIDE = "A folder or file of results, or a run, machine, commit or version such as numpy=1.22."
-HEADINGS = ["Samples/s A", "Samples/s B", "B/A", "Peak MiB A", "Peak MiB B", "Verdict"]
 MOST_COMMANDS = 5
 
 
@@ -35,7 +30,7 @@ def command(
     json_file: JsonFile = None,
 ) -> None:
     """Set two stored runs, versions or machines side by side, and say what has changed."""
-    from loaderbench.report import changes, columns, views
+    from loaderbench.report import change_table, changes, views
 
     check_writable(json_file)
     if not math.isfinite(threshold):
@@ -44,43 +39,23 @@ def command(
     (before, skipped_a), (after, skipped_b) = (changes.select(side, results) for side in (a, b))
     terminal.say_skipped(skipped_a + skipped_b)
     rows: list[dict[str, Any]] = []
+    lines: list[change_table.Line] = []
     for pair in changes.pair_up(before, after):
         terminal.say(out, f"\n{pair[0].header.comparison}", "bold underline")
         for side, header in zip("AB", (journal.header for journal in pair), strict=True):
             where = f"{header.machine.name}, {views.version_name(header)}"
-            terminal.say(out, f"{side}: {where}, commit {header.commit[:8]}, run {header.run}")
-        table = Table("Case", box=box.SIMPLE_HEAD, pad_edge=False)
-        for heading in HEADINGS:
-            table.add_column(heading, justify="right")
-        found = changes.changes(*pair)
-        for change in found:
-            both, worse = (change.before, change.after), change.regressed(threshold / 100)
-            verdict, settle = change.verdict(threshold / 100), None
-            if verdict == "inconclusive" and (n := change.repeats_to_settle(threshold / 100)):
-                settle = changes.settling_command(pair[1].header, change.after.case, n)
-            table.add_row(
-                Text(terminal.printable(change.after.case.label)),
-                *(f"{row.rate:,.0f}" if row.ok else row.verdict.status for row in both),
-                columns.estimate_text(change.speed) if change.speed else "",
-                *(f"{row.peak / MIB:,.0f}" if row.ok else "" for row in both),
-                ", ".join([verdict, *change.marks]),
-                style="red" if worse else "bold" if change.marks else "",
+            terminal.say(
+                out, f"{side}: {where}, commit {views.commit_name(header)}, run {header.run}"
             )
-            rows.append(
-                {
-                    "comparison": pair[0].header.comparison,
-                    "label": change.after.case.label,
-                    "speed_ratio": change.speed and change.speed.value,
-                    "peak_ratio": change.memory,
-                    "changes": change.marks,
-                    "regressed": worse,
-                    "verdict": verdict,
-                    "speed_ratio_range": change.speed and [change.speed.low, change.speed.high],
-                    "settle": settle,
-                    "machine_speed_ratio": change.drift,
-                }
-            )
-        out.print(table)
+        found, share = changes.changes(*pair), threshold / 100
+        shown = [change_table.Line(c, c.verdict(share), c.regressed(share)) for c in found]
+        for line in shown:
+            settle = None
+            if line.verdict == "inconclusive" and (n := line.change.repeats_to_settle(share)):
+                settle = changes.settling_command(pair[1].header, line.change.after.case, n)
+            rows.append(line.fields(pair[0].header.comparison, settle))
+        lines += shown
+        out.print(change_table.grid(shown))
         if drifts := [change.drift for change in found if change.drift]:
             drift = statistics.geometric_mean(drifts)
             terminal.say(
@@ -90,9 +65,10 @@ def command(
             )
     export(json_file, {"rows": rows})
     _sum_up(rows, threshold)
-    if any(row["regressed"] for row in rows):
-        raise typer.Exit(1)
-    raise typer.Exit(3 if strict and any(row["verdict"] == "inconclusive" for row in rows) else 0)
+    code = change_table.exit_code(lines, strict=strict)
+    if code != 1 and (unread := dict.fromkeys(skipped_a + skipped_b)):
+        raise UserError(f"this is no pass, as {len(unread)} of the files could not be read")
+    raise typer.Exit(code)
 
 
 def _sum_up(rows: list[dict[str, Any]], threshold: float) -> None:

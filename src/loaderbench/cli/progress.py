@@ -2,7 +2,6 @@
 
 import math
 import statistics
-from dataclasses import asdict
 from pathlib import Path
 
 import typer
@@ -11,9 +10,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 from loaderbench.cli.output import export
 from loaderbench.cli.time_limit import OutOfTime, stopped_at
 from loaderbench.common.errors import UserError, describe
-from loaderbench.report import printout, summary, terminal
-from loaderbench.report.answer import answer_of
-from loaderbench.report.rows import fields_of
+from loaderbench.report import printout, terminal
 from loaderbench.stored.journal import Journal, read_journal, read_journals
 from loaderbench.suite import driver
 from loaderbench.suite.asv_plugin import damage
@@ -73,32 +70,8 @@ class Follower:
             terminal.say(self.log, f"{current}: {len(walls)}/{len(walls) + left} trials, {text}")
 
     def export(self) -> None:
-        if not self.json_file:
-            return
-        pairs = [(j.header, table) for j in self.journals for table in summary.tables(j)]
-        answered = [(h, table, answer_of(table)) for h, table in pairs]
-        header = self.journals[0].header
-        fields = {
-            "run": header.run,
-            "size": header.size,
-            "complete": not any(journal.trials_left for journal in self.journals),
-            "machine": asdict(header.machine),
-            "versions": header.versions,
-            "notes": list(dict.fromkeys(n for j in self.journals for n in j.header.notes)),
-            "warnings": [f"{w} ({h.comparison}: {t.title})" for h, t in pairs for w in t.warnings],
-            "answers": [
-                {
-                    "comparison": h.comparison,
-                    "table": t.title,
-                    "answer": found.text,
-                    "recipe_command": found.command,
-                    "warnings": t.warnings,
-                }
-                for h, t, found in answered
-            ],
-            "rows": [fields_of(h.comparison, t, row) for h, t in pairs for row in t.rows],
-        }
-        export(self.json_file, fields)
+        if self.json_file:
+            export(self.json_file, printout.fields_of_run(self.journals))
 
 
 def _unreadable(results: Path) -> list[str]:

@@ -20,11 +20,11 @@ def command(
 ) -> None:
     """Print a strategy as a whole script. `python SCRIPT PATH` runs an epoch over your files."""
     from loaderbench import workloads
+    from loaderbench.contract.overrides import parse_overrides
     from loaderbench.contract.settings import RULES
     from loaderbench.recipes import defaults
     from loaderbench.recipes.script import script
     from loaderbench.suite import catalog, grid
-    from loaderbench.suite.request import parse_overrides
 
     if workload not in workloads.discover() and workload in grid.comparisons():
         workload = grid.comparison(workload).workload

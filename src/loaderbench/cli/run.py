@@ -54,12 +54,18 @@ def command(
         int | None, typer.Option(min=0, help="--data: the lines above the numbers.")
     ] = None,
 ) -> None:
-    """Run comparisons under asv, store the results, and print each answer."""
+    """Run comparisons under asv, store the results, and print each answer.
+
+    To compare loaders of your own, name their file: see `loaderbench run bench.py --help`.
+    """
     from loaderbench.cli.progress import execute
+    from loaderbench.contract.overrides import parse_overrides
     from loaderbench.kit.inspection import ReadOptions
+    from loaderbench.stored.locking import exclusive_run
     from loaderbench.suite import start
-    from loaderbench.suite.request import Request, parse_overrides
+    from loaderbench.suite.request import Request
     from loaderbench.suite.resume import recall, remember
+    from loaderbench.workloads import cache
 
     deadline = deadline_after(minutes)
     check_writable(json_file)
@@ -90,7 +96,7 @@ def command(
     with ExitStack() as stack:
         try:
             with stopped_at(deadline):
-                stack.enter_context(start.exclusive_run(results, waiting))
+                stack.enter_context(exclusive_run(results, waiting, cache.lock("run")))
                 wanted, reader = None if bare else arguments, with_data if data else None
                 plans = recall(results, wanted, reader) if resume else None
                 if plans is None:

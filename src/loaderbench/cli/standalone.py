@@ -8,10 +8,12 @@ import argparse
 import inspect
 from pathlib import Path
 
-from loaderbench.cli import doctor, tune, watch
+from loaderbench.cli import doctor, own, tune, watch
 from loaderbench.cli.hangup import hangup_as_interrupt
 
 COMMANDS = {"doctor": doctor, "tune": tune, "watch": watch}
+_WITH_RUN = {"run": own, **COMMANDS}
+"""`run` is the suite's, unless it names a Python file."""
 
 
 def parser_of_commands() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
@@ -23,7 +25,7 @@ def parser_of_commands() -> tuple[argparse.ArgumentParser, dict[str, argparse.Ar
     )
     parser.add_argument("--version", action="store_true", help="Show the version and exit.")
     commands = parser.add_subparsers(dest="name", required=True)
-    for name, module in COMMANDS.items():
+    for name, module in _WITH_RUN.items():
         text = inspect.getdoc(module.command) or ""
         one = commands.add_parser(
             name, help=text.split("\n")[0], description=text, allow_abbrev=False
@@ -40,7 +42,11 @@ def parser_of_commands() -> tuple[argparse.ArgumentParser, dict[str, argparse.Ar
 
 
 def run(arguments: list[str]) -> int:
-    options = vars(parser_of_commands()[0].parse_args(arguments))
-    del options["version"]
+    parser, commands = parser_of_commands()
+    if arguments[:1] == ["run"] and "--" not in arguments:  # files may stand between its options
+        options = vars(commands["run"].parse_intermixed_args(arguments[1:])) | {"name": "run"}
+    else:
+        options = vars(parser.parse_args(arguments))
+        del options["version"]
     with hangup_as_interrupt():
-        return int(COMMANDS[options.pop("name")].command(**options))
+        return int(_WITH_RUN[options.pop("name")].command(**options))

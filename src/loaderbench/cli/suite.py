@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from loaderbench.cli import advise, bundle, clean, compare, listing, recipe, run, site, standalone
+from loaderbench.contract.overrides import SET_KEYS
 from loaderbench.contract.settings import RULES
-from loaderbench.suite.request import SET_KEYS
 
 app = typer.Typer(
     add_completion=False,

@@ -87,6 +87,7 @@ def command(
         terminal.say(log, UNUSABLE_GPU, "yellow")
     with suppress(KeyboardInterrupt):
         search.exhaust() if exhaustive else search.climb()
+        search.check_winner()
     rows = {
         settings: summary.Row(search.case(settings), t) for settings, t in search.trials.items()
     }

@@ -12,7 +12,7 @@ def has_suite() -> bool:
 def require_suite(feature: str) -> None:
     if not has_suite():
         raise UserError(
-            f"{feature} is not part of loaderbench-lite, which has the kit, doctor, tune and "
-            "watch. Install the whole of loaderbench, best in an environment of its own: "
+            f"{feature} is not part of loaderbench-lite, which has the kit, run FILE.py, doctor, "
+            "tune and watch. Install the whole of loaderbench, best in an environment of its own: "
             "run `pip install .` in a clone of its repository."
         )

@@ -188,5 +188,14 @@ class Settings:
         return DataLoader(dataset, **{"shuffle": True, **self.loader_options(), **overrides})
 
 
+TORCHS_NAMES = {
+    "workers": "num_workers",
+    "prefetch": "prefetch_factor",
+    "persistent": "persistent_workers",
+    "pin": "pin_memory",
+    "start_method": "multiprocessing_context",
+}
+"""What DataLoader calls these settings."""
+SETTINGS_BY_TORCHS_NAME = {torchs: ours for ours, torchs in TORCHS_NAMES.items()}
 DEFAULTS = Settings()
 RULES: dict[str, Rules] = {one.name: one.metadata["rules"] for one in fields(Settings)}

@@ -4,12 +4,11 @@ import shlex
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from loaderbench import workloads
 from loaderbench.common.units import MIB, show_bytes, show_ratio
 from loaderbench.contract.settings import RULES
 from loaderbench.report import names, remarks
 from loaderbench.report.summary import Row, Table
-from loaderbench.suite.plan import USER_VARIANT
+from loaderbench.stored.schema import USER_VARIANT
 
 NOT_IN_A_RECIPE = ("allocator", "epochs", "meter", "torch_threads")
 AS_FAST = 0.95
@@ -38,7 +37,7 @@ class Answer:
 
 
 def asks_about_ram(table: Table) -> bool:
-    workload = workloads.discover().get(table.workload)
+    workload = names.workload_of(table)
     return bool(workload and workload.in_ram)
 
 
@@ -62,7 +61,7 @@ def _saving(table: Table) -> tuple[Row, Row] | None:
 
 
 def _command(table: Table, row: Row) -> str:
-    strategy, workload = names.strategy_of(table, row), workloads.discover().get(table.workload)
+    strategy, workload = names.strategy_of(table, row), names.workload_of(table)
     if not (strategy and strategy.recipe and workload and workload.script):
         return ""
     words = [w for w in row.case.settings.label("").split() if w != f"variant={USER_VARIANT}"]
@@ -163,18 +162,19 @@ def _ties(table: Table) -> str:
 
 def _for_speed(table: Table, baseline: Row) -> Answer:
     fastest, usual = table.ranked[0], names.described(table, baseline)
+    usual = usual if baseline.case.table else f"the usual {usual}"
     if fastest is baseline or not table.faster(fastest, baseline):
         peak = show_bytes(baseline.peak)
-        advice = f"Keep the usual {usual}, which peaks at {peak}. Nothing is measurably faster."
+        advice = f"Keep {usual}, which peaks at {peak}. Nothing is measurably faster."
         if asks_about_ram(table):
             if for_growth := _for_growth(table, baseline):
                 return for_growth
-            advice = f"In this run, nothing measurably beats the usual {usual}, at {peak}."
+            advice = f"In this run, nothing measurably beats {usual}, at {peak}."
         return Answer(advice, baseline, others=_leaner_than(table, baseline))
     chosen = _plainest_winner(table, baseline)
     gain = show_ratio(table.ratio(chosen, baseline).value)
     advice = (
-        f"Use {names.described(table, chosen)}. It is {gain} as fast as the usual {usual}, and "
+        f"Use {names.described(table, chosen)}. It is {gain} as fast as {usual}, and "
         f"RAM peaks at {show_bytes(chosen.peak)}, against {show_bytes(baseline.peak)}. "
         f"{_ties(table)}"
     )

@@ -10,6 +10,7 @@ from typing import Literal
 
 from loaderbench.common.errors import UserError
 from loaderbench.report import stats, summary, views
+from loaderbench.report.paired import PairedNoise
 from loaderbench.report.summary import Row
 from loaderbench.stored.journal import Journal, read_journal
 from loaderbench.stored.schema import Case, Header
@@ -151,6 +152,9 @@ class Change:
 
 def settling_command(header: Header, case: Case, repeats: int) -> str:
     """Runs one case again: it pins each setting that its label, or another case's, names."""
+    if target := header.functions.get(case.strategy):
+        sets = (f"--set={word}" for word in [*case.label.split()[1:], f"repeats={repeats}"])
+        return shlex.join(["loaderbench", "run", target, "--size", header.size, *sets])
     words = ["loaderbench", "run", header.comparison, "--size", header.size]
     named = {word.partition("=")[0] for one in header.cases for word in one.label.split()[1:]}
     if header.data != "generated":
@@ -192,6 +196,9 @@ def changes(before: Journal, after: Journal) -> list[Change]:
     def change(a: Row, b: Row) -> Change:
         if not (a.ok and b.ok):
             return Change(a, b, None, None)
+        if a.trials != b.trials and a.speeds_by_heat.keys() & b.speeds_by_heat.keys():
+            sides = b.speeds_by_heat, a.speeds_by_heat  # they took turns in one run
+            return Change(a, b, PairedNoise(sides).ratio(*sides), b.peak / a.peak)
         if not (_paces(a) and _paces(b) and _same_yardstick(before.header, after.header)):
             return Change(a, b, noise.ratio(b.speeds, a.speeds), b.peak / a.peak)
         speed = paced_noise.ratio(_paced_speeds(b), _paced_speeds(a))

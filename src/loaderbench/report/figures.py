@@ -19,7 +19,7 @@ from loaderbench.report.answer import answer
 from loaderbench.report.summary import Row, Table
 from loaderbench.stored.journal import Journal
 from loaderbench.stored.metrics import METRICS
-from loaderbench.suite.plan import METHOD_VERSION
+from loaderbench.stored.schema import METHOD_VERSION
 
 PLACE = re.compile(r"(<!-- (\w+\(.*?\)) -->)(?s:.*?)(<!-- / -->)")
 USUAL_COLUMNS = ("peak_bytes", "growth_bytes", "cpu_s_per_sample")

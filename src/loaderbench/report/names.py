@@ -1,20 +1,31 @@
 """A case in a reader's words: its strategy's title, and PyTorch's names for its settings."""
 
+from typing import TYPE_CHECKING
+
 from loaderbench.contract import About
+from loaderbench.contract.settings import TORCHS_NAMES
 from loaderbench.report.summary import Row, Table
-from loaderbench.suite import catalog
 
-TORCHS_NAMES = {
-    "workers": "num_workers",
-    "prefetch": "prefetch_factor",
-    "persistent": "persistent_workers",
-    "pin": "pin_memory",
-    "start_method": "multiprocessing_context",
-}
+if TYPE_CHECKING:
+    from loaderbench.suite.catalog import Strategy
+    from loaderbench.workloads.base import Workload
 
 
-def strategy_of(table: Table, row: Row) -> catalog.Strategy | None:
-    return catalog.strategies(table.workload).get(row.case.strategy) if table.workload else None
+def workload_of(table: Table) -> "Workload | None":
+    """A table of the user's functions has none, and is shown where the suite is not installed."""
+    if not table.workload:
+        return None
+    from loaderbench import workloads
+
+    return workloads.discover().get(table.workload)
+
+
+def strategy_of(table: Table, row: Row) -> "Strategy | None":
+    if not table.workload:
+        return None
+    from loaderbench.suite import catalog
+
+    return catalog.strategies(table.workload).get(row.case.strategy)
 
 
 def about(table: Table, row: Row) -> About | None:
@@ -41,4 +52,4 @@ def settings(table: Table, row: Row) -> str:
 
 
 def described(table: Table, row: Row) -> str:
-    return f"“{title(table, row)}” with {settings(table, row)}"
+    return " with ".join(filter(None, [f"“{title(table, row)}”", settings(table, row)]))

@@ -1,9 +1,13 @@
-"""A run in a terminal: its tables, with their answers and warnings."""
+"""A whole run, in a terminal or as JSON: its tables, with their answers and warnings."""
+
+from dataclasses import asdict
+from typing import Any
 
 from rich.console import Console
 
 from loaderbench.report import summary
 from loaderbench.report.answer import answer_of
+from loaderbench.report.rows import fields_of
 from loaderbench.report.terminal import say
 from loaderbench.report.text_table import show_rows
 from loaderbench.stored.journal import Journal
@@ -35,3 +39,30 @@ def show(out: Console, journal: Journal) -> None:
                 say(out, line)
         for warning in table.warnings:
             say(out, warning, "yellow")
+
+
+def fields_of_run(journals: list[Journal]) -> dict[str, Any]:
+    """What `run --json` writes."""
+    pairs = [(journal.header, table) for journal in journals for table in summary.tables(journal)]
+    answered = [(header, table, answer_of(table)) for header, table in pairs]
+    header = journals[0].header
+    return {
+        "run": header.run,
+        "size": header.size,
+        "complete": not any(journal.trials_left for journal in journals),
+        "machine": asdict(header.machine),
+        "versions": header.versions,
+        "notes": list(dict.fromkeys(n for j in journals for n in j.header.notes)),
+        "warnings": [f"{w} ({h.comparison}: {t.title})" for h, t in pairs for w in t.warnings],
+        "answers": [
+            {
+                "comparison": h.comparison,
+                "table": t.title,
+                "answer": found.text,
+                "recipe_command": found.command,
+                "warnings": t.warnings,
+            }
+            for h, t, found in answered
+        ],
+        "rows": [fields_of(h.comparison, t, row) for h, t in pairs for row in t.rows],
+    }

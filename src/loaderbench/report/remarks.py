@@ -1,10 +1,13 @@
 """What an answer adds to its advice: the costs, the limits, and what else its table shows."""
 
+import math
 from dataclasses import replace
 
 from loaderbench.common.units import show_bytes, show_ratio
 from loaderbench.report import names
 from loaderbench.report.summary import Row, Table
+
+NOTABLE_PREPARATION_S = 0.2
 
 
 def reversal_beside_a_model(table: Table) -> str:
@@ -41,6 +44,15 @@ def out_of_memory(table: Table) -> str:
     return " ".join(f"{names.described(table, row)} ran out of memory." for row in rows)
 
 
+def preparation(table: Table, row: Row) -> str:
+    extra_s, epochs = table.extra_preparation_s(row), table.break_even_epochs(row)
+    if extra_s < NOTABLE_PREPARATION_S:
+        return ""
+    count = math.ceil(epochs or 0)
+    ending = f", which it makes up for in {count:,} epoch{'s' * (count > 1)}" if count else ""
+    return f"It takes {extra_s:.1f} s longer to get ready{ending}."
+
+
 def limits(table: Table, row: Row) -> str:
     about, sentences = names.about(table, row), []
     if disk := row.figure("disk_bytes"):
@@ -54,6 +66,8 @@ def limits(table: Table, row: Row) -> str:
         sentences.append(
             f"The model's step takes {show_ratio(slowdown)} as long as alone{against}."
         )
+    if row.case.table:
+        sentences += filter(None, [preparation(table, row), row.verdict.remark])
     if about:
         sentences.append(f"Avoid it when: {about.avoid_when}")
     return " ".join(sentences)

@@ -16,13 +16,16 @@ def _bounds(estimate: stats.Estimate | None) -> list[float] | None:
 
 def fields_of(comparison: str, table: Table, row: Row) -> dict[str, Any]:
     """A row of `run --json`."""
+    theirs = row.verdict.found.get("settings", {}) if row.case.table else {}
     return {
         "comparison": comparison,
         "strategy": row.case.strategy,
         "label": row.case.label,
-        "params": asdict(row.case.settings),
+        "params": asdict(row.case.settings) | theirs | dict(row.case.arguments),
         "status": row.verdict.status,
         "reason": row.verdict.reason,
+        "checked": row.checked,
+        "remark": row.verdict.remark,
         "trials": len(row.trials),
         "samples_per_s": row.rate or None,
         "samples_per_s_range": _bounds(row.speed),
@@ -30,6 +33,7 @@ def fields_of(comparison: str, table: Table, row: Row) -> dict[str, Any]:
         "ceiling": row.ceiling,
         "ratio": row.ratio and row.ratio.value,
         "ratio_range": _bounds(row.ratio),
+        "break_even_epochs": table.break_even_epochs(row),
         "rank": row.rank,
         "faster_than": [o.case.label for o in table.ranked if row.rank and table.faster(row, o)],
         **{name: row.figure(name) for name in METRICS},
@@ -47,6 +51,7 @@ def of_journals(journals: Iterable[Journal]) -> list[dict[str, Any]]:
             "run": journal.header.run,
             "size": journal.header.size,
             "commit": journal.header.commit,
+            "dirty": journal.header.dirty,
             "versions": journal.header.versions,
             **fields_of(journal.header.comparison, table, row),
         }

@@ -9,7 +9,7 @@ from loaderbench.report import stats
 from loaderbench.report.paired import PairedNoise
 from loaderbench.stored.journal import Journal
 from loaderbench.stored.metrics import METRICS
-from loaderbench.stored.schema import Case, Trial
+from loaderbench.stored.schema import Case, Checked, Trial
 from loaderbench.system.memory.process import PSS
 
 LARGE_SAMPLE = 8192
@@ -72,6 +72,21 @@ class Row:
     def peak(self) -> float:
         return statistics.median(self.peaks)
 
+    @property
+    def checked(self) -> Checked | None:
+        """How far its output was compared. A strategy of the suite has its values checked."""
+        if not self.ok:
+            return None
+        if "length" not in self.verdict.found:
+            return "structure" if self.ceiling else "values"
+        return self.verdict.checked
+
+    @property
+    def epoch_samples(self) -> int:
+        """0 where that is not known."""
+        found = self.verdict.found
+        return found.get("epoch_samples") or found.get("length") or self.case.settings.items
+
     def figure(self, metric: str) -> Any:
         """Over all repeats, or None where it was not measured."""
         return METRICS[metric].of_repeats(self.trials, self.case.settings) if self.ok else None
@@ -101,6 +116,25 @@ class Table:
     def faster(self, first: Row, second: Row) -> bool:
         return self.ratio(first, second).low > 1
 
+    def extra_preparation_s(self, row: Row) -> float:
+        """Over the baseline's. A cache that fills in the first epoch counts too."""
+
+        def one_off_s(one: Row) -> float:
+            first_s = one.figure("first_epoch_s") or 0
+            return float(one.figure("prepare_s") or 0) + max(
+                0, first_s - one.epoch_samples / one.rate
+            )
+
+        return one_off_s(row) - one_off_s(self.baseline) if self.baseline and row.ok else 0
+
+    def break_even_epochs(self, row: Row) -> float | None:
+        """After how many epochs a faster case has made up for its longer preparation."""
+        usual = self.baseline
+        if not (usual and row.ratio and row.ratio.value > 1 and usual.epoch_samples):
+            return None
+        saved_s = usual.epoch_samples / usual.rate * (1 - 1 / row.ratio.value)
+        return max(0, self.extra_preparation_s(row)) / saved_s
+
     def trade_offs(self) -> list[Row]:
         """The cases that no other beats on both speed and memory."""
         return [
@@ -120,7 +154,7 @@ def _name_rows(rows: list[Row]) -> None:
 def table_of(rows: list[Row], baseline: dict[str, Any], wider: PairedNoise | None = None) -> Table:
     paired = PairedNoise((row.speeds_by_heat for row in rows), wider)
     noises = stats.Noise(row.speeds for row in rows), paired
-    table = Table(rows[0].case.settings.work_title(), rows, *noises)
+    table = Table(rows[0].case.table or rows[0].case.settings.work_title(), rows, *noises)
     _name_rows(rows)
     correct = [row for row in rows if row.ok]
     for row in correct:
@@ -158,7 +192,13 @@ def _warnings(table: Table, correct: list[Row]) -> list[str]:
             f"Too few repeats to rank close cases: gaps below {gap:.1f}× count as ties. "
             "--size standard or --set repeats=3 measures the noise."
         )
-    if any(s.items < 4 * s.workers * s.batch_size for s in (row.case.settings for row in correct)):
+    if any(row.case.table and "seen" in row.verdict.found for row in correct):
+        warnings.append(
+            "Of a long epoch only a stretch is timed, so a cache that fills as it goes shows no "
+            "gain. --set seconds=N takes epochs of up to 10 N seconds whole."
+        )
+    settings = (row.case.settings for row in correct)
+    if any(0 < s.items < 4 * s.workers * s.batch_size for s in settings):
         warnings.append(
             "Some workers get fewer than 4 batches an epoch, which understates their speed. "
             "Raise --size or --set items=N."
@@ -172,7 +212,7 @@ def tables(journal: Journal) -> list[Table]:
     for case in header.cases:
         if trials := journal.trials_of(case.label):
             row = Row(case, trials, case.strategy in header.ceilings)
-            groups.setdefault(case.settings.work(), []).append(row)
+            groups.setdefault(case.work(), []).append(row)
     whole_run = PairedNoise(row.speeds_by_heat for rows in groups.values() for row in rows)
     by_work = {work: table_of(rows, header.baseline, whole_run) for work, rows in groups.items()}
     for table in by_work.values():

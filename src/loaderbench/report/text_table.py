@@ -8,9 +8,14 @@ from rich.text import Text
 from loaderbench.report import columns, summary
 from loaderbench.report.terminal import say
 
+USERS_COLUMNS = ("peak_bytes", "growth_bytes", "device_bytes", "prepare_s", "waiting_share")
+"""What a narrow terminal shows of the user's own functions."""
+
 
 def _grid(table: summary.Table, *, wide: bool) -> Grid:
     shown = [column for column in columns.figures(table) if wide or column.brief]
+    if table.rows[0].case.table and not wide:
+        shown = [column for column in columns.figures(table) if column.name in USERS_COLUMNS]
     grid = Grid(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
     grid.add_column("#")
     grid.add_column("Case", overflow="fold")
@@ -37,3 +42,5 @@ def show_rows(out: Console, table: summary.Table) -> None:
     for row in table.rows:
         if not row.ok:
             say(out, f"{row.name}: {row.verdict.status}: {row.verdict.reason}", "yellow")
+        elif row.verdict.remark:
+            say(out, f"{row.name}: {row.verdict.remark}", "yellow")

@@ -38,6 +38,11 @@ def version_name(header: Header, libraries: Iterable[str] = NAMES) -> str:
     )
 
 
+def commit_name(header: Header) -> str:
+    """A user's working tree is a point of its own in their history."""
+    return header.commit[:8] + (" with changes" if header.dirty and header.functions else "")
+
+
 def changed_libraries(before: Header, after: Header) -> list[str]:
     return [key for key in NAMES if before.versions.get(key) != after.versions.get(key)]
 

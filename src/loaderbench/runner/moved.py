@@ -24,12 +24,10 @@ MODULES = {
     "runner.watch": "system.watch",
     "stats": "report.stats",
     "store": "stored.journal",
-    "trial.own": "tune.trial",
     "workloads.dialects": "kit.dialects",
 }
 NAMES = {
     "runner.keeper": {"kept": "supervised"},
-    "runner.start": {"alone": "exclusive_run"},
     "store": {"read": "read_journal", "read_all": "read_journals", "path_for": "journal_path_in"},
 }
 _PACKAGES = ("memory", "probe")

@@ -21,24 +21,27 @@ HELPERS = {
     "asks_about_ram": asks_about_ram,
     "charts": charts,
     "columns": columns,
+    "commit_name": views.commit_name,
     "metrics": list(METRICS.values()),
     "names": names,
     "version_name": views.version_name,
 }
 
 
-def _fill(folder: Path, results: Path, journals: list[Journal], download: bool) -> list[str]:
-    warnings, asv = [], "offline"
+def _asvs_pages(folder: Path, results: Path, download: bool) -> tuple[str, list[str]]:
+    """Whether they work offline, online or not at all, and the warning that goes with that."""
     try:
-        asv_pages.publish(results, folder / "asv")
-        if not asv_pages.make_offline(folder / "asv", download=download):
-            asv = "online"
-            warnings.append(
-                "asv's own pages will need the network: npm did not supply their scripts."
-            )
+        asv_pages.publish(results, folder)
     except UserError as error:
-        asv = ""
-        warnings.append(f"asv's own pages are left out: {error}")
+        return "", [f"asv's own pages are left out: {error}"]
+    if asv_pages.make_offline(folder, download=download):
+        return "offline", []
+    return "online", ["asv's own pages will need the network: npm did not supply their scripts."]
+
+
+def _fill(folder: Path, results: Path, journals: list[Journal], download: bool) -> list[str]:
+    ran_under_asv = any(journal.header.workload for journal in journals)
+    asv, warnings = _asvs_pages(folder / "asv", results, download) if ran_under_asv else ("", [])
     shutil.copytree(pages.STATIC, folder / "static")
     shutil.copyfile(pages.plotly_script(), folder / "static/plotly.min.js")
     (folder / "static/rules.js").write_text(advice_form.rules(), encoding="utf-8")

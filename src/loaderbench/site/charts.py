@@ -78,7 +78,7 @@ def trade_off(table: Table) -> Chart:
 
 
 def _legend(table: Table, row: Row) -> str:
-    return f"{names.title(table, row)}, {names.settings(table, row)}"
+    return ", ".join(filter(None, [names.title(table, row), names.settings(table, row)]))
 
 
 def memory_line(name: str, sweeps: list[Sweep]) -> dict[str, Any]:

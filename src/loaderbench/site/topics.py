@@ -10,8 +10,8 @@ from loaderbench.recipes import defaults, script
 from loaderbench.report import history, summary, views
 from loaderbench.report.answer import Answer, answer_of
 from loaderbench.stored.journal import Journal
+from loaderbench.stored.schema import METHOD_VERSION
 from loaderbench.suite import catalog, grid
-from loaderbench.suite.plan import METHOD_VERSION
 
 HEADLINES = ("drop-in", "metadata", "train-images", "arrays", "training-loop")
 """The comparisons whose answers change what most people do."""
@@ -47,7 +47,7 @@ class Topic:
     def __post_init__(self) -> None:
         header = self.journals[0].header
         self.question = header.question
-        plain = re.fullmatch(r"[a-z0-9-]+", self.name)
+        plain = re.fullmatch(r"[a-z0-9-]+|[a-z0-9_-]+\.py", self.name)
         self.slug = self.name if plain else digest(self.name)
         best: dict[tuple[str, ...], View] = {}
         for view in map(View, self.journals):
@@ -55,9 +55,8 @@ class Topic:
         self.views = list(best.values())
         self.history = history.series(self.journals)
         used = {case.strategy for journal in self.journals for case in journal.header.cases}
-        self.strategies = [
-            s for s in catalog.strategies(header.workload).values() if s.name in used
-        ]
+        known = catalog.strategies(header.workload) if header.workload else {}
+        self.strategies = [strategy for strategy in known.values() if strategy.name in used]
 
     def script_of(self, row: summary.Row) -> str:
         name = self.journals[0].header.workload

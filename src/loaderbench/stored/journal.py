@@ -7,7 +7,9 @@ the most that a crash can leave behind is one unfinished last line, which reader
 import functools
 import json
 import os
+import secrets
 from dataclasses import asdict, dataclass
+from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
@@ -59,23 +61,32 @@ class Journal:
     def remaining(self, label: str) -> int:
         """Trials still to run for a case. A case that is not ok is not repeated."""
         done = self.trials_of(label)
-        return 0 if any(t.status != "ok" for t in done) else self.header.repeats - len(done)
+        is_over = any(trial.status != "ok" for trial in done)
+        return 0 if is_over else max(0, self.header.repeats - len(done))
 
     @property
     def trials_left(self) -> int:
         return sum(self.remaining(case.label) for case in self.header.cases)
 
 
+def new_stamp() -> str:
+    return f"{datetime.now(timezone.utc):%Y%m%dT%H%M%SZ}-{secrets.token_hex(2)}"
+
+
 def journal_path_in(results: Path, machine: str, run: str, comparison: str) -> Path:
     return results / machine / "runs" / run / f"{comparison}.jsonl"
+
+
+def new_journal(results: Path, header: Header) -> Journal:
+    path = journal_path_in(results, header.machine.name, header.run, header.comparison)
+    write_text(path, _line(header))
+    return Journal(path, header, [])
 
 
 def open_journal(results: Path, header: Header) -> Journal:
     """Start the journal, or go on with the one that this run has started."""
     path = journal_path_in(results, header.machine.name, header.run, header.comparison)
-    if not path.exists():
-        write_text(path, _line(header))
-    return read_journal(path)
+    return read_journal(path) if path.exists() else new_journal(results, header)
 
 
 def read_journal(path: Path) -> Journal:

@@ -6,8 +6,13 @@ from typing import Any, Literal
 from loaderbench.contract import Settings
 
 FORMAT_VERSION = 1
+METHOD_VERSION = 2
+"""Raise it when a change to the instrument would move the figures of an unchanged strategy."""
+USER_VARIANT = "own"
+"""The variant of a workload that the files of `--data` make."""
 
 Status = Literal["ok", "skipped", "wrong", "failed", "out-of-memory", "timeout"]
+Checked = Literal["values", "structure"]
 
 
 @dataclass(frozen=True)
@@ -16,6 +21,14 @@ class Case:
     settings: Settings
     label: str
     """The case's name in tables and in asv. It is the same at every size."""
+    arguments: tuple[tuple[str, Any], ...] = ()
+    """What `--set` gave to a function of the user's."""
+    table: str = ""
+    """For a function of the user's, the title of its table. Otherwise the settings decide it."""
+
+    def work(self) -> tuple[Any, ...]:
+        """Cases get ratios and ranks against each other only where this is equal."""
+        return (self.table,) if self.table else self.settings.work()
 
     def matches(self, wanted: dict[str, Any]) -> bool:
         fields = asdict(self.settings) | {"strategy": self.strategy}
@@ -93,6 +106,10 @@ class Trial:
     """Figures that have no field of their own, by the name of their metric."""
     heat: str = ""
     """Trials with the same one were timed in alternating slices. Without one, it ran unbroken."""
+    checked: Checked | None = None
+    """How far the output of a user's loader was compared with its reference."""
+    remark: str = ""
+    """What that check left out, or noticed."""
 
     def figure(self, name: str) -> float | None:
         return getattr(self, name, self.more.get(name))
@@ -155,3 +172,6 @@ class Header:
     commit: str
     dirty: bool
     notes: list[str]
+    functions: dict[str, str] = field(default_factory=dict)
+    """In a run of the user's functions, the `FILE.py:FUNCTION` of each strategy. It then has no
+    workload, and `commit` and `dirty` are those of the user's repository."""

@@ -11,7 +11,7 @@ from loaderbench.common.errors import UserError
 from loaderbench.contract import Settings
 from loaderbench.contract.settings import DEFAULTS
 from loaderbench.suite import catalog
-from loaderbench.system import limits
+from loaderbench.system.limits import default_workers as default_workers
 from loaderbench.system.limits import doublings as doublings
 
 Spec = tuple[str, Settings]
@@ -26,11 +26,6 @@ def cases(strategies: str | Iterable[str], **axes: Any) -> list[Spec]:
 def vary(specs: list[Spec], axes: dict[str, Any]) -> list[Spec]:
     varied = ((name, one) for name, settings in specs for one in settings.varied(axes))
     return list(dict.fromkeys(varied))
-
-
-def default_workers(cores: int | None = None) -> int:
-    """The worker count for grids that do not vary it: one for each core, from 2 to 16."""
-    return min(max(cores or limits.usable_cores(), 2), 16)
 
 
 def strategies_of(workload: str, *, without: Iterable[str] = ("NEEDS_CUDA",)) -> list[str]:

@@ -2,19 +2,18 @@
 
 import math
 import random
-from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from loaderbench.common.units import show_bytes
+from loaderbench.contract.overrides import SIZES
 from loaderbench.stored.journal import Journal, open_journal
 from loaderbench.stored.schema import Case, Trial
 from loaderbench.suite.plan import Plan, check_room
-from loaderbench.suite.request import SIZES
-from loaderbench.supervisor.heat import Entry, Heat, can_be_sliced
-from loaderbench.supervisor.session import Bounds, run_trial
+from loaderbench.supervisor.heat import run_together
+from loaderbench.supervisor.session import Bounds
 from loaderbench.system import limits
 from loaderbench.system.store import server
 from loaderbench.trial.messages import StrategyTask
@@ -34,29 +33,22 @@ def _table_trials(plan: Plan, cases: list[Case], repeat: int) -> Iterator[Trial]
         return
     seconds = request.one("seconds", size.least_seconds)
     bounds = Bounds(seconds, request.one("timeout", size.timeout), request.ram)
-    sliced: deque[Entry] = deque()
-    unbroken: list[Entry] = []
+    entries = []
     variant = plan.workload.variants.get(settings.variant)
     waits = plan.workload.served or (variant and variant.waits)
     for case in cases:
         strategy = plan.strategies[case.strategy]
         flags = strategy.flags | {"WAITS"} if waits else strategy.flags
         task = StrategyTask(strategy.module, str(folder), "BARE" in flags, "DISTRIBUTED" in flags)
-        (sliced if can_be_sliced(case, flags) else unbroken).append((case, task))
-
-    def trials() -> Iterator[Trial]:
-        scratch, deadline = cache.scratch_root(), request.deadline or math.inf
-        while sliced:
-            yield from Heat(sliced, repeat, bounds, scratch, deadline).trials()
-        for case, task in unbroken:
-            yield run_trial(case, task, repeat, bounds, scratch)
+        entries.append((case, task, flags))
 
     with ExitStack() as stack:
         if plan.workload.served:
             paths = [str(folder / path) for path in manifest.paths]
             link = settings.latency_ms, settings.bandwidth_mb_s
             stack.enter_context(server.serving(paths, *link, cache.scratch_root()))
-        for trial in trials():
+        deadline = request.deadline or math.inf
+        for trial in run_together(entries, repeat, bounds, cache.scratch_root(), deadline):
             trial.payload_bytes = payload
             yield trial
 

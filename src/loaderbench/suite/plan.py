@@ -12,19 +12,17 @@ from loaderbench.common.errors import UserError
 from loaderbench.common.files import digest
 from loaderbench.common.units import MIB, show_bytes
 from loaderbench.contract import Settings, Unsupported
+from loaderbench.contract.overrides import RUN_KEYS, SIZES
 from loaderbench.stored.journal import Journal
-from loaderbench.stored.schema import FORMAT_VERSION, Case, Header
+from loaderbench.stored.schema import FORMAT_VERSION, METHOD_VERSION, USER_VARIANT, Case, Header
 from loaderbench.suite import catalog, grid
-from loaderbench.suite.request import RUN_KEYS, SIZES, Request
+from loaderbench.suite.request import Request
 from loaderbench.supervisor import launch
 from loaderbench.system import limits, machine, nvml
 from loaderbench.system.store import server
 from loaderbench.workloads import cache
 from loaderbench.workloads.base import Manifest
 
-METHOD_VERSION = 2
-"""Raise it when a change to the instrument would move the figures of an unchanged strategy."""
-USER_VARIANT = "own"
 COLD_BATCHES = 16
 """For each worker. A cold figure is one epoch, which must be long beside its start-up."""
 LEAST_RAM = 400 * MIB

@@ -2,43 +2,16 @@
 
 import json
 import os
-import secrets
 from dataclasses import asdict, dataclass, field
-from datetime import datetime, timezone
-from typing import Annotated, Any, Literal, get_type_hints
+from typing import Any, Literal
 
 from loaderbench.common.errors import UserError
 from loaderbench.common.files import digest
-from loaderbench.contract import Settings
-from loaderbench.contract.settings import RULES, Rules
+from loaderbench.contract.overrides import SIZES, parse_overrides
+from loaderbench.stored.journal import new_stamp
 
 Stage = Literal["headline", "first repeat", "everything"]
 """A run that may be cut short takes all its comparisons through each of these in turn."""
-
-
-@dataclass(frozen=True)
-class Size:
-    repeats: int
-    least_seconds: float
-    timeout: float
-
-
-SIZES = {"quick": Size(1, 1, 60), "standard": Size(4, 2.5, 120), "full": Size(5, 10, 1800)}
-RUN_KEYS = {
-    "repeats": (int, Rules("Trials of each case.")),
-    "seconds": (float, Rules("The least timed seconds of a trial.", may_be_zero=True)),
-    "timeout": (float, Rules("Seconds without a batch after which a case counts as hung.")),
-}
-"""What `--set` takes beside the fields of Settings and `strategy`. Each has one value."""
-SET_KEYS: dict[str, tuple[Any, Rules]] = {
-    "strategy": (str, Rules("Names from `loaderbench list`.")),
-    **{name: (kind, RULES[name]) for name, kind in get_type_hints(Settings).items()},
-    **RUN_KEYS,
-}
-
-
-def new_stamp() -> str:
-    return f"{datetime.now(timezone.utc):%Y%m%dT%H%M%SZ}-{secrets.token_hex(2)}"
 
 
 @dataclass(frozen=True)
@@ -83,30 +56,3 @@ class Request:
         if size not in SIZES:
             raise UserError(f"LOADERBENCH_SIZE is {size!r}: choose from {', '.join(SIZES)}")
         return cls(size, parse_overrides(os.environ.get("LOADERBENCH_SET", "").split()))
-
-
-def parse_overrides(assignments: list[str]) -> dict[str, list[Any]]:
-    """Read arguments such as `workers=0,2,4`."""
-    if not assignments:
-        return {}
-    from pydantic import Field, TypeAdapter, ValidationError
-
-    overrides: dict[str, list[Any]] = {}
-    for assignment in assignments:
-        key, _, text = assignment.partition("=")
-        key = key.strip().replace("-", "_")
-        if key not in SET_KEYS or not text:
-            names = ", ".join(SET_KEYS)
-            raise UserError(f"--set {assignment}: write NAME=VALUE, with one of {names}")
-        kind, rules = SET_KEYS[key]
-        if kind in (int, float, float | None):
-            least = Field(ge=0) if rules.may_be_zero else Field(gt=0)
-            kind = Annotated[int if kind is int else float, least, Field(le=rules.most)]
-        try:
-            values = [TypeAdapter(kind).validate_python(part.strip()) for part in text.split(",")]
-        except ValidationError as error:
-            raise UserError(f"--set {assignment}: {error.errors()[0]['msg']}") from None
-        overrides[key] = overrides.get(key, []) + values
-        if key in RUN_KEYS and len(overrides[key]) > 1:
-            raise UserError(f"--set {assignment}: {key} takes one value")
-    return overrides

@@ -1,12 +1,8 @@
 """Turning the arguments of `loaderbench run` into checked plans, anew or to resume."""
 
 import codecs
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from loaderbench import workloads
 from loaderbench.common.errors import UserError
@@ -17,7 +13,7 @@ from loaderbench.suite.plan import Plan
 from loaderbench.suite.request import Request
 from loaderbench.suite.screening import screened
 from loaderbench.supervisor import launch
-from loaderbench.workloads import cache, kinds, userdata
+from loaderbench.workloads import kinds, userdata
 from loaderbench.workloads.base import Workload
 
 
@@ -79,19 +75,3 @@ def plans_for(request: Request, comparisons: list[grid.Comparison]) -> list[Plan
         if name not in known:
             raise UserError(f"--set strategy={name}: choose from {', '.join(known)}")
     return [plan for plan in plans if plan.cases]
-
-
-@contextmanager
-def exclusive_run(results: Path, on_wait: Callable[[], None]) -> Iterator[None]:
-    """Wait for other runs, which would spoil the timings and write the same files."""
-    if results.exists() and not results.is_dir():
-        raise UserError(f"{results}: is a file, and a folder is needed")
-    results.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as stack:
-        for lock in (cache.lock("run"), FileLock(results / ".lock")):
-            try:
-                stack.enter_context(lock.acquire(timeout=0))
-            except Timeout:
-                on_wait()
-                stack.enter_context(lock.acquire())
-        yield

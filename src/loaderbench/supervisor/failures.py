@@ -1,7 +1,12 @@
 """Turning a trial's last words into a cause that a user can act on."""
 
+import linecache
+import os
 import re
 import signal
+import sysconfig
+from pathlib import Path
+from typing import Any
 
 from loaderbench.stored.schema import Status
 
@@ -22,6 +27,8 @@ KNOWN: list[tuple[str, Status, str]] = [
     (r"\bMemoryError|can't allocate memory", "out-of-memory", "an allocation of RAM was refused"),
 ]
 WORKER_DIED = r"worker \(pid.*(?:killed by signal: ([\w ]+)|exited unexpectedly)"
+NOT_THE_USERS = (sysconfig.get_path("stdlib"), f"{Path(__file__).parents[1]}{os.sep}", "<")
+LONGEST_REASON = 600
 
 
 def known(text: str) -> tuple[Status, str] | None:
@@ -51,7 +58,29 @@ def explain(message: str, log: str, *, kernel_killed: bool) -> tuple[Status, str
     return "failed", lines[-1] if "Original Traceback" in message else " ".join(lines[:3])
 
 
+def at_users_line(reason: str, log: str, otherwise: list[Any] | None) -> str:
+    """Add the innermost line of the user's own code, from a traceback or from dumped stacks."""
+
+    def theirs(pattern: str) -> list[tuple[str, str]]:
+        return [
+            (file, line)
+            for file, line in re.findall(pattern, log, re.MULTILINE)
+            if not file.startswith(NOT_THE_USERS) and f"-packages{os.sep}" not in file
+        ]
+
+    raised, dumped = (
+        theirs(r'File "(.+)", line (\d+)(?:,|$)'),
+        theirs(r'File "(.+)", line (\d+) in '),
+    )
+    for file, line in raised[-1:] or dumped[:1] or ([tuple(otherwise)] if otherwise else []):
+        code = linecache.getline(file, int(line)).strip()[:120]
+        return f"{reason[:360]}, at {os.path.basename(file)}:{line}{f': {code}' if code else ''}"
+    return reason
+
+
 def without_paths(text: str) -> str:
     """Stored results are shared, so an absolute path is cut down to its file name."""
     text = re.sub(r"""(['"])(?:/|[A-Za-z]:\\)[^'"]*[/\\]([^'"/\\]*)\1""", r"\1\2\1", text)
-    return re.sub(r"(?<![\w.)/])(?!/dev/shm\b)(?:/|[A-Za-z]:\\)(?:[^\s/\\]+[/\\])+", "", text)[:400]
+    return re.sub(r"(?<![\w.)/])(?!/dev/shm\b)(?:/|[A-Za-z]:\\)(?:[^\s/\\]+[/\\])+", "", text)[
+        :LONGEST_REASON
+    ]

@@ -9,7 +9,7 @@ import random
 import secrets
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -18,9 +18,9 @@ from loaderbench.supervisor.pace import Yardstick
 from loaderbench.supervisor.session import Bounds, Session, run_trial
 from loaderbench.system import limits
 from loaderbench.system.memory import process
-from loaderbench.trial.messages import StrategyTask
+from loaderbench.trial.messages import Task
 
-Entry = tuple[Case, StrategyTask]
+Entry = tuple[Case, Task]
 
 SLICE_S = 0.08
 LONGEST_SLICE_S = 1
@@ -66,13 +66,18 @@ class Heat:
     """As many of the waiting cases as RAM and time allow. Those that it takes leave `waiting`."""
 
     def __init__(
-        self, waiting: deque[Entry], repeat: int, bounds: Bounds, scratch: Path, deadline: float
+        self,
+        waiting: deque[Entry],
+        repeat: int,
+        bounds: Bounds,
+        scratch: Path | None,
+        deadline: float,
     ) -> None:
         self.waiting, self.repeat, self.bounds = waiting, repeat, bounds
         self.scratch, self.deadline = scratch, deadline
         self.name = secrets.token_hex(4)
         self.held: list[Session] = []
-        self.tasks: dict[Case, StrategyTask] = dict(waiting)
+        self.tasks: dict[Case, Task] = dict(waiting)
         self._free_before = limits.free_ram()[0]
         self._longest_start_s = 0.0
         self._yardstick = Yardstick()
@@ -154,3 +159,21 @@ class Heat:
                 seconds = min(max(_expected_timed_s(session) / rounds, SLICE_S), LONGEST_SLICE_S)
                 session.follow(until="untimed", seconds=seconds)
                 session.hold()
+
+
+def run_together(
+    entries: Iterable[tuple[Case, Task, frozenset[str]]],
+    repeat: int,
+    bounds: Bounds,
+    scratch: Path | None = None,
+    deadline: float = math.inf,
+) -> Iterator[Trial]:
+    """One trial of each case, in heats where its flags allow that."""
+    sliced: deque[Entry] = deque()
+    unbroken: list[Entry] = []
+    for case, task, flags in entries:
+        (sliced if can_be_sliced(case, flags) else unbroken).append((case, task))
+    while sliced:
+        yield from Heat(sliced, repeat, bounds, scratch, deadline).trials()
+    for case, task in unbroken:
+        yield run_trial(case, task, repeat, bounds, scratch)

@@ -1,6 +1,7 @@
 """The command that starts a trial, alone or under torchrun."""
 
 import ctypes.util
+import json
 import os
 import platform
 import sys
@@ -8,11 +9,20 @@ from pathlib import Path
 
 from loaderbench.common.errors import UserError
 from loaderbench.contract import Unsupported
-from loaderbench.trial.messages import ORDER_VARIABLE, Order, ScriptTask, encode
+from loaderbench.trial.messages import (
+    ORDER_VARIABLE,
+    FunctionTask,
+    Order,
+    ScriptTask,
+    SurveyTask,
+    encode,
+)
 
 TRIAL = ["-m", "loaderbench.trial"]
 INJECTED = Path(__file__).parents[1] / "doctor" / "inject"
 """Its `sitecustomize` takes up the order inside a script of the user's."""
+REDIRECTING = Path(__file__).parents[1] / "own" / "inject"
+"""Its `sitecustomize` makes every process import from another revision."""
 MEETING = {"MASTER_ADDR": "master-addr", "MASTER_PORT": "master-port", "NODE_RANK": "node-rank"}
 """How several nodes find each other: each variable, and the torchrun option that it fills."""
 RAISED_THRESHOLDS = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**30)}
@@ -41,6 +51,12 @@ def allocator_variables(allocator: str) -> dict[str, str]:
     raise Unsupported("jemalloc is not installed: apt-get install libjemalloc2")
 
 
+def _searching_first(folder: Path) -> dict[str, str]:
+    return {
+        "PYTHONPATH": os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
+    }
+
+
 def command(order: Order) -> tuple[list[str], dict[str, str]]:
     """The arguments and the environment."""
     environment = os.environ | {
@@ -49,8 +65,10 @@ def command(order: Order) -> tuple[list[str], dict[str, str]]:
         **allocator_variables(order.settings.allocator),
     }
     if isinstance(order.task, ScriptTask):
-        search_path = filter(None, [str(INJECTED), os.environ.get("PYTHONPATH")])
-        return order.task.command, environment | {"PYTHONPATH": os.pathsep.join(search_path)}
+        return order.task.command, environment | _searching_first(INJECTED)
+    if isinstance(order.task, FunctionTask | SurveyTask) and order.task.source.checkout:
+        environment |= _searching_first(REDIRECTING)
+        environment["LOADERBENCH_CHECKOUT"] = json.dumps(order.task.source.checkout)
     if not order.task.distributed:
         return [sys.executable, *TRIAL], environment
     settings = order.settings

@@ -27,10 +27,12 @@ from loaderbench.trial.messages import (
     Checkpoint,
     Done,
     Found,
+    FunctionTask,
     Message,
     Order,
     Phase,
     ScriptTask,
+    SurveyTask,
     Task,
     decode,
 )
@@ -40,6 +42,8 @@ MOST_SETTLING_S = 3
 STALL_S = 3
 """After this long without progress, the log is searched for a fatal error that raised nothing."""
 TIMELINE_POINTS = 40
+BUSY_PATIENCE = 10
+"""A user's import or build that keeps a core busy may take this many times the limit."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +76,9 @@ class Session:
         self.case, self.repeat, self.bounds = case, repeat, bounds
         self.outcome: Done | None = None
         self._runs_a_script = isinstance(task, ScriptTask)
+        self._runs_a_function = isinstance(task, FunctionTask | SurveyTask)
+        self._place: list[Any] | None = None
+        self._cpu_at_phase = 0.0
         self.checkpoints: dict[str, int] = {}
         self.found: dict[str, Any] = {}
         self.cpu_marks: list[tuple[float, float]] = []
@@ -189,9 +196,27 @@ class Session:
         if seconds > STALL_S and (cause := failures.known(self.log_tail())):
             raise Stop(*cause)
         most = max(self.bounds.timeout, 300 if self.meter.phase == "import" else 0)
-        if seconds > most:
-            reason = f"no progress for {most:g} s, in the phase '{self.meter.phase}'"
+        if seconds > most and not (seconds < BUSY_PATIENCE * most and self._is_building(seconds)):
+            waited = most if seconds < 2 * most else int(seconds)
+            reason = f"no progress for {waited:g} s, in the phase '{self.meter.phase}'"
+            if self._runs_a_function:
+                reason = failures.at_users_line(reason, self._stacks(), self._place)
             raise Stop("timeout", reason)
+
+    def _is_building(self, seconds: float) -> bool:
+        building = self._runs_a_function and self.meter.phase in ("your import", "prepare")
+        return building and self.tree_cpu() - self._cpu_at_phase > 0.1 * seconds
+
+    def _stacks(self) -> str:
+        """Those of the workers come first, as the main process may only be waiting for them."""
+        start = os.fstat(self.log.fileno()).st_size
+        if hasattr(signal, "SIGURG"):
+            for pid in sorted(process.descendants(self.keeper.pid), reverse=True):
+                with suppress(OSError):
+                    os.kill(pid, signal.SIGURG)
+                time.sleep(0.05)
+        self.log.seek(start)
+        return self.log.read().decode(errors="replace")
 
     def _handle(self, message: Message) -> None:
         if isinstance(message, Checkpoint):
@@ -199,6 +224,7 @@ class Session:
             self.tell("go")
         elif isinstance(message, Found):
             self.found = dict(message.findings)
+            self._place = self.found.pop("place", None)
         elif isinstance(message, Phase):
             if message.name in ("timed", "untimed"):
                 own_cpu = time.process_time() - self._others_meter_cpu
@@ -210,6 +236,8 @@ class Session:
                 self.tell("go")
             if message.name == "untimed":
                 self._mapped_bytes = resident_file_bytes(process.descendants(self.keeper.pid))
+            if self._runs_a_function and message.name in ("your import", "prepare"):
+                self._cpu_at_phase = self.tree_cpu()
             self.meter.phase = message.name
             self.phase_began[message.name] = self.clock()
 
@@ -259,6 +287,9 @@ class Session:
             if done.status == "failed":
                 killed = limits.oom_kills() > self._oom_kills
                 done = Done(*failures.explain(done.reason, self.log_tail(), kernel_killed=killed))
+                if self._runs_a_function:
+                    reason = failures.at_users_line(done.reason, self.log_tail(), self._place)
+                    done = Done(done.status, reason)
             if done.status != "ok" and os.environ.get("LOADERBENCH_LOG"):
                 with open(os.environ["LOADERBENCH_LOG"], "a") as file:
                     file.write(f"== {self.case.label}\n{self.log_tail()}")

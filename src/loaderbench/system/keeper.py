@@ -60,6 +60,15 @@ def supervised(
         process.wait()
 
 
+@contextmanager
+def kept_folder() -> Iterator[Path]:
+    """A temporary folder that is removed even if this process is killed."""
+    with tempfile.TemporaryDirectory(prefix="loaderbench-", ignore_cleanup_errors=True) as folder:
+        idle = [sys.executable, "-c", "import time; time.sleep(1e9)"]
+        with supervised(idle, remove=Path(folder), own_temporary=False):
+            yield Path(folder).resolve()
+
+
 def is_janitor(process: psutil.Process) -> bool:
     with suppress(psutil.Error):
         return any(name in " ".join(process.cmdline()[:4]) for name in JANITORS)

@@ -89,3 +89,8 @@ def oom_kills() -> int:
 def doublings(most: int) -> list[int]:
     """1, 2, 4 and so on, ending with `most`."""
     return [*(2**n for n in range(most.bit_length()) if 2**n < most), most]
+
+
+def default_workers(cores: int | None = None) -> int:
+    """The worker count for grids that do not vary it: one for each core, from 2 to 16."""
+    return min(max(cores or usable_cores(), 2), 16)

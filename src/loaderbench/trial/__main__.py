@@ -1,8 +1,10 @@
 """Do the order in the environment, and report to standard output."""
 
+import faulthandler
 import gc
 import importlib
 import os
+import signal
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +22,9 @@ def main() -> None:
         os.setpgid(0, 0)  # so that one signal stops the whole tree, and not its keeper
     with suppress(OSError):  # if the kernel must kill for memory, it should kill this tree
         Path("/proc/self/oom_score_adj").write_text("1000")
+    faulthandler.enable()
+    if hasattr(signal, "SIGURG"):  # forked workers inherit this, and other processes ignore it
+        faulthandler.register(signal.SIGURG)
 
     def work() -> Any:
         gc.disable()  # collections free next to nothing of torch's import, and take a third of it

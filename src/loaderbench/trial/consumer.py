@@ -1,31 +1,46 @@
 """The stand-in for a training loop, which takes a trial's batches and owns its clock."""
 
+import math
 import time
 from array import array
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import torch
 
-from loaderbench.common.errors import Wrong
 from loaderbench.contract import Loader, Settings
 from loaderbench.system import store
 from loaderbench.system.clock import RunningClock
 from loaderbench.trial import ranks
 from loaderbench.trial.channel import Channel
-from loaderbench.trial.check import Checker
 from loaderbench.trial.messages import Checkpoint, Phase
 from loaderbench.trial.model import ModelStep
 from loaderbench.trial.pinned import pinned_bytes
 from loaderbench.trial.step import Step
 
+WARM_UP_S = 0.5
+
+
+class Reader(Protocol):
+    """Reads each batch, so that lazy views do their work."""
+
+    items: int | None
+    """The samples of the latest whole epoch, or as many as are expected."""
+
+    def take(self, batch: Any, *, thorough: bool) -> tuple[int, Any]:
+        """Returns the samples of this epoch so far, and the arguments for a model."""
+
+    def end_epoch(self, *, thorough: bool) -> None: ...
+
 
 class Consumer:
     def __init__(
-        self, settings: Settings, checker: Checker, channel: Channel, clock: RunningClock
+        self, settings: Settings, reader: Reader, channel: Channel, clock: RunningClock
     ) -> None:
-        self.settings, self.checker, self.channel, self.clock = settings, checker, channel, clock
+        self.settings, self.reader, self.channel, self.clock = settings, reader, channel, clock
+        self.samples = 0
+        """Of all epochs so far."""
         self.step: Step | None = None
         self.model: ModelStep | None = None
         self.stepping_s = 0.0
@@ -34,10 +49,13 @@ class Consumer:
         """For each batch but an epoch's first, where there is a model."""
         self.fetch_cpu_s, self.fetches = 0.0, 0
         """What this thread has spent inside the loader, and on how many batches."""
-        self.in_flight = max(1, settings.workers) * settings.prefetch * settings.batch_size
-        """The most samples that a loader with these settings prepares ahead."""
         self.traffic_before = store.traffic()
         self.figures: dict[str, Any] = {"epochs": []}
+
+    @property
+    def in_flight(self) -> int:
+        """The most batches that a loader with these settings prepares ahead."""
+        return max(1, self.settings.workers) * self.settings.prefetch
 
     def calibrate_steps(self) -> None:
         """They time themselves, so nothing else may be running."""
@@ -48,7 +66,7 @@ class Consumer:
         )
 
     def own_time(self) -> float:
-        if self.settings.device == "cuda":
+        if self.settings.device == "cuda" or torch.cuda.is_initialized():
             torch.cuda.synchronize()
         return self.clock()
 
@@ -58,21 +76,18 @@ class Consumer:
         ranks.wait()
         return ranks.agreed(self.clock())
 
-    def take(self, batch: Any, *, thorough: bool) -> None:
-        if not isinstance(batch, tuple | list) or len(batch) != 3:
-            raise Wrong("a batch is not (x, label, index)")
-        x, label, index = batch
-        if self.settings.device == "cuda" and isinstance(x, torch.Tensor):
-            x = x.to("cuda", non_blocking=self.settings.pin)
-        self.checker.take((x, label, index), thorough=thorough)
+    def take(self, batch: Any, *, thorough: bool) -> int:
+        seen, inputs = self.reader.take(batch, thorough=thorough)
         if self.step:
             self.step()
         if self.model:
-            self.model(x, label)
+            self.model(*inputs)
+        return seen
 
     def epoch(self, loader: Loader, *, thorough: bool = False) -> Iterator[int]:
         """Consume one epoch, and yield the number of samples so far after each batch."""
         first = asked = None
+        before = self.samples
         cpu_before = time.thread_time()
         for batch in loader:
             self.fetch_cpu_s += time.thread_time() - cpu_before
@@ -81,15 +96,16 @@ class Consumer:
                 first = self.clock()
             elif self.model and asked is not None:
                 self.waits.append(self.clock() - asked)
-            self.take(batch, thorough=thorough)
+            seen = self.take(batch, thorough=thorough)
+            self.samples = before + seen
             self.channel.beat()
-            yield self.checker.seen
+            yield seen
             asked, cpu_before = self.clock(), time.thread_time()
         if first is not None and asked is not None:
             # On a GPU the last step is still running when the loader says that it has no more.
             ended = self.own_time() if self.settings.device == "cuda" else asked
             self.stepping_s += ended - first
-        self.checker.end_epoch(thorough=thorough)
+        self.reader.end_epoch(thorough=thorough)
 
     def busy_seconds(self) -> float:
         return sum(step.take_busy_seconds() for step in (self.step, self.model) if step)
@@ -129,14 +145,22 @@ class Consumer:
         self.figures["first_batch_s"] = self.now() - began
         return epoch
 
-    def first_epoch(self, loader: Loader) -> None:
-        """The clock runs while the loader fills its queue, and not while both stand still."""
+    def first_epoch(self, loader: Loader, longest_s: float = math.inf) -> Iterator[int] | None:
+        """The clock runs while the loader fills its queue, and not while both stand still.
+
+        Of an epoch that proves longer than `longest_s`, the rest is returned when it runs steadily.
+        """
         began = self.now()
         rest = self.begin_first_epoch(loader, began)
         self.stand_still(Checkpoint("first"))
-        for _ in rest:
-            pass
+        resumed, wave = self.clock(), max(1, self.settings.workers)
+        for batches, seen in enumerate(rest, 2):
+            spent = self.clock() - resumed
+            is_steady = batches % wave == 0 and batches >= 2 * self.in_flight and spent > WARM_UP_S
+            if is_steady and spent * max(1, (self.reader.items or 0) / max(1, seen)) > longest_s:
+                return rest
         self.figures["first_epoch_s"] = self.now() - began
+        return None
 
     def cold_epoch(self, loader: Loader) -> None:
         """Timed whole, start-up included: a loader or the kernel may read any part of it ahead."""
@@ -144,7 +168,7 @@ class Consumer:
         for _ in self.begin_first_epoch(loader, began):
             pass
         self.figures["first_epoch_s"] = self.now() - began
-        self.figures["epochs"].append((self.checker.items, self.figures["first_epoch_s"]))
+        self.figures["epochs"].append((self.reader.items, self.figures["first_epoch_s"]))
         self.stop_clock()
 
     def timed_epochs(self, loader: Loader, least_seconds: float) -> None:
@@ -155,17 +179,38 @@ class Consumer:
             for _ in self.epoch(loader):
                 pass
             now = self.now()
-            epochs.append((self.checker.items, now - previous))
+            epochs.append((self.reader.items, now - previous))
             previous = now
         self.stop_clock()
+
+    def timed_stretch(self, loader: Loader, rest: Iterator[int], least_seconds: float) -> None:
+        """Workers deliver in waves of one batch each, so a whole number of waves is timed."""
+        wave, batches, restarted = max(1, self.settings.workers), 0, False
+        before, began = self.samples, self.start_clock()
+        while (
+            batches % wave or batches < 2 * self.in_flight or self.clock() - began < least_seconds
+        ):
+            if next(rest, None) is None:
+                rest, restarted = self.epoch(loader), True
+            else:
+                batches += 1
+        samples, seconds = self.samples - before, self.now() - began
+        if not (self.settings.persistent or restarted) and self.reader.items:
+            seconds += self.figures["first_batch_s"] * samples / self.reader.items  # its share
+        self.figures["epochs"].append((samples, seconds))
+        self.stop_clock()
+        self._read_last_memory()
 
     def last_epoch(self, loader: Loader) -> None:
         """Memory is read while the workers live and the queue is full, as at the first batch."""
         self.channel.send(Phase("check"))
-        measured, share = False, self.checker.items // ranks.count()
+        measured, share = False, (self.reader.items or 0) // ranks.count()
         for seen in self.epoch(loader, thorough=True):
-            if not measured and share - seen < self.in_flight + 2 * self.settings.batch_size:
+            if not measured and share - seen < (self.in_flight + 2) * self.settings.batch_size:
                 measured = True
-                self.stand_still(Checkpoint("last"))
-                if self.settings.device == "cuda":
-                    self.figures["pinned_bytes"] = pinned_bytes()
+                self._read_last_memory()
+
+    def _read_last_memory(self) -> None:
+        self.stand_still(Checkpoint("last"))
+        if self.settings.device == "cuda":
+            self.figures["pinned_bytes"] = pinned_bytes()

@@ -8,13 +8,15 @@ from loaderbench.contract import Settings
 from loaderbench.stored.schema import Status
 
 ORDER_VARIABLE = "LOADERBENCH_ORDER"
+PREFIX = "bench_"
+"""Of the functions that a bare file stands for."""
 
 
 @dataclass(frozen=True)
 class StrategyTask:
     """Measure a strategy on a prepared folder."""
 
-    runner: ClassVar[str] = "loaderbench.trial.loop"
+    runner: ClassVar[str] = "loaderbench.trial.strategy"
     module: str
     folder: str
     bare: bool = False
@@ -32,33 +34,80 @@ class ScreenTask:
 
 
 @dataclass(frozen=True)
-class FactoryTask:
-    """Measure the loader that a function of the user's returns."""
+class Source:
+    """A Python file of the user's."""
 
-    runner: ClassVar[str] = "loaderbench.tune.trial"
-    distributed: ClassVar[bool] = False
     file: str
-    factory: str
-    as_is: bool
-    """Whether the loader's own settings take the place of the order's."""
+    folder: str
+    """The working folder."""
+    checkout: list[str] = field(default_factory=list)
+    """The root of a repository, and the copy of another revision that stands in for it."""
+
+
+@dataclass(frozen=True)
+class SurveyTask:
+    """List the functions of a file."""
+
+    runner: ClassVar[str] = "loaderbench.trial.users.survey"
+    distributed: ClassVar[bool] = False
+    source: Source
+    names: list[str]
+    """Those that are wanted beside the `bench_*` ones."""
+
+
+@dataclass(frozen=True)
+class Timing:
+    longest_epoch_s: float
+    """Of an epoch that takes longer, only a stretch is timed."""
+    first_batch_samples: int = 0
+    """Where the check has counted them."""
+
+
+@dataclass(frozen=True)
+class Recording:
+    """In place of timing the loader, write down the samples of a few seeded epochs."""
+
+    folder: str
+    seconds: float
+    most_samples: int
+    """These two bound each epoch."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoaderTask:
+    """Time or record a loader of the user's."""
+
+    distributed: ClassVar[bool] = False
+    purpose: Timing | Recording = Timing(0)
+    is_tuned: bool = False
+    """Whether `tune` will change its settings, for which it has to be one of torch's."""
+    as_is: bool = True
+    """Otherwise the order's settings take the place of the loader's own."""
     with_kit: bool = False
     """Whether the kit's DataLoader takes the place of torch's."""
 
 
 @dataclass(frozen=True)
-class ScriptTask:
-    """Measure a loader of the user's script, in that script's process, when it is first used."""
+class FunctionTask(LoaderTask):
+    """The loader is what a function returns."""
+
+    runner: ClassVar[str] = "loaderbench.trial.users.function"
+    source: Source
+    function: str
+    arguments: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ScriptTask(LoaderTask):
+    """The loader is measured in the process of the user's script, when that first uses it."""
 
     runner: ClassVar[str] = "loaderbench.tune.script"
-    distributed: ClassVar[bool] = False
     command: list[str]
     loader: int | None
     """Its number. Without one, it is the one that trains."""
-    as_is: bool
-    with_kit: bool = False
 
 
-Task = StrategyTask | ScreenTask | FactoryTask | ScriptTask
+Task = StrategyTask | ScreenTask | SurveyTask | FunctionTask | ScriptTask
 """A task's `runner` is the module whose `run(order, task, channel)` does it."""
 
 
@@ -82,7 +131,7 @@ class Alive:
 class Phase:
     """The trial stands still for a reading of its memory before `prepare` and `first epoch`."""
 
-    name: Literal["prepare", "first epoch", "timed", "untimed", "check"]
+    name: Literal["your import", "prepare", "first epoch", "timed", "untimed", "check"]
 
 
 @dataclass(frozen=True)
@@ -92,11 +141,23 @@ class Checkpoint:
     name: Literal["first", "last"]
 
 
+class Parameter(TypedDict):
+    name: str
+    required: bool
+    default: Any
+    """None unless it is a number, a string or a path."""
+
+
 class Findings(TypedDict, total=False):
     """What a task learnt beside its figures."""
 
     settings: dict[str, Any]
-    """Of the user's own loader, and so is all but the last."""
+    """Of the user's own loader, where it is one of torch's."""
+    is_dataset: bool
+    """Whether their function returned a bare Dataset."""
+    on_gpu: bool
+    place: list[Any]
+    """The file and line of the function. It is for messages, and is not stored."""
     kind: str
     """The name of its class."""
     kit_fits: bool
@@ -108,6 +169,9 @@ class Findings(TypedDict, total=False):
     call: list[str]
     seen: int
     epoch_samples: int
+    functions: dict[str, list["Parameter"]]
+    installed_copies: dict[str, str]
+    """Imported packages that pip has copied from a folder, each with that folder."""
     misread: dict[str, str]
     """Why a screened strategy fails, by the path of the file."""
 
@@ -126,7 +190,8 @@ class Done:
 
 
 Message = Alive | Phase | Checkpoint | Found | Done
-_TYPES = {kind.__name__: kind for kind in (*get_args(Message), *get_args(Task), Order, Settings)}
+_PARTS = (Order, Settings, Source, Timing, Recording)
+_TYPES = {kind.__name__: kind for kind in (*get_args(Message), *get_args(Task), *_PARTS)}
 
 
 def encode(message: Message | Order) -> str:

@@ -16,6 +16,6 @@ def outcome_of(work: Callable[[], dict[str, Any]]) -> Done:
         return Done("wrong", str(error))
     except Unsupported as error:  # one that a worker raised comes after its traceback
         return Done("skipped", str(error).rpartition("Unsupported: ")[2].strip())
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         traceback.print_exc()
         return Done("failed", f"{type(error).__name__}: {error}")

@@ -3,6 +3,7 @@
 import atexit
 import os
 import sys
+import time
 from contextlib import suppress
 from typing import Any, NoReturn
 
@@ -11,7 +12,7 @@ from loaderbench.doctor.agent.batches import is_iterable
 from loaderbench.doctor.agent.census import users_line
 from loaderbench.doctor.agent.patching import around, with_subclasses
 from loaderbench.trial.channel import Channel
-from loaderbench.trial.messages import ORDER_VARIABLE, Done, Order, Phase, ScriptTask, decode
+from loaderbench.trial.messages import ORDER_VARIABLE, Done, Order, ScriptTask, decode
 from loaderbench.trial.outcome import outcome_of
 
 
@@ -59,12 +60,13 @@ class Interception:
         return [facts.name_of(loader, line) for loader, line in self.loaders]
 
     def _measure(self, loader: Any, number: int) -> NoReturn:
-        from loaderbench.tune import trial
+        from loaderbench.trial.users.function import UsersTrial
 
         def figures() -> dict[str, Any]:
-            self.channel.ask(Phase("prepare"))
+            built_s = time.perf_counter() - self.began
             found: Any = {"loaders": self._names(), "loader": number}
-            return trial.measure(self.order, self.task, self.channel, loader, found, self.began)
+            trial = UsersTrial(self.order, self.task, self.channel, found)
+            return trial.run(lambda: loader, built_s=built_s)
 
         self.measuring = True
         self.channel.send(outcome_of(figures))

@@ -5,19 +5,26 @@ import statistics
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from loaderbench.common.errors import UserError
 from loaderbench.common.units import MIB, show_bytes
 from loaderbench.contract import Settings
+from loaderbench.outputs.record import Record
+from loaderbench.outputs.verdict import judge
 from loaderbench.stored.schema import Case, Trial
 from loaderbench.supervisor.session import Bounds, run_trial
 from loaderbench.system import limits, nvml
-from loaderbench.trial.messages import FactoryTask, ScriptTask
+from loaderbench.system.keeper import kept_folder
+from loaderbench.trial.messages import FunctionTask, Recording, ScriptTask, Timing
 from loaderbench.tune.target import describe
 
 STRATEGY, KIT = "yours", "kit"
 TRIAL_S = 1.5
+CHECKED_S, CHECKED_SAMPLES = 2, 50_000
+"""These two bound an epoch of the check."""
+CHECK_TRIALS = 2
 GAIN = 1.03
 """A setting that costs memory must be this much faster to be kept."""
 KIT_GAIN = 1.1
@@ -29,24 +36,27 @@ MOST_WORKERS_PER_CORE = 8
 class Search:
     def __init__(
         self,
-        task: FactoryTask | ScriptTask,
+        task: FunctionTask | ScriptTask,
         ram: int | None,
         seconds: float,
         batch_size: int,
         tell: Callable[[Trial], None],
     ) -> None:
-        self.task = task
+        self.task = replace(task, purpose=Timing(longest_epoch_s=2 * TRIAL_S))
         self.ram, self.deadline, self.tell = ram, time.monotonic() + seconds, tell
         self.bounds = Bounds(TRIAL_S, timeout=max(10, seconds / 4), ram=ram)
         self.trials: dict[Settings, list[Trial]] = {}
         self.kit: tuple[Settings, list[Trial]] | None = None
         self.warnings: set[str] = set()
         self.out_of_time = False
-        self.theirs = Settings(batch_size=batch_size, device="cuda" if nvml.present() else "cpu")
+        device: Any = "cuda" if nvml.present() else "cpu"
+        self.theirs = Settings(batch_size=batch_size, device=device, freeze=False)
         self.found: dict[str, Any] = {}
 
     def case(self, settings: Settings, strategy: str = STRATEGY) -> Case:
-        return Case(strategy, settings, replace(settings, batch_size=0).label(strategy))
+        return Case(
+            strategy, settings, replace(settings, batch_size=0, freeze=True).label(strategy)
+        )
 
     def _run(self, settings: Settings, *, as_is: bool = False, with_kit: bool = False) -> Trial:
         task = replace(self.task, as_is=as_is, with_kit=with_kit)
@@ -55,9 +65,37 @@ class Search:
             self.case(settings, KIT if with_kit else STRATEGY), task, repeat, self.bounds
         )
 
+    def _recorded(self, settings: Settings, folder: Path, *, with_kit: bool) -> Record | None:
+        purpose = Recording(str(folder), CHECKED_S, CHECKED_SAMPLES)
+        task = replace(self.task, purpose=purpose, as_is=False, with_kit=with_kit)
+        run_trial(self.case(settings), task, 0, replace(self.bounds, ram=None))
+        return Record.load(folder) if (folder / "record").exists() else None
+
+    def check_winner(self) -> None:
+        """Until the best setting is one that gives the samples of the user's own."""
+        with kept_folder() as folder:
+            reference = None
+            while best := self.best():
+                with_kit = self.kit_wins
+                settings, trials = self.kit if self.kit and with_kit else (best, self.trials[best])
+                if settings == self.theirs and not with_kit:
+                    return
+                sound = self.theirs if self.speed(self.theirs) else replace(self.theirs, workers=0)
+                reference = reference or self._recorded(sound, folder / "yours", with_kit=False)
+                own = folder / self.case(settings, str(with_kit)).label
+                record = reference and self._recorded(settings, own, with_kit=with_kit)
+                if not reference or not record:
+                    self.warnings.add("The batches of the best setting could not be checked.")
+                    return
+                verdict = judge(reference, record, {}, "your loader")
+                trials[0].checked, trials[0].remark = verdict.checked, verdict.remark
+                if not verdict.fault:
+                    return
+                trials[0].status, trials[0].reason = "wrong", verdict.fault
+
     def _has_time(self) -> bool:
         usual = statistics.median(t.wall_s for trials in self.trials.values() for t in trials)
-        self.out_of_time |= time.monotonic() + usual > self.deadline
+        self.out_of_time |= time.monotonic() + (1 + CHECK_TRIALS) * usual > self.deadline
         return not self.out_of_time
 
     def _keep(self, settings: Settings, trial: Trial) -> None:
@@ -105,7 +143,7 @@ class Search:
 
     def measure_theirs(self) -> None:
         trial = self._run(self.theirs, as_is=True)
-        if not trial.found:
+        if "settings" not in trial.found:
             raise UserError(f"{describe(self.task)} gave no loader: {trial.reason}")
         self.found = trial.found
         if isinstance(self.task, ScriptTask):

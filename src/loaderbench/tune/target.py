@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 from loaderbench.common.errors import UserError
-from loaderbench.trial.messages import FactoryTask, ScriptTask
+from loaderbench.trial.messages import FunctionTask, ScriptTask, Source
 
 LAUNCHERS = {"torchrun", "accelerate", "deepspeed", "mpirun", "torch.distributed.run"}
 
@@ -25,21 +25,21 @@ def _locate(target: str) -> tuple[Path, str]:
     return Path(file).absolute(), factory
 
 
-def task_of(words: list[str], loader: int | None) -> FactoryTask | ScriptTask:
+def task_of(words: list[str], loader: int | None) -> FunctionTask | ScriptTask:
     """One word names a factory, unless it is a program."""
     if len(words) == 1 and (":" in words[0] or not shutil.which(words[0])):
         if loader:
             raise UserError("--loader chooses among a script's loaders: tune -- python train.py")
         file, factory = _locate(words[0])
-        return FactoryTask(str(file), factory, as_is=True)
+        return FunctionTask(Source(str(file), os.getcwd()), factory, is_tuned=True)
     if not shutil.which(words[0]):
         raise UserError(f"{words[0]}: no such program. Write it like: tune -- python train.py")
     if launchers := LAUNCHERS.intersection(map(os.path.basename, words[:3])):
         raise UserError(f"tune measures one rank: give it the script without {launchers.pop()}")
-    return ScriptTask(words, loader, as_is=True)
+    return ScriptTask(words, loader, is_tuned=True)
 
 
-def describe(task: FactoryTask | ScriptTask) -> str:
+def describe(task: FunctionTask | ScriptTask) -> str:
     if isinstance(task, ScriptTask):
         return shlex.join(task.command)
-    return f"{task.file}: {task.factory}()"
+    return f"{task.source.file}: {task.function}()"

@@ -1,48 +1,90 @@
-"""The user's own loader: finding it, reading its settings, and giving it others."""
+"""What a function of the user's returned: what it is, and the options that it has."""
 
-import importlib
+import inspect
 import multiprocessing
-import sys
-import traceback
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import torch
 from torch.utils.data import DataLoader, IterableDataset
 
 from loaderbench.contract import Settings
-from loaderbench.doctor.agent import census
-
-
-def from_factory(path: str, name: str, batch_size: int) -> Any:
-    """Imported by name from its folder, which is how spawned workers will look for it too."""
-    sys.path.insert(0, str(Path(path).parent))
-    sys.argv = [path]
-    try:
-        module = importlib.import_module(Path(path).stem)
-        if Path(module.__file__ or "").resolve() != Path(path).resolve():
-            raise ImportError(f"{Path(path).name} has the name of a loaded module: rename it")
-        made = getattr(module, name)()
-    except (Exception, SystemExit) as error:
-        frames = [f for f in traceback.extract_tb(error.__traceback__) if census.is_users(f[0])]
-        place = f", at {Path(frames[-1].filename).name}:{frames[-1].lineno}" if frames else ""
-        raise RuntimeError(f"{type(error).__name__}: {error}{place}") from error
-    if torch_loader_in(made) is not None:
-        return made
-    if not isinstance(made, IterableDataset) and not hasattr(made, "__getitem__"):
-        raise TypeError(f"{name}() returned {type(made).__name__}, not a Dataset or DataLoader")
-    return DataLoader(made, batch_size, shuffle=not isinstance(made, IterableDataset))
+from loaderbench.trial.users.layout import Layout, vars_of
 
 
 def torch_loader_in(made: Any) -> Any:
     """Itself, or the one that a wrapper such as `WebLoader` draws from, or None."""
     if DataLoader in type(made).__mro__:
         return made
-    for value in census.attributes(made).values() if hasattr(type(made), "__iter__") else []:
+    for value in (vars_of(made) or {}).values() if hasattr(type(made), "__iter__") else []:
         for part in value[:1] if type(value) is list else [value]:
             if DataLoader in type(part).__mro__:
                 return part
     return None
+
+
+def is_dataset(made: Any, *, strictly: bool) -> bool:
+    """With `strictly`, a list is one only if what it holds does not look like batches."""
+    if torch_loader_in(made) is not None:
+        return False
+    if strictly and isinstance(made, list | tuple):
+        return bool(made) and not Layout(made[0]).is_surely_a_batch
+    return isinstance(made, IterableDataset) or hasattr(made, "__getitem__")
+
+
+def batch_samples(made: Any) -> int:
+    """Its batch size, or 0 if it does not say."""
+    loader = torch_loader_in(made)
+    for owner in (made, loader, getattr(loader, "batch_sampler", None)):
+        if type(size := getattr(owner, "batch_size", None)) is int:
+            return size
+    return 0
+
+
+def length_of(made: Any) -> int | None:
+    """About how many samples an epoch has, where it says so."""
+    with suppress(TypeError, NotImplementedError):
+        return len(made) * batch_samples(made) or None
+    return None
+
+
+def set_epoch(made: Any, epoch: int) -> None:
+    """As a training loop would."""
+    loader = torch_loader_in(made)
+    parts = (getattr(loader, name, None) for name in ("dataset", "sampler", "batch_sampler"))
+    for part in (made, *parts):
+        if callable(getattr(part, "set_epoch", None)):
+            part.set_epoch(epoch)  # type: ignore[union-attr]
+
+
+class Repeating:
+    """An iterator serves for one epoch, so each further one calls the user's function again."""
+
+    def __init__(self, made: Any, build: Callable[[], Any]) -> None:
+        self.made, self._build = made, build
+        self.is_rebuilt = self._is_used = False
+
+    def _attempts(self) -> Iterator[Any]:
+        if not (self._is_used and inspect.isgenerator(self.made)):
+            yield self.made
+        if self._is_used and hasattr(self.made, "reset"):  # as DALI's iterators have
+            self.made.reset()
+            yield self.made
+        elif self._is_used and hasattr(self.made, "__next__"):
+            self.made, self.is_rebuilt = self._build(), True
+            yield self.made
+
+    def __iter__(self) -> Iterator[Any]:
+        was_used = self._is_used
+        for made in self._attempts():
+            is_empty = True
+            for batch in made:
+                is_empty, self._is_used = False, True
+                yield batch
+            if not is_empty:
+                return
+        raise ValueError(f"the loader yields no batch{' in its second epoch' * was_used}")
 
 
 def settings_of(loader: DataLoader[Any]) -> dict[str, Any]:

@@ -1,0 +1,183 @@
+"""`loaderbench run FILE.py[:FUNCTION]...`, which loaderbench-lite has too."""
+
+import argparse
+import math
+import os
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from loaderbench.cli.output import check_writable, export
+from loaderbench.cli.time_limit import OutOfTime, deadline_after, stopped_at
+from loaderbench.common import edition
+from loaderbench.common.errors import UserError
+from loaderbench.common.units import parse_bytes
+from loaderbench.contract.overrides import SIZES
+from loaderbench.report import terminal
+
+if TYPE_CHECKING:
+    from loaderbench.own.comparison import Job
+
+GATE_MINUTES = 10
+USUAL_THRESHOLD = 10
+
+
+def is_wanted(arguments: list[str]) -> bool:
+    """Whether the arguments of `run` name a Python file, and not the suite's comparisons."""
+    options_with_paths = ("--data", "--results", "--json", "--set")
+    return any(
+        before not in options_with_paths
+        and (word.startswith(("--against", "--tolerance")) or not word.startswith("-"))
+        and (word.startswith("-") or word.endswith(".py") or ".py:" in word)
+        for before, word in zip(["", *arguments], arguments, strict=False)
+    )
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "targets",
+        nargs="+",
+        metavar="FILE.py[:FUNCTION]",
+        help="A file means its bench_* functions.",
+    )
+    add("--size", choices=list(SIZES), default="quick", help="The repeats and their length.")
+    add(
+        "--set",
+        dest="assignments",
+        action="append",
+        default=[],
+        metavar="NAME=A,B",
+        help="Vary a setting or a parameter of your functions, as in workers=0,2,4.",
+    )
+    add(
+        "--tolerance",
+        dest="tolerances",
+        action="append",
+        default=[],
+        metavar="FIELD=N",
+        help="Let each value of this field differ by up to N.",
+    )
+    add("--ram", metavar="16G", help="Stop any case that takes more than this.")
+    add(
+        "--results",
+        type=Path,
+        default=Path("results"),
+        metavar="DIR",
+        help="Where runs are stored.",
+    )
+    add(
+        "--minutes",
+        type=float,
+        metavar="N",
+        help=f"Stop within this time. A gate has {GATE_MINUTES}.",
+    )
+    add = parser.add_argument_group("a gate for CI").add_argument
+    add("--against", metavar="REV", help="Compare the working tree with this git revision.")
+    add(
+        "--threshold",
+        type=float,
+        metavar="PERCENT",
+        help=f"Exit with 1 if a function is worse by more. The default is {USUAL_THRESHOLD}.",
+    )
+    add("--strict", action="store_true", help="Exit with 3 if the time ends with a case unsettled.")
+    add("--markdown", type=Path, metavar="FILE", help="Add a summary to this file.")
+
+
+def _tolerance(assignment: str) -> tuple[str, float]:
+    name, _, text = assignment.rpartition("=")
+    try:
+        if name and float(text) >= 0:
+            return name, float(text)
+    except ValueError:
+        pass
+    raise UserError(f"--tolerance {assignment}: write FIELD=N, with a number that is 0 or more")
+
+
+def _exclusively(results: Path, stack: ExitStack) -> None:
+    from loaderbench.stored.locking import exclusive_run
+
+    def waiting() -> None:
+        terminal.say(terminal.console(stderr=True), "Waiting for another run to end.")
+
+    locks = []
+    if edition.has_suite():
+        from loaderbench.workloads import cache
+
+        locks.append(cache.lock("run"))
+    stack.enter_context(exclusive_run(results, waiting, *locks))
+
+
+def _show(job: "Job", json_file: Path | None, stopped: BaseException | None) -> None:
+    from loaderbench.report import printout
+
+    if not job.journals:
+        if isinstance(stopped, OutOfTime):
+            raise UserError("the time was up before every function was checked: raise --minutes")
+        return
+    [journal], out = job.journals, terminal.console()
+    export(json_file, printout.fields_of_run([journal]))
+    if journal.trials:
+        printout.show(out, journal)
+    if stopped:
+        terminal.say(out, f"\nStopped with {journal.trials_left} trials to go.", "yellow")
+    terminal.say(out, f"\nStored in {job.results} as run {journal.header.run}", "dim")
+
+
+def command(
+    targets: list[str],
+    size: str,
+    assignments: list[str],
+    tolerances: list[str],
+    ram: str | None,
+    results: Path,
+    minutes: float | None,
+    against: str | None,
+    threshold: float | None,
+    strict: bool,
+    markdown: Path | None,
+    json_file: Path | None,
+) -> int:
+    """Compare your own functions that return loaders: their output, their speed and their RAM.
+
+    The first function is the baseline, and the others have to give its samples.
+    """
+    from loaderbench.cli import gate as gate_output
+    from loaderbench.own import functions
+    from loaderbench.own.comparison import Job, compare
+    from loaderbench.own.gate import Gate
+
+    if against is None and (threshold is not None or strict or markdown):
+        raise UserError("--threshold, --strict and --markdown go with --against REV")
+    threshold = USUAL_THRESHOLD if threshold is None else threshold
+    if not 0 <= threshold < 100:
+        raise UserError(f"--threshold {threshold}: a percentage below 100 is needed")
+    deadline = deadline_after(GATE_MINUTES if minutes is None and against is not None else minutes)
+    check_writable(json_file)
+    check_writable(markdown)
+    functions.parse(targets)
+    log = terminal.console(stderr=True)
+    job = Job(
+        targets,
+        size,
+        assignments,
+        dict(map(_tolerance, tolerances)),
+        parse_bytes(ram) if ram is not None else None,
+        Path(os.path.abspath(results)),
+        lambda line: terminal.say(log, line, "dim"),
+        deadline or math.inf,
+    )
+    gate = None if against is None else Gate(job, against, threshold / 100)
+    stopped: BaseException | None = None
+    try:
+        with stopped_at(deadline), ExitStack() as stack:
+            _exclusively(job.results, stack)
+            gate.run() if gate else compare(job)
+    except (KeyboardInterrupt, OutOfTime) as error:
+        stopped = error
+    if gate:
+        code = gate_output.show(gate, json_file, markdown, strict=strict)
+    else:
+        code = 0
+        _show(job, json_file, stopped)
+    return 130 if isinstance(stopped, KeyboardInterrupt) else code

@@ -1,0 +1,175 @@
+"""Recording the samples of each case, and judging them, before any case is timed."""
+
+import itertools
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from loaderbench.common.errors import UserError
+from loaderbench.outputs.record import Record
+from loaderbench.outputs.verdict import Verdict, judge, of_reference
+from loaderbench.own.functions import Function
+from loaderbench.own.grid import Grid
+from loaderbench.stored.schema import Case, Trial
+from loaderbench.supervisor.failures import without_paths
+from loaderbench.supervisor.session import Bounds, run_trial
+from loaderbench.trial.messages import FunctionTask, Recording, Task, Timing
+
+MOST_SAMPLES = 200_000
+EPOCH_PER_SECOND = 10
+"""An epoch is read whole if it takes at most this many times the least timed seconds."""
+CONTENDERS_PATIENCE = 4
+"""A contender may take this many times as long, so that it can be compared with a whole epoch."""
+
+
+@dataclass(eq=False)
+class Entrant:
+    """A case, and what its check has shown."""
+
+    function: Function
+    case: Case
+    outcome: Trial
+    """Of the check. If it is not ok, it stands for the case, which is then not timed."""
+    record: Record | None = None
+    timing: Timing = field(default_factory=lambda: Timing(0))
+
+    @property
+    def is_sound(self) -> bool:
+        return self.outcome.status == "ok"
+
+    def accept(self, verdict: Verdict) -> None:
+        self.outcome.checked, self.outcome.remark = verdict.checked, verdict.remark
+        if verdict.fault:
+            self.outcome.status, self.outcome.reason = "wrong", without_paths(verdict.fault)
+
+    def forget_samples(self) -> None:
+        if self.record:
+            shutil.rmtree(self.record.folder)
+        self.record = None
+
+    def entry(self, label: str) -> tuple[Case, Task, frozenset[str]]:
+        """For the supervisor. A GPU would go on working while its tree is stopped."""
+        function, arguments = self.function, dict(self.case.arguments)
+        task = FunctionTask(function.source, function.name, arguments, purpose=self.timing)
+        flags = frozenset(["WAITS"] if self.outcome.found.get("on_gpu") else [])
+        return replace(self.case, label=label), task, flags
+
+    def stamped(self, trial: Trial) -> Trial:
+        checked, remark = self.outcome.checked, self.outcome.remark
+        return replace(trial, label=self.case.label, checked=checked, remark=remark)
+
+    def failure(self) -> Trial:
+        return Trial(self.case.label, 0, self.outcome.status, self.outcome.reason)
+
+
+@dataclass
+class Checks:
+    grid: Grid
+    folder: Path
+    bounds: Bounds
+    tolerances: dict[str, float]
+    tell: Callable[[str], None]
+    references: list[Entrant] = field(default_factory=list)
+    """The first case of each table."""
+    notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._numbers = itertools.count()
+        self._reached: set[str] = set()
+        self._fields: dict[str, None] = {}
+
+    def recorded(self, function: Function, case: Case, reference: Record | None) -> Entrant:
+        if function.problem:
+            return Entrant(function, case, Trial(case.label, 0, "failed", function.problem))
+        longest_s = seconds = EPOCH_PER_SECOND * max(1, self.bounds.least_seconds)
+        most = MOST_SAMPLES
+        if reference and reference.epochs[0].ended:  # each worker may be repeating all of it
+            most = len(reference.epochs[0].samples) * (max(case.settings.workers, 16) + 1)
+            most, seconds = min(most, 2 * MOST_SAMPLES), seconds * CONTENDERS_PATIENCE
+        elif reference:
+            most = len(reference.epochs[0].samples)
+        plan = Recording(str(self.folder / str(next(self._numbers))), seconds, most)
+        task = FunctionTask(function.source, function.name, dict(case.arguments), purpose=plan)
+        outcome = run_trial(case, task, 0, replace(self.bounds, ram=None))
+        if outcome.status != "ok":
+            return Entrant(function, case, outcome)
+        record = Record.load(Path(plan.folder))
+        self._fields |= dict.fromkeys(record.fields)
+        timing = Timing(longest_s if record.epochs[0].ended else 0, record.batch_samples)
+        return Entrant(function, case, outcome, record, timing)
+
+    def entrants_of(self, function: Function, *, alone: bool = False) -> Iterator[Entrant]:
+        """Only a call shows whether it returns a bare Dataset, which more settings reach."""
+        reference = self.references[0].record if self.references and not alone else None
+        self.tell(f"Checking {function.strategy}")
+        first = self.recorded(function, self.grid.cases(function, is_dataset=True)[0], reference)
+        is_dataset = first.outcome.found.get("is_dataset", False)
+        self._reached |= self.grid.reaching(function, is_dataset=is_dataset or not first.is_sound)
+        first.case, *others = self.grid.cases(function, is_dataset=is_dataset)
+        yield first
+        for case in others:
+            self.tell(f"Checking {case.label}")
+            yield self.recorded(function, case, reference)
+
+    def _rivals(self, case: Case) -> list[Entrant]:
+        """The references of the tables that it could join, the likeliest first."""
+        rivals = [one for one in self.references if one.case.table.startswith(case.table)]
+        rivals = [one for one in rivals if one.case.settings.step_ms == case.settings.step_ms]
+        sizes = {one.case.settings.batch_size for one in rivals}
+        if "batch_size" in self.grid.settings and case.settings.batch_size and any(sizes):
+            rivals = [r for r in rivals if r.case.settings.batch_size == case.settings.batch_size]
+        return sorted(rivals, key=lambda one: -len({*one.case.arguments} & {*case.arguments}))
+
+    def _plain_words(self, case: Case) -> list[str]:
+        return [word for word in case.label.split() if word.partition("=")[0] in self.grid.texts]
+
+    def place(self, entrant: Entrant, *, may_differ: bool = False) -> Verdict | None:
+        """Give it the table of a reference whose samples it has, or else a table of its own.
+
+        The baseline under other arguments may differ, as may anything with `may_differ`.
+        """
+        case, rivals, verdicts = entrant.case, self._rivals(entrant.case), []
+        if rivals:
+            entrant.case = replace(case, table=rivals[0].case.table)
+        if not entrant.record:
+            return None
+        for rival in rivals:
+            assert rival.record
+            verdict = judge(rival.record, entrant.record, self.tolerances, rival.case.strategy)
+            if not verdict.fault:
+                entrant.case = replace(case, table=rival.case.table)
+                return verdict
+            verdicts.append(verdict)
+        is_a_variant = all(
+            rival.case.strategy == case.strategy
+            and self._plain_words(rival.case) != self._plain_words(case)
+            for rival in rivals
+        )
+        if not (is_a_variant or may_differ):
+            return verdicts[0]
+        verdict = of_reference(entrant.record)
+        if not verdict.fault:
+            self._open_table(entrant, case, rivals, verdicts)
+        return verdict
+
+    def _open_table(
+        self, entrant: Entrant, case: Case, rivals: list[Entrant], verdicts: list[Verdict]
+    ) -> None:
+        parts = [case.table]
+        if "batch_size" in self.grid.settings and case.settings.batch_size:
+            parts.append(f"batch {case.settings.batch_size:,}")
+        if rivals:
+            parts.append(" ".join([case.strategy, *self._plain_words(case)]))
+            self.notes.append(
+                f"{case.label} gives other data than {rivals[0].case.label}, so it has a table of "
+                f"its own: {without_paths(verdicts[0].fault)}."
+            )
+        entrant.case = replace(case, table=", ".join(parts))
+        self.references.append(entrant)
+
+    def require_all_options_used(self) -> None:
+        for name in self.grid.settings.keys() - self._reached:
+            raise UserError(f"--set {name}: no function has a parameter of that name")
+        for name in self.tolerances.keys() - self._fields.keys() if self._fields else ():
+            raise UserError(f"--tolerance {name}: the fields are {', '.join(self._fields)}")

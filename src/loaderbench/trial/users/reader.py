@@ -1,0 +1,50 @@
+"""Taking a user's batches while the clock runs."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from loaderbench.contract import Settings
+from loaderbench.trial.users.layout import ATOMS, Layout, leaves
+
+PAGE_STEP = 1021
+"""Values apart. A page of memory holds 1,024 floats."""
+
+
+class CountingReader:
+    """Counts the samples, and reads a value from each page or copies the batch to the GPU."""
+
+    def __init__(self, settings: Settings, batch_samples: int, length: int | None) -> None:
+        self.items, self.epoch_samples = length, 0
+        self._settings, self._batch_samples = settings, batch_samples
+        self._layout: Layout | None = None
+        self._seen = 0
+
+    def _read(self, value: Any) -> None:
+        if isinstance(value, torch.Tensor) and self._settings.device == "cuda":
+            value.to("cuda", non_blocking=self._settings.pin)
+        elif isinstance(value, torch.Tensor):
+            is_plain = value.layout is torch.strided and not value.is_nested and value.is_cpu
+            if is_plain and value.numel() > PAGE_STEP:
+                (value.view(-1) if value.is_contiguous() else value)[..., ::PAGE_STEP].clone()
+        elif isinstance(value, np.ndarray) and value.size > PAGE_STEP:
+            (value.reshape(-1) if value.flags.c_contiguous else value)[..., ::PAGE_STEP].copy()
+
+    def take(self, batch: Any, *, thorough: bool) -> tuple[int, Any]:
+        self._layout = self._layout or Layout(batch, self._batch_samples)
+        columns = list(self._layout.columns(batch))
+        for column in columns:
+            if column.kind != "samples":
+                self._read(column.value)
+            elif len(column.value) and not isinstance(column.value[0], ATOMS):
+                for _, leaf in leaves(column.value):
+                    self._read(leaf)
+        self._seen += self._layout.count(columns)
+        return self._seen, ()
+
+    def end_epoch(self, *, thorough: bool) -> None:
+        if not self._seen:
+            raise ValueError("the loader yields no sample")
+        self.items = self.epoch_samples = self._seen
+        self._seen = 0
