@@ -13,7 +13,7 @@ ROUNDING |= {"complex128": 1e-12, "complex64": 1e-5}
 """The share of a value by which another order of the same arithmetic may move it."""
 SIGNALS = ("uint8", "int16", "uint16", *ROUNDING)
 """The dtypes that decoders give. In any other, a difference is never put down to rounding."""
-NEAR_MEAN, NEAR_MOST = 0.02, 0.25
+NEAR_MEAN, NEAR_MOST = 0.02, 0.15
 """A near miss stays within these shares of the values' range, on average and everywhere."""
 
 

@@ -34,9 +34,9 @@ class Job:
     journals: list[Journal] = field(default_factory=list)
     """They fill up as the work goes on, so that an interrupted run can show what it has."""
 
-    def bounds(self, usual_seconds: float = 0) -> Bounds:
+    def bounds(self) -> Bounds:
         size, chosen = SIZES[self.size], run_options(self.assignments)
-        seconds = chosen.get("seconds", max(size.least_seconds, usual_seconds))
+        seconds = chosen.get("seconds", size.least_seconds)
         return Bounds(seconds, chosen.get("timeout", size.timeout), self.ram)
 
     def repeats(self, least: int = 1) -> int:

@@ -18,8 +18,6 @@ from loaderbench.system.keeper import kept_folder
 from loaderbench.trial.messages import Source
 
 LEAST_REPEATS = 3
-USUAL_SECONDS = 2
-"""Starting two process trees takes longer than this, so shorter trials would save little."""
 
 
 @dataclass
@@ -48,7 +46,7 @@ class Gate:
         return change.regressed(self.threshold) or (is_known and not could_be_worse)
 
     def run(self) -> None:
-        job, bounds = self.job, self.job.bounds(USUAL_SECONDS)
+        job, bounds = self.job, self.job.bounds()
         files = [file for file, _ in functions.parse(job.targets)]
         root = checkout.root_of(files[0])
         for file in files:

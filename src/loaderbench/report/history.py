@@ -88,7 +88,7 @@ def series(journals: list[Journal]) -> list[Series]:
                     table.title,
                     header.definition,
                 )
-                at = (views.version_name(header), views.commit_name(header))
+                at = (views.version_name(header), header.commit + views.commit_name(header))
                 groups.setdefault(work, {})[at] = Point(header, table)
     found = []
     for (machine, size, title, _), by_version in groups.items():
