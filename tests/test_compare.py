@@ -46,6 +46,15 @@ def test_more_memory_and_a_new_failure_are_regressions(pair):
     assert marked(*pair, code=1) == {"shared": ["larger"], "arrow": ["ok, now wrong"]}
 
 
+def test_a_file_that_cannot_be_read_is_no_pass(pair):
+    for side, path in zip("ab", pair, strict=True):
+        Path(side).mkdir()
+        Path(side, "metadata.jsonl").write_bytes(path.read_bytes())
+    cli("compare", "a", "b", code=0)
+    Path("b/text.jsonl").write_text("<<<<<<< HEAD\n")
+    assert "could not be read" in cli("compare", "a", "b", code=2).stderr
+
+
 def verdicts(*arguments, code=0):
     shown = cli("compare", *arguments, "--json", "out.json", code=code).stdout
     return shown, {
