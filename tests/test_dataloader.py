@@ -19,7 +19,7 @@ from torch.utils.data import Subset, get_worker_info
 from torch.utils.data._utils.collate import default_collate_fn_map
 
 from loaderbench.kit import DataLoader
-from loaderbench.kit.loading import auto, loader, pinning, stacking
+from loaderbench.kit.loading import auto, passes, pinning, stacking, starting
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
 
@@ -97,19 +97,6 @@ def test_a_resumed_run_equals_an_unbroken_one(build, cut):
     resumed.load_state_dict(state)
     rest = [step for step, _ in run(resumed, state["epoch"])]
     assert rest == [step for step, _ in unbroken[cut + 1 :]]
-
-
-def test_resuming_reads_no_sample_twice_and_notices_another_sampler():
-    read = []
-    first = DataLoader(range(40), 4, shuffle=True)
-    done = torch.cat(list(itertools.islice(first, 6))).tolist()
-    second = DataLoader(Indexed(lambda i: read.append(i) or i, 40), 4, shuffle=True)
-    second.load_state_dict(first.state_dict())
-    assert (len(list(second)), sorted(read + done)) == (4, list(range(40)))
-    other = DataLoader(range(400), 4, shuffle=True)
-    other.load_state_dict(first.state_dict())
-    with pytest.raises(ValueError, match="other indices"):
-        iter(other)
 
 
 def filled(index):
@@ -268,7 +255,8 @@ def test_auto_times_samples_in_a_worker_and_respects_limits(tmp_path, monkeypatc
 def test_every_batch_goes_through_pinning(workers, monkeypatch):
     """With a copy in place of the pinning itself, which needs a GPU."""
     threads, children = threading.active_count(), set(multiprocessing.active_children())
-    monkeypatch.setattr(loader, "can_pin", lambda: True)
+    for module in (passes, starting):
+        monkeypatch.setattr(module, "can_pin", lambda: True)
     monkeypatch.setattr(pinning, "pin_memory", torch.neg)
     one = DataLoader(Indexed(filled), num_workers=workers, pin_memory=True)
     assert [int(x[0, 0]) for x in one] == [-index for index in range(32)]

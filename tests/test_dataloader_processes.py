@@ -29,13 +29,15 @@ def program(name, *wrapper):
     return done
 
 
-def test_a_model_trains_to_the_same_losses_in_every_framework():
-    errors = program("frameworks").stderr
-    for name in ("plain_loop", "in_lightning", "in_the_trainer", "rank0", "rank1"):
-        assert Path(f"{name}.json").stat().st_size, errors
-        theirs, ours = json.loads(Path(f"{name}.json").read_text())
-        assert (name, ours, len(set(ours))) == (name, theirs, 8)
-    assert Path("rank0.json").read_text() != Path("rank1.json").read_text()
+def test_lightning_accelerate_and_the_trainer_train_stop_and_resume():
+    command = [sys.executable, Path(__file__).with_name("trainer_programs.py")]
+    errors = subprocess.run(command, capture_output=True, text=True, timeout=900).stderr
+    written = sorted(Path().glob("in_*.json"))
+    assert len(written) == 7, errors
+    for path in written:
+        for name, expected, seen in json.loads(path.read_text()):
+            assert expected, (path, name)
+            assert seen == expected, (path, name)
 
 
 def test_spawn_and_forkserver_give_the_same_batches():

@@ -229,3 +229,32 @@ def test_a_forked_child_is_told_to_begin_its_own_epoch():
     process.start()
     process.join(120)
     assert (process.exitcode, len(list(batches))) == (0, 9)
+
+
+def test_getitems_is_used_as_torch_uses_it():
+    class Together(Direct):
+        def __getitems__(self, indices):
+            return [10 * index for index in reversed(indices)]
+
+    ours, theirs = (next(iter(kind(Together(0), 3))) for kind in (ThreadLoader, DataLoader))
+    assert ours.tolist() == theirs.tolist() == [20, 10, 0]
+
+
+@pytest.mark.parametrize("has_generator", [False, True])
+def test_zipped_loaders_give_torchs_orders(has_generator):
+    def epochs(kind):
+        torch.manual_seed(0)
+        options = {"shuffle": True, "generator": torch.Generator() if has_generator else None}
+        pair = [kind(torch.arange(length), 4, **options) for length in (12, 16)]
+        return [torch.cat(both).tolist() for _ in range(2) for both in zip(*pair, strict=False)]
+
+    assert epochs(ThreadLoader) == epochs(DataLoader)
+
+
+@pytest.mark.parametrize("batch_size", [1, 4])
+def test_a_dataset_that_reuses_its_buffer_needs_a_single_thread(batch_size):
+    buffer = np.zeros(3)
+    data = Samples(lambda index: buffer.fill(index) or buffer, 8)
+    assert torch.cat(list(ThreadLoader(data, batch_size, threads=1)))[:, 0].tolist() == [*range(8)]
+    with pytest.raises(RuntimeError, match="writes each sample over"):
+        list(ThreadLoader(data, batch_size, threads=2))

@@ -17,7 +17,10 @@ import torch
 from torch.utils.data import DataLoader, IterableDataset, default_collate
 
 from loaderbench.kit.loading.blocks import BlockPool
+from loaderbench.kit.loading.fetch import reads_together
+from loaderbench.kit.loading.private import pin_memory
 from loaderbench.kit.loading.thread_pool import ThreadPool
+from loaderbench.kit.loading.trainers import length_of
 
 
 class SampleError(RuntimeError):
@@ -38,7 +41,8 @@ class SampleError(RuntimeError):
 def _own_read_into(dataset: Any) -> Callable[[Any, Any], None] | None:
     """None where it would go round the data set's `__getitem__`, and so might read other samples.
 
-    That is so if a wrapper only forwards it, or a subclass overrides `__getitem__` alone.
+    That is so if a wrapper only forwards it, or a subclass overrides `__getitem__` or
+    `__getitems__` alone.
     """
     if inspect.getattr_static(dataset, "read_into", None) is None:
         return None
@@ -48,7 +52,7 @@ def _own_read_into(dataset: Any) -> Callable[[Any, Any], None] | None:
     for kind in type(dataset).__mro__:
         if "read_into" in vars(kind):
             break
-        if "__getitem__" in vars(kind) and hasattr(kind, "read_into"):
+        if {"__getitem__", "__getitems__"} & vars(kind).keys() and hasattr(kind, "read_into"):
             return None
     return read_into
 
@@ -106,6 +110,45 @@ class _Batch:
             raise SampleError(self.indices[min(errors)], errors[min(errors)])
         tensors, self.tensors, self.arrays = self.tensors, None, None
         return tensors
+
+
+class _WholeBatch:
+    """What `__getitems__` reads in one call."""
+
+    def __init__(self, indices: list[Any]) -> None:
+        self.indices = indices
+        self._outcome: queue.SimpleQueue[tuple[Any, BaseException | None]] = queue.SimpleQueue()
+
+    def load(self, dataset: Any, pin: bool) -> None:
+        try:
+            batch = default_collate(dataset.__getitems__(self.indices))
+            self._outcome.put((pin_memory(batch) if pin else batch, None))
+        except BaseException as error:
+            self._outcome.put((None, error))
+
+    def result(self) -> Any:
+        batch, error = self._outcome.get()
+        if error is not None:
+            raise SampleError(self.indices, error)
+        return batch
+
+
+class _Witness:
+    """An epoch's first sample. If it changes, the threads are writing over each other's samples."""
+
+    def __init__(self, sample: Any) -> None:
+        self._sample, self._contents = sample, self._read(sample)
+
+    @staticmethod
+    def _read(sample: Any) -> Any:
+        return _map(lambda value: np.asarray(value).tobytes(), sample)
+
+    def check(self, dataset: Any) -> None:
+        if self._read(self._sample) != self._contents:
+            raise RuntimeError(
+                f"{type(dataset).__name__} writes each sample over the one before, so threads "
+                "would mix them up. Return new arrays, or pass threads=1."
+            )
 
 
 class _Keys:
@@ -180,43 +223,64 @@ class ThreadLoader:
         assert self._blocks
         return self._blocks.empty(shape, like.dtype, like.element_size())
 
-    def _layout(self, index: Any) -> Any:
-        """The shapes and dtypes of a sample. Each epoch asks anew, as they may have changed."""
-        try:
-            direct = _own_read_into(self.dataset)
-            return _map(_like, self.dataset.example if direct else self.dataset[index])
-        except Exception as error:
-            raise SampleError(index, error) from error
-
-    def _batches(self, pool: ThreadPool) -> Iterator[_Batch]:
-        read_into, layout = _own_read_into(self.dataset) or self._copy_into, None
+    def _batches(self, order: Iterator[list[Any]], pool: ThreadPool) -> Iterator[Any]:
+        """Each batch that the threads have been given, and a witness while one is needed."""
+        direct, layout, witness = _own_read_into(self.dataset), None, None
         blocks = self._blocks = self._blocks or BlockPool()
-        for indices in self._order:
+        for indices in order:
             if not indices:
                 raise ValueError("the batch sampler gave an empty batch")
-            if layout is None:
-                layout = self._layout(indices[0])
+            if not direct and reads_together(self.dataset):
+                whole = _WholeBatch(indices)
+                pool.calls.put((whole.load, (self.dataset, self._pin)))
+                yield whole, None
+                continue
+            is_first = layout is None
+            if is_first:  # each epoch asks anew, as the shapes may have changed
+                try:
+                    first = self.dataset.example if direct else self.dataset[indices[0]]
+                    layout = _map(_like, first)
+                except Exception as error:
+                    raise SampleError(indices[0], error) from error
             blocks.next_batch()
             batch = _Batch(indices, _map(partial(self._buffer, rows=len(indices)), layout))
-            for row in range(len(indices)):
-                pool.calls.put((batch.load, (row, read_into)))
-            yield batch
+            rows = range(len(indices))
+            if is_first and not direct:
+                batch.load(0, lambda _, out, sample=first: _copy(out, sample))  # type: ignore[misc]
+                rows, witness = rows[1:], _Witness(first) if self.threads > 1 else None
+            for row in rows:
+                pool.calls.put((batch.load, (row, direct or self._copy_into)))
+            yield batch, witness
+            if len(indices) > 1 or not is_first:  # another sample has been read by then
+                witness = None
 
     def _copy_into(self, index: Any, out: Any) -> None:
         _copy(out, self.dataset[index])
 
     def __iter__(self) -> Iterator[Any]:
+        """As in torch, this call draws from the generator, and the first `next` shuffles."""
+        return self._epoch(iter(self._order))
+
+    def _epoch(self, order: Iterator[list[Any]]) -> Iterator[Any]:
         pool, pid = ThreadPool(self.threads), os.getpid()
         stop = weakref.finalize(pool, pool.stop)  # at exit too, if the iterator is still held
         try:
-            batches = self._batches(pool)
-            pending = collections.deque(itertools.islice(batches, self.prefetch))
-            while pending:
-                pending.extend(itertools.islice(batches, 1))
-                yield pending.popleft().result()
-                if os.getpid() != pid:  # a fork copies no thread but its caller
-                    raise RuntimeError(
-                        "a forked child cannot go on with an epoch: call iter(loader) in it"
-                    )
+            batches = self._batches(order, pool)
+            # A sampler draws once more as it ends, which must wait until the loop asks for the end.
+            for stretch in (itertools.islice(batches, length_of(self._order)), batches):
+                pending = collections.deque(itertools.islice(stretch, self.prefetch))
+                while pending:
+                    pending.extend(itertools.islice(stretch, 1))
+                    yield self._checked(*pending.popleft())
+                    if os.getpid() != pid:  # a fork copies no thread but its caller
+                        raise RuntimeError(
+                            "a forked child cannot go on with an epoch: call iter(loader) in it"
+                        )
         finally:
             stop()
+
+    def _checked(self, batch: _Batch | _WholeBatch, witness: _Witness | None) -> Any:
+        tensors = batch.result()
+        if witness:
+            witness.check(self.dataset)
+        return tensors

@@ -10,11 +10,13 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
+from torch.multiprocessing.reductions import StorageWeakRef
 
 LEAST_BYTES = 32 * 1024
 """Anything smaller is cheaper to copy than to keep track of."""
@@ -28,11 +30,36 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=lambda: _forks.append(None))
 
 
+_tied: collections.deque[tuple[StorageWeakRef, Any]] = collections.deque()
+_TIES_CHECKED = 32
+
+
+def tie(tensor: torch.Tensor, buffer: Any) -> Any:
+    """The tensor's storage, which now keeps `buffer` alive for as long as it lives itself.
+
+    `share_memory_`, which a queue calls, moves a storage to other memory and lets go of the old,
+    although a NumPy array of the tensor still points there. Such an array does hold the storage.
+    """
+    storage = tensor.untyped_storage()
+    if storage is tensor.untyped_storage():
+        storage.first_memory = buffer  # type: ignore[attr-defined]
+        return storage
+    # Before torch 2.2, a storage's Python object does not last, so the storage has to be watched.
+    with suppress(IndexError):
+        for _ in range(min(len(_tied), _TIES_CHECKED)):
+            if not (oldest := _tied.popleft())[0].expired():
+                _tied.append(oldest)
+    _tied.append((StorageWeakRef(storage), buffer))
+    return storage
+
+
 def as_tensor(buffer: Any, dtype: torch.dtype, shape: Sequence[int]) -> torch.Tensor:
     """A tensor that keeps `buffer` alive. It is no view, so that `detach_` works on it."""
     if not len(buffer):
         return torch.empty(shape, dtype=dtype)
-    return torch.frombuffer(buffer, dtype=dtype).resize_(shape)
+    tensor = torch.frombuffer(buffer, dtype=dtype).resize_(shape)
+    tie(tensor, buffer)
+    return tensor
 
 
 def address_of(buffer: Any) -> int:

@@ -3,15 +3,17 @@
 import collections
 import math
 import os
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from loaderbench.kit.loading.failures import Skipped
 from loaderbench.kit.loading.fetch import Result, Task
-from loaderbench.kit.loading.order import Draw, Order
+from loaderbench.kit.loading.order import Draw
 from loaderbench.kit.loading.pinning import pin
-from loaderbench.kit.loading.seeds import RandomState
+from loaderbench.kit.loading.places import Place
+from loaderbench.kit.loading.progress import Progress
 
 
 class Pool(Protocol):
@@ -26,8 +28,6 @@ class Workers:
 
     pool: Pool | None
     base_seed: int
-    random_states: list[RandomState | None]
-    """Of each worker, after the last of its batches that was delivered."""
     busy: dict[int, int] = field(default_factory=dict)
     """The worker of each batch that has been asked for and has not arrived."""
     pid: int = field(default_factory=os.getpid)
@@ -48,22 +48,19 @@ class Rules:
     timeout_s: float
     skip_errors: int
     pins_inline: bool
+    promised: int | None
+    """The length that a stream has reported, if it has been asked."""
 
 
-@dataclass
-class Progress:
-    """How far an epoch has come. It holds no worker, so that a loader can keep it after `break`."""
-
-    epoch: int
-    order: Order
-    base_seed: int
-    random_states: list[RandomState | None]
-    random_states_at_start: list[RandomState | None]
-    pending: dict[int, int] = field(default_factory=dict)
-    """The worker of each batch that has been drawn and not delivered, in the order of drawing."""
-    skipped: list[Skipped] = field(default_factory=list)
-    delivered: int = 0
-    ended: bool = False
+def _warn_if_longer(delivered: int, promised: int, workers: int) -> None:
+    """It begins as torch's does, so that filters for that one apply."""
+    if delivered > promised:
+        why = " Each worker gives all of it unless it takes its share by get_worker_info()."
+        warnings.warn(
+            f"Length of IterableDataset was reported to be {promised}, but the loader has given "
+            f"{delivered} batches.{why if workers else ''}",
+            stacklevel=3,
+        )
 
 
 class Epoch:
@@ -78,7 +75,7 @@ class Epoch:
         self._loads = [0] * max(1, rules.workers)
         self._exhausted: set[int] = set()
         self._redo = collections.deque(redo)
-        self._turn = (redo[0][0] if redo else progress.order.drawn) % len(self._loads)
+        self._turn = progress.turn % len(self._loads)
         self._interrupted = ""
         self.successor: Epoch | None = None
         """With persistent workers, torch has one iterator, which each `iter(loader)` resets."""
@@ -103,6 +100,8 @@ class Epoch:
             raise RuntimeError(f"this epoch cannot go on after its {self._interrupted}")
         if self._rules.workers and self._workers.pid != os.getpid():
             raise RuntimeError("a forked child cannot go on with an epoch: call iter(loader) in it")
+        if self.progress.steps.maxlen:
+            self.progress.note_step()
         while result := self._guarded(self._next_result):
             self._note_skipped(result.skipped)
             if result.error is not None:
@@ -112,19 +111,28 @@ class Epoch:
                     result = None  # a cycle through the traceback would keep the workers alive
             if result.has_batch:
                 self.progress.delivered += 1
+                if (promised := self._rules.promised) is not None:
+                    _warn_if_longer(self.progress.delivered, promised, self._rules.workers)
                 return result.batch
         self.progress.ended = True
         if not self._rules.persistent:
             self._workers.close()
         raise StopIteration
 
-    def abandon(self) -> None:
-        """Let persistent workers finish what they were asked for, so that they can begin anew."""
+    def last_places(self) -> list[Place]:
+        """Where persistent workers stand once they have finished what they were asked for."""
         while self._workers.busy:
             self._guarded(self._receive)
-        for number in sorted(self._arrived):
-            if state := self._arrived.pop(number).random_state:
-                self._workers.random_states[self.progress.pending[number]] = state
+        places = list(self.progress.places)
+        for number, result in sorted(self._arrived.items()):
+            if result.changes:
+                worker, _ = self.progress.pending[number]
+                places[worker] = places[worker].after(result.changes)
+        return places
+
+    def abandon(self, successor: "Epoch") -> None:
+        self._arrived.clear()
+        self.successor = successor
 
     def _guarded(self, step: Callable[[], Any]) -> Any:
         """Ctrl-C may come between any two lines, so nothing that it interrupts is used again."""
@@ -160,9 +168,8 @@ class Epoch:
             if rules.lookahead:
                 self._ask_ahead()
         number = due if due in self._arrived else next(iter(self._arrived))
-        result, worker = self._arrived.pop(number), pending.pop(number)
-        if result.random_state:
-            self._workers.random_states[worker] = result.random_state
+        result = self._arrived.pop(number)
+        self.progress.take(number, result.changes)
         if rules.workers:
             self._ask_ahead()
         return pin(result) if rules.pins_inline else result
@@ -197,9 +204,9 @@ class Epoch:
         if draw is None:
             return False
         assert self._workers.pool
-        self.progress.pending[draw[0]] = worker
+        self.progress.pending[draw[0]] = worker, draw[1]
         try:
-            self._workers.pool.submit(worker, Task(self.progress.epoch, *draw))
+            self._workers.pool.submit(worker, Task(self.progress.number, *draw))
         except Exception as error:  # such as indices that cannot be pickled
             self._give_up(error)
             raise

@@ -19,6 +19,13 @@ class WorkerDied(RuntimeError):
     """A worker process ended without being asked to."""
 
 
+class CannotResume(ValueError):
+    """A run would not go on as the unbroken one did."""
+
+    def __str__(self) -> str:
+        return f"cannot resume: {self.args[0]}"
+
+
 class _Verbatim(str):
     """A `KeyError` shows the `repr` of its message, which would put a traceback on one line."""
 

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from torch.utils.data import IterableDataset, Subset, default_collate
 
 from loaderbench.kit.loading.failures import Skipped, blame
-from loaderbench.kit.loading.seeds import RandomState, seed_from
+from loaderbench.kit.loading.places import Changes
+from loaderbench.kit.loading.seeds import seed_from
 from loaderbench.kit.loading.stacking import Stacker
 
 
@@ -39,14 +40,14 @@ class Result:
     """Whether the worker's copy of an iterable Dataset has ended."""
     error: Any = None
     skipped: list[Skipped] = field(default_factory=list)
-    random_state: RandomState | None = None
-    """The worker's after this batch, if it has changed."""
+    changes: Changes | None = None
+    """How this batch has moved the place of its Dataset."""
 
 
-def _reads_together(dataset: Any) -> bool:
+def reads_together(dataset: Any) -> bool:
     """A `Subset`, as `random_split` makes, has `__getitems__` even where it only loops."""
     if type(dataset) is Subset:
-        return hasattr(dataset, "__getitems__") and _reads_together(dataset.dataset)
+        return hasattr(dataset, "__getitems__") and reads_together(dataset.dataset)
     return bool(getattr(dataset, "__getitems__", None))
 
 
@@ -55,14 +56,14 @@ class Fetcher:
         self._job, self._stacker = job, stacker
         self._stacks = job.batched and job.collate_fn is default_collate
         self._iterable = isinstance(job.dataset, IterableDataset)
-        self._reads_together = job.batched and _reads_together(job.dataset)
-        self._stream: Iterator[Any] | None = None
+        self._reads_together = job.batched and reads_together(job.dataset)
+        self.stream: Iterator[Any] | None = None
         self._position = 0
 
     def begin_epoch(self) -> None:
         if self._iterable:
-            self._stream, self._position = None, 0
-            self._stream = iter(self._job.dataset)
+            self.stream, self._position = None, 0
+            self.stream = iter(self._job.dataset)
 
     def fetch(self, task: Task) -> Result:
         job, result = self._job, Result(task.number)
@@ -97,10 +98,11 @@ class Fetcher:
         if self._stacks:
             self._stacker.begin(most)
             for sample in samples:
+                if not gathered and not self._stacker.pays_for(sample):
+                    gathered.append(sample)
+                    break
                 gathered.append(self._stacker.place(sample, len(gathered)))
                 del sample  # so that the next one gets its memory
-                if not self._stacker.found_large_arrays:
-                    break
         gathered.extend(samples)
         return gathered
 
@@ -136,12 +138,12 @@ class Fetcher:
 
     def _next_samples(self, count: int) -> Iterator[Any]:
         for _ in range(count):
-            if self._stream is None:
+            if self.stream is None:
                 return
             try:
-                yield next(self._stream)
+                yield next(self.stream)
             except StopIteration:
-                self._stream = None
+                self.stream = None
             except Exception as error:
                 blame(error, self._position)
                 raise

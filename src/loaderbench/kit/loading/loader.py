@@ -1,30 +1,24 @@
-"""The public class: torch's arguments, the further options, and starting or resuming an epoch."""
+"""The public class: torch's arguments, and the further options."""
 
+import copy
 import functools
 import inspect
-import multiprocessing
-import os
 import sys
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from typing import Any, Literal, TypeVar
 
 import torch.utils.data
 from torch.utils.data import IterableDataset, IterDataPipe, MapDataPipe
 
-from loaderbench.kit.loading import auto, seeds
-from loaderbench.kit.loading.blocks import BlockPool
-from loaderbench.kit.loading.epoch import Epoch, Pool, Progress, Rules, Workers
-from loaderbench.kit.loading.failures import Skipped
-from loaderbench.kit.loading.fetch import Job
-from loaderbench.kit.loading.local import InlinePool, ThreadedPool
-from loaderbench.kit.loading.order import Order
-from loaderbench.kit.loading.pinning import PinningPool, can_pin
-from loaderbench.kit.loading.processes import ProcessPool
-from loaderbench.kit.loading.worker import Identity
+from loaderbench.kit.loading import auto, trainers
+from loaderbench.kit.loading.failures import CannotResume, Skipped
+from loaderbench.kit.loading.migration import STATE_VERSION, upgraded
+from loaderbench.kit.loading.order import nested
+from loaderbench.kit.loading.passes import Passes
 
 Sample = TypeVar("Sample", covariant=True)
-STATE_VERSION = 1
+_FURTHER_OPTIONS = "skip_errors", "sample_seed", "lookahead", "use_threads"
+_NO_STATE = "a DataPipe, and any Dataset on Windows, is read by torch's loader, which has no state."
 _TORCH_ARGUMENTS = inspect.signature(torch.utils.data.DataLoader.__init__).parameters
 
 
@@ -101,10 +95,7 @@ class DataLoader(torch.utils.data.DataLoader[Sample]):
             pin_memory_device=pin_memory_device,
         )
         self.in_order = in_order
-        self._epochs = 0
-        self._progress: Progress | None = None
-        self._to_resume: dict[str, Any] | None = None
-        self._blocks: BlockPool | None = None
+        self._passes = Passes()
 
     def _check_options(self, dataset: Any, workers: Any, init_fn: Any) -> None:
         for name in ("skip_errors", "lookahead"):
@@ -140,150 +131,66 @@ class DataLoader(torch.utils.data.DataLoader[Sample]):
             arguments["batch_sampler"] = None
         return cls(**arguments | options)
 
+    @classmethod
+    def use_in_accelerate(cls) -> None:
+        """From now on, Accelerate and the Hugging Face Trainer prepare loaders of this class.
+
+        They keep the further options of the loader that they are given.
+        """
+
+        def rebuilt(loader: Any, original: Any) -> Any:
+            names = [name for name in _FURTHER_OPTIONS if isinstance(original, DataLoader)]
+            return cls.from_torch(loader, **{name: getattr(original, name) for name in names})
+
+        trainers.adopt_accelerate(rebuilt)
+
     @property
     def skipped(self) -> list[Skipped]:
         """The samples that `skip_errors` has left out of the latest epoch."""
-        return list(self._progress.skipped) if self._progress else []
+        return list(self._passes.progress.skipped) if self._passes.progress else []
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_iterator": None, "_progress": None, "_blocks": None}
+        return vars(self) | {"_iterator": None, "_passes": copy.copy(self._passes)}
 
     def __iter__(self) -> Any:
         if _needs_torch(self.dataset):
             return super().__iter__()
         if self.num_workers and not self.prefetch_factor:
             raise ValueError("prefetch_factor must be greater than 0 where there are workers")
-        state, self._to_resume = self._to_resume, None
-        return self._resume(state) if state and "order" in state else self._begin()
+        trainer = trainers.trainer_of(self)
+        if state := trainer.withheld_state(self):
+            self._load(state, is_lightning=True)
+        return self._passes.begin(self, trainer)
 
-    @property
-    def _indices(self) -> Any:
-        return self.sampler if self.batch_sampler is None else self.batch_sampler
-
-    def _begin(self) -> Epoch:
-        # torch's own name for what persists, which Lightning clears to stop the workers.
-        persisting: Any = self._iterator
-        workers = previous = None
-        if persisting and persisting[0].pool and persisting[0].pid == os.getpid():
-            workers, previous = persisting
-            previous.abandon()
-        order = Order(self._indices, self.generator)
-        seed = order.begin(new_seed=not workers, has_workers=self.num_workers > 0)
-        workers = workers or self._start_workers(seed or 0, [None] * self.num_workers)
-        epoch = self._run(workers, order, [])
-        if previous is not None:
-            previous.successor = epoch
-        return epoch
-
-    def _run(self, workers: Workers, order: Order, redo: list[Any]) -> Epoch:
-        states = workers.random_states = list(workers.random_states)
-        self._progress = Progress(self._epochs, order, workers.base_seed, states, list(states))
-        self._epochs += 1
-        rules = Rules(
-            workers=len(states),
-            prefetch=self.prefetch_factor or 1,
-            lookahead=self.lookahead if self.num_workers else 0,
-            in_order=self.in_order,
-            persistent=self.persistent_workers and self.num_workers > 0,
-            timeout_s=self.timeout,
-            skip_errors=self.skip_errors,
-            pins_inline=self.pin_memory and not self.num_workers and can_pin(),
-        )
-        epoch = Epoch(rules, workers, self._progress, self._indices, redo)
-        if rules.persistent:
-            self._iterator = workers, epoch  # type: ignore[assignment]
-        return epoch
-
-    def _start_workers(self, base_seed: int, states: list[seeds.RandomState | None]) -> Workers:
-        batched, skips = self.batch_sampler is not None, self.skip_errors > 0
-        job = Job(self.dataset, self.collate_fn, batched, self.drop_last, skips, self.sample_seed)
-        self._blocks = self._blocks or BlockPool()
-        pool: Pool
-        if not self.num_workers:
-            return Workers(InlinePool(job, self._blocks), base_seed, states)
-        if self.use_threads:
-            pool = ThreadedPool(job, self._blocks, self.num_workers)
-        else:
-            identities = [
-                Identity(number, self.num_workers, base_seed, self.worker_init_fn, state)
-                for number, state in enumerate(states)
-            ]
-            pool = ProcessPool(job, identities, self.multiprocessing_context or multiprocessing)
-        if self.pin_memory and can_pin():
-            pool = PinningPool(pool)
-        return Workers(pool, base_seed, states)
+    def set_epoch(self, epoch: int) -> None:
+        """Say which epoch the next pass is. It is passed on to the samplers and the Dataset."""
+        self._passes.told_epoch = epoch
+        for part in (*nested(self.batch_sampler), *nested(self.sampler), self.dataset):
+            if hasattr(part, "set_epoch"):
+                part.set_epoch(epoch)
 
     def state_dict(self) -> dict[str, Any]:
         """Where the loader stands, in plain values. Its "epoch" is that of the next batch."""
-        if self._to_resume:
-            return self._to_resume
-        state: dict[str, Any] = {"format_version": STATE_VERSION, "epoch": self._epochs}
-        if not (progress := self._progress):
-            return state
-        complete = progress.ended or (progress.order.ended and not progress.pending)
-        with suppress(TypeError, NotImplementedError):  # it has no length
-            if not isinstance(self.dataset, IterableDataset) and not progress.pending:
-                complete = complete or progress.order.drawn >= len(self)
-        return state | {
-            "epoch": progress.epoch + complete,
-            "complete": complete,
-            "order": progress.order.state(),
-            "pending": list(progress.pending),
-            "delivered": progress.delivered,
-            "skipped": [tuple(one) for one in progress.skipped],
-            "base_seed": progress.base_seed,
-            "workers": list(progress.random_states),
-            "workers_at_start": progress.random_states_at_start,
-        }
+        if _needs_torch(self.dataset):
+            return {"format_version": STATE_VERSION, "epoch": 0, "obstacle": _NO_STATE}
+        state = self._passes.state(self)
+        if trainers.rank_and_count()[1] > 1 and trainers.is_lightning_checkpoint():
+            ranks = trainers.states_of_all_ranks(state)
+            return {"format_version": STATE_VERSION, "epoch": state["epoch"], "ranks": ranks}
+        return state
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """The next `iter(loader)` goes on from `state`, with the random generators as they were."""
-        if state.get("format_version") != STATE_VERSION:
-            raise ValueError("this is no state of loaderbench's DataLoader, or is of a newer one")
-        stream = isinstance(self.dataset, IterableDataset)
-        if stream and "workers" in state and len(state["workers"]) != self.num_workers:
-            raise ValueError(f"an iterable resumes only with its {len(state['workers'])} workers")
-        self._to_resume, self._epochs, self._iterator = state, state["epoch"], None
+        self._load(state, is_lightning=trainers.is_lightning_checkpoint())
 
-    def _resume(self, state: dict[str, Any]) -> Epoch:
-        order = Order(self._indices, self.generator)
-        if state["complete"]:
-            return self._resume_between_epochs(state, order)
-        order.rewind(state["order"])
-        if isinstance(self.dataset, IterableDataset):  # which can only be read again
-            workers = self._start_workers(state["base_seed"], state["workers_at_start"])
-            epoch = self._run(workers, order, [])
-            for _ in range(state["delivered"]):
-                next(epoch, None)
-            order.restore(state["order"]["now"])
-            return epoch
-        redo = order.replay(state["order"], set(state["pending"]))
-        order.restore(state["order"]["now"])
-        epoch = self._run(self._resumed_workers(state), order, redo)
-        epoch.progress.delivered = state["delivered"]
-        epoch.progress.skipped += [Skipped(*one) for one in state["skipped"]]
-        return epoch
-
-    def _resume_between_epochs(self, state: dict[str, Any], finished: Order) -> Epoch:
-        chosen_epochs = finished.chance()["epochs"]
-        unfinished = not state["order"]["ended"] and not isinstance(self.dataset, IterableDataset)
-        if unfinished:
-            finished.rewind(state["order"])
-            finished.replay(state["order"], set())
-        finished.restore(state["order"]["now"])
-        if unfinished:
-            finished.draw()  # a sampler may draw random numbers as it ends
-        finished.set_epochs(chosen_epochs)
-        if not self.persistent_workers:
-            return self._begin()
-        order = Order(self._indices, self.generator)
-        order.begin(new_seed=False, has_workers=True)
-        return self._run(self._resumed_workers(state), order, [])
-
-    def _resumed_workers(self, state: dict[str, Any]) -> Workers:
-        same_count = len(state["workers"]) == self.num_workers
-        states = state["workers"] if same_count else [None] * self.num_workers
-        return self._start_workers(state["base_seed"], states)
+    def _load(self, state: dict[str, Any], *, is_lightning: bool) -> None:
+        state = upgraded(state, self, is_stream=isinstance(self.dataset, IterableDataset))
+        if is_lightning or "ranks" in state:
+            state = trainers.state_of_this_rank(state)
+        if not _needs_torch(self.dataset):
+            self._passes.load(self, state)
+        elif not is_lightning:
+            raise CannotResume(_NO_STATE)
 
 
 def _needs_torch(dataset: Any) -> bool:

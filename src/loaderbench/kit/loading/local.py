@@ -4,11 +4,11 @@ import collections
 import queue
 import threading
 import weakref
-from contextlib import nullcontext
 
 from loaderbench.kit.loading.blocks import BlockPool
+from loaderbench.kit.loading.bookkeeper import Bookkeeper
 from loaderbench.kit.loading.fetch import Fetcher, Job, Result, Task
-from loaderbench.kit.loading.seeds import random_state_kept
+from loaderbench.kit.loading.seeds import RandomState, random_state_kept, set_random_state
 from loaderbench.kit.loading.stacking import Stacker
 from loaderbench.kit.loading.thread_pool import ThreadPool
 
@@ -16,19 +16,25 @@ from loaderbench.kit.loading.thread_pool import ThreadPool
 class InlinePool:
     """`num_workers=0`. A batch is made when it is asked for."""
 
-    def __init__(self, job: Job, blocks: BlockPool) -> None:
-        self._blocks, self._fetcher = blocks, Fetcher(job, Stacker(blocks, in_worker=False))
+    def __init__(self, job: Job, blocks: BlockPool, keeper: Bookkeeper) -> None:
+        self._blocks, self._keeper = blocks, keeper
+        self.fetcher = Fetcher(job, Stacker(blocks, in_worker=False))
         self._tasks: collections.deque[Task] = collections.deque()
         self._seeds_samples = job.sample_seed is not None
-        self._fetcher.begin_epoch()
+        self.randoms: collections.deque[RandomState] = collections.deque()
+        """For the batches that are made again, as a trainer had fetched them and not used them."""
 
     def submit(self, number: int, task: Task) -> None:
         self._tasks.append(task)
 
     def receive(self, timeout_s: float) -> Result | None:
         self._blocks.next_batch()
-        with random_state_kept() if self._seeds_samples else nullcontext():
-            return self._fetcher.fetch(self._tasks.popleft())
+        if not (self._seeds_samples or self.randoms):
+            return self._keeper.fetch(self.fetcher, self._tasks.popleft())
+        with random_state_kept():
+            if self.randoms:
+                set_random_state(self.randoms.popleft())
+            return self._keeper.fetch(self.fetcher, self._tasks.popleft())
 
     def close(self, *, at_once: bool = False) -> None:
         self._tasks.clear()

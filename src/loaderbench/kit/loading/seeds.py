@@ -12,20 +12,20 @@ import numpy as np
 import torch
 
 RandomState = tuple[Any, ...]
-"""Of plain values only, so that `torch.load` accepts a checkpoint that holds one."""
+"""Of numbers and strings only, so that `torch.load` and `json` accept a state that holds one."""
 
 
-def generator_state(generator: torch.Generator) -> bytes:
-    return generator.get_state().numpy().tobytes()
+def generator_state(generator: torch.Generator) -> str:
+    return generator.get_state().numpy().tobytes().hex()
 
 
-def set_generator_state(generator: torch.Generator, state: bytes) -> None:
-    generator.set_state(torch.frombuffer(bytearray(state), dtype=torch.uint8))
+def set_generator_state(generator: torch.Generator, state: str) -> None:
+    generator.set_state(torch.frombuffer(bytearray.fromhex(state), dtype=torch.uint8))
 
 
 def _numpy_state() -> Any:
     state: Any = np.random.get_state()
-    return (state[0], state[1].tobytes(), *state[2:]) if isinstance(state, tuple) else state
+    return (state[0], state[1].tobytes().hex(), *state[2:]) if isinstance(state, tuple) else state
 
 
 def random_state() -> RandomState:
@@ -51,17 +51,18 @@ class RandomStateWatch:
         # NumPy draws normal values in pairs, and hands out the second without a further draw.
         if twister is None or twister != self._twister or numpy_state[3]:
             numpy_state, self._twister = _numpy_state(), twister
-        state = generator_state(torch.default_generator), random.getstate(), numpy_state
+        state = torch.get_rng_state().numpy().tobytes(), random.getstate(), numpy_state
         changed, self._state = state != self._state, state
-        return state if changed else None
+        return (state[0].hex(), *state[1:]) if changed else None
 
 
 def set_random_state(state: RandomState) -> None:
     torch_state, python_state, numpy_state = state
     set_generator_state(torch.default_generator, torch_state)
-    random.setstate(python_state)
-    if isinstance(numpy_state, tuple):
-        numpy_state = (numpy_state[0], np.frombuffer(numpy_state[1], np.uint32), *numpy_state[2:])
+    random.setstate((python_state[0], tuple(python_state[1]), python_state[2]))
+    if not isinstance(numpy_state, dict):
+        words = np.frombuffer(bytes.fromhex(numpy_state[1]), np.uint32)
+        numpy_state = (numpy_state[0], words, *numpy_state[2:])
     np.random.set_state(numpy_state)
 
 

@@ -4,9 +4,11 @@ torch keeps all the samples of a batch and then stacks them. Here each large arr
 row of the batch as soon as it is read, so that the next sample gets the same, warm memory from the
 allocator. The sample then holds that row, and torch's own `collate` does the rest: it builds the
 containers and raises the errors, and when it asks for the rows to be stacked, they already are.
+
+The rest of such a sample is copied too, as a Dataset may write the next one into the same objects.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,8 +17,7 @@ import torch
 from loaderbench.kit.loading.blocks import LEAST_BYTES, BlockPool
 from loaderbench.kit.loading.private import collate, default_collate_fn_map
 
-MOST_PARTS = 64
-"""A longer list holds numbers or words, and is not searched for arrays."""
+_CONSTANT = frozenset({bool, bytes, float, int, str, type(None)})
 LEAST_ROW_BYTES = 256 * 1024
 """Smaller arrays are stacked faster by one call at the end."""
 LEAST_LOCAL_BYTES = 32 * 2**20
@@ -45,6 +46,31 @@ def _large_tensor(value: Any, least_bytes: int) -> torch.Tensor | None:
     return None
 
 
+def _parts(value: Any) -> Any:
+    """What is in a container that `place` can build again, or None for anything else."""
+    kind = type(value)
+    if kind is dict:
+        return value.values()
+    is_named = isinstance(value, tuple) and hasattr(kind, "_make")
+    return value if is_named or kind in (tuple, list) else None
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    """All but plain numbers and words, of which a list may hold thousands."""
+    if (parts := _parts(value)) is None:
+        yield value
+    elif not _CONSTANT.issuperset(map(type, parts)):
+        for part in parts:
+            if type(part) not in _CONSTANT:
+                yield from _leaves(part)
+
+
+def _copied(value: Any) -> Any:
+    if isinstance(value, torch.Tensor):
+        return value.clone()
+    return value.copy("K") if isinstance(value, np.ndarray) else value
+
+
 class Stacker:
     """In a worker, torch's batch is contiguous and has the first sample's dtype. Elsewhere, it
     takes its layout and dtype from all the samples, so only the clear cases are done here."""
@@ -64,23 +90,37 @@ class Stacker:
     def found_large_arrays(self) -> bool:
         return bool(self._columns)
 
+    def pays_for(self, sample: Any) -> bool:
+        """Whether the sample has a large array, and nothing that `place` could not copy."""
+        leaves = list(_leaves(sample))
+        return any(self._placeable(leaf) is not None for leaf in leaves) and all(
+            isinstance(leaf, torch.Tensor | np.ndarray | np.number | np.bool_ | str)
+            for leaf in leaves
+        )
+
+    def _placeable(self, value: Any) -> torch.Tensor | None:
+        tensor = _large_tensor(value, self._least_bytes)
+        return tensor if tensor is None or self._in_worker or tensor.is_contiguous() else None
+
     def place(self, value: Any, row: int, path: tuple[Any, ...] = ()) -> Any:
         """A copy of a sample, in which the large arrays have moved to their row of the batch."""
         kind = type(value)
         if kind is dict:
             return {key: self.place(part, row, (*path, key)) for key, part in value.items()}
-        named = isinstance(value, tuple) and hasattr(kind, "_make")
-        if (named or kind in (tuple, list)) and len(value) <= MOST_PARTS:
-            parts = [self.place(part, row, (*path, at)) for at, part in enumerate(value)]
-            return kind._make(parts) if named else kind(parts)
-        tensor = _large_tensor(value, self._least_bytes)
-        if tensor is None or not (self._in_worker or tensor.is_contiguous()):
+        if kind in _CONSTANT:
             return value
+        if _parts(value) is not None:
+            parts = value
+            if not _CONSTANT.issuperset(map(type, value)):
+                parts = [self.place(part, row, (*path, at)) for at, part in enumerate(value)]
+            return kind(parts) if kind in (tuple, list) else kind._make(parts)
+        if (tensor := self._placeable(value)) is None:
+            return _copied(value)
         if row == 0:
             self._columns[path] = self._empty(self._rows, tensor)
         column = self._columns.get(path)
         if column is None or (column.dtype, column.shape[1:]) != (tensor.dtype, tensor.shape):
-            return value
+            return _copied(value)
         placed = column[row].copy_(tensor)
         return placed if tensor is value else placed.numpy()
 

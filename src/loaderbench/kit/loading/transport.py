@@ -8,27 +8,35 @@ blocks are anonymous files, so they take no room in /dev/shm and go with their l
 import io
 import os
 import pickle
+import threading
+import weakref
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from loaderbench.kit.anonymous import anonymous_file
+from loaderbench.kit.loading import views
 from loaderbench.kit.loading.blocks import (
     LEAST_BYTES,
     Block,
     BlockPool,
     Leases,
     address_of,
-    as_tensor,
 )
 from loaderbench.kit.loading.channel import Channel
 from loaderbench.kit.loading.stacking import is_plain
 
+MOST_BLOCKS_OF_A_BATCH = 128
+"""Further arrays travel together, inside the pickle."""
+MOST_MAPPINGS = 16_384
+"""Beyond so many, batches are copied out of their blocks. Linux allows a process 65,530."""
+
 Span = tuple[int, int]
 """A block's number, and how many of its bytes are used."""
-Parcel = tuple[bytes | Span, list[Span]]
-"""A pickle, or where it lies if it is large, and where its buffers lie."""
+Parcel = tuple[bytes | Span, list[Span], int, int]
+"""Two pickles, or where they lie if they are large, and where their buffers lie. The first is the
+batch and the second its tensors, and the numbers say where the second and its buffers begin."""
 Returns = list[tuple[int, bool]]
 """The numbers of blocks that the main process is done with, and whether each may be used again."""
 
@@ -42,24 +50,29 @@ class BlockGone(NamedTuple):
     number: int
 
 
+class _Mapping(weakref.ref[np.ndarray]):
+    __hash__, __eq__ = object.__hash__, object.__eq__
+
+
+_mappings: set[_Mapping] = set()
+_arriving = threading.local()
+
+
 def _mapped(descriptor: int, size: int) -> np.ndarray:
     """Python's `mmap` would keep a descriptor open for each block, and torch's does not."""
-    return torch.from_file(f"/dev/fd/{descriptor}", True, size, dtype=torch.uint8).numpy()
+    memory = torch.from_file(f"/dev/fd/{descriptor}", True, size, dtype=torch.uint8).numpy()
+    _mappings.add(_Mapping(memory, _mappings.discard))
+    return memory
 
 
-def _tensor(buffer: Any, dtype: str, shape: tuple[int, ...]) -> torch.Tensor:
-    """The dtype goes by its name, as pickle would search all modules for it."""
-    return as_tensor(buffer, getattr(torch, dtype.removeprefix("torch.")), shape)
+def _tensor(number: int) -> torch.Tensor:
+    return _arriving.tensors[number]
 
 
 def _as_subclass(tensor: torch.Tensor, kind: type[torch.Tensor], state: Any) -> torch.Tensor:
     tensor = tensor.as_subclass(kind)
     vars(tensor).update(state)
     return tensor
-
-
-def _in_order(tensor: torch.Tensor, axes: list[int]) -> torch.Tensor:
-    return tensor.permute(axes).detach()
 
 
 def _is_only_a_label(kind: type) -> bool:
@@ -70,6 +83,9 @@ def _is_only_a_label(kind: type) -> bool:
 
 
 class _Pickler(pickle.Pickler):
+    tensors: list[torch.Tensor]
+    """Those that it has met, and has written only the numbers of."""
+
     def reducer_override(self, value: Any) -> Any:
         if type(value) is np.ndarray and not value.flags.writeable:  # or it would stay read-only
             return value.copy("K").__reduce_ex__(5)
@@ -79,14 +95,8 @@ class _Pickler(pickle.Pickler):
             if not _is_only_a_label(kind):
                 return NotImplemented
             return _as_subclass, (value.as_subclass(torch.Tensor), kind, vars(value))
-        if not value.is_contiguous():  # such as channels-last, which it stays
-            axes = sorted(range(value.ndim), key=value.stride, reverse=True)
-            return _in_order, (value.permute(axes).contiguous(), np.argsort(axes).tolist())
-        raw: Any = b""
-        if count := value.numel():
-            flat = value.as_strided((count,), (1,)).view(torch.uint8)
-            raw = pickle.PickleBuffer(flat.numpy().data)
-        return _tensor, (raw, str(value.dtype), tuple(value.shape))
+        self.tensors.append(value)
+        return _tensor, (len(self.tensors) - 1,)
 
 
 class Sender:
@@ -108,15 +118,21 @@ class Sender:
         large: list[memoryview] = []
 
         def stays_inside(buffer: pickle.PickleBuffer) -> bool:
-            if buffer.raw().nbytes < LEAST_BYTES:
+            if buffer.raw().nbytes < LEAST_BYTES or len(large) >= MOST_BLOCKS_OF_A_BATCH:
                 return True
             large.append(buffer.raw())
             return False
 
         file = io.BytesIO()
-        _Pickler(file, 5, buffer_callback=stays_inside).dump(batch)
+        pickler = _Pickler(file, 5, buffer_callback=stays_inside)
+        pickler.tensors = []
+        pickler.dump(batch)
+        batch_bytes, batch_buffers = file.tell(), len(large)
+        stretches, layouts = views.taken_apart(pickler.tensors)
+        buffers = [pickle.PickleBuffer(stretch) for stretch in stretches]
+        pickle.dump((buffers, layouts), file, 5, buffer_callback=stays_inside)
         body = file.getvalue() if file.tell() < LEAST_BYTES else self._share(file.getbuffer())
-        return body, [self._share(buffer) for buffer in large]
+        return body, [self._share(buffer) for buffer in large], batch_bytes, batch_buffers
 
     def _share(self, buffer: memoryview) -> Span:
         block = self.blocks.fresh.pop(address_of(buffer), None)
@@ -152,10 +168,17 @@ class Receiver:
         del self._blocks[gone.number]
 
     def unpack(self, parcel: Parcel) -> Any:
-        body, spans = parcel
+        body, spans, batch_bytes, batch_buffers = parcel
         buffers = [self._borrow(*span) for span in spans]
-        pickled = body if isinstance(body, bytes) else self._borrow(*body)
-        return pickle.loads(pickled, buffers=buffers)
+        if len(_mappings) > MOST_MAPPINGS:
+            buffers = [np.array(buffer).data for buffer in buffers]
+        pickled = memoryview(body) if isinstance(body, bytes) else self._borrow(*body)
+        parts = pickle.loads(pickled[batch_bytes:], buffers=buffers[batch_buffers:])
+        _arriving.tensors = views.put_together(*parts)
+        try:
+            return pickle.loads(pickled, buffers=buffers)
+        finally:
+            del _arriving.tensors
 
     def _borrow(self, number: int, size: int) -> memoryview:
         return self._leases.lend(self._blocks[number], size)

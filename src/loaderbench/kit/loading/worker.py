@@ -13,14 +13,19 @@ import numpy as np
 import torch
 
 from loaderbench.kit.loading import private, seeds
+from loaderbench.kit.loading.bookkeeper import Bookkeeper
 from loaderbench.kit.loading.channel import Channel
 from loaderbench.kit.loading.failures import Failure
 from loaderbench.kit.loading.fetch import Fetcher, Job, Result, Task
+from loaderbench.kit.loading.places import Place
+from loaderbench.kit.loading.rewinding import rewind
 from loaderbench.kit.loading.stacking import Stacker
 from loaderbench.kit.loading.transport import Sender
 
 PARENT_CHECK_S = 1
 HEAP_BYTES = 16 * 2**20
+REWIND = -1
+"""The number of the task that puts a new worker back to its place."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +34,8 @@ class Identity:
     workers: int
     base_seed: int
     init_fn: Callable[[int], None] | None
-    resumed_state: seeds.RandomState | None
+    place: Place
+    persists: bool
 
 
 def _exit_with_parent() -> None:
@@ -48,7 +54,7 @@ def _keep_the_heap() -> None:
 
 class _Worker:
     def __init__(self, job: Job, me: Identity, channel: Channel) -> None:
-        self._number, self._channel, self._sender = me.number, channel, Sender(channel)
+        self._me, self._channel, self._sender = me, channel, Sender(channel)
         stacker = Stacker(self._sender.blocks, in_worker=True)
         # So that `default_collate` uses the blocks, also where a `collate_fn` calls it.
         private.default_collate_fn_map[torch.Tensor] = stacker.stack
@@ -62,10 +68,9 @@ class _Worker:
         try:
             if me.init_fn:
                 me.init_fn(me.number)
+            self._keeper = Bookkeeper(job.dataset, in_worker=True)
         except Exception as error:
             self._init_error = error
-        if me.resumed_state:
-            seeds.set_random_state(me.resumed_state)
         self._watch = seeds.RandomStateWatch()
 
     def serve(self) -> None:
@@ -80,13 +85,18 @@ class _Worker:
     def _run(self, task: Task) -> Result:
         if self._init_error:
             return Result(task.number, error=self._init_error)
-        if task.epoch != self._epoch:
-            self._epoch = task.epoch
-            try:
-                self._fetcher.begin_epoch()
-            except Exception as error:
-                return Result(task.number, error=error)
-        return self._fetcher.fetch(task)
+        try:
+            if task.number == REWIND:
+                place = self._me.place
+                rewind(self._keeper, self._fetcher, place, task, lasts=self._me.persists)
+                self._epoch = None if place.is_earlier else task.epoch
+                return Result(REWIND)
+            if task.epoch != self._epoch:
+                self._epoch = task.epoch
+                self._keeper.begin_pass(self._fetcher)
+        except Exception as error:
+            return Result(task.number, error=error)
+        return self._keeper.fetch(self._fetcher, task)
 
     def _reply(self, result: Result) -> None:
         try:
@@ -94,8 +104,9 @@ class _Worker:
         except Exception as error:
             result.batch, result.has_batch, result.error = None, False, error
         if result.error is not None:
-            result.error = Failure.of(result.error, self._number)
-        result.random_state = self._watch.news()
+            result.error = Failure.of(result.error, self._me.number)
+        if random := self._watch.news():
+            result.changes = (result.changes or {}) | {"random": random}
         self._channel.send(tuple(vars(result).values()))
 
 
