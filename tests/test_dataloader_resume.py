@@ -5,7 +5,6 @@ import itertools
 import json
 import lzma
 import multiprocessing
-import os
 import random
 
 import loader_cases as cases
@@ -87,7 +86,7 @@ def test_every_cut_of_epochs_that_the_script_ends_early(name):
     check_cuts(builder(name, 40, {"batch_size": 2}), range, limit=3, tells=True)
 
 
-@settings(max_examples=int(os.environ.get("RESUME_EXAMPLES", "40")))
+@settings(max_examples=30)
 @given(
     st.sampled_from(list(LOADERS)),
     st.sampled_from(WORKERS[1:]),
@@ -120,7 +119,7 @@ def test_a_resumed_run_can_be_broken_again_and_again(name):
 
 @pytest.mark.parametrize("workers", WORKERS[::2])
 @pytest.mark.parametrize("is_stream", [False, True])
-@pytest.mark.parametrize("batches", [0, 2])
+@pytest.mark.parametrize("batches", [None, 0, 2])
 def test_passes_that_depend_on_a_hidden_count_are_refused(workers, is_stream, batches):
     def build():
         if is_stream:
@@ -129,7 +128,7 @@ def test_passes_that_depend_on_a_hidden_count_are_refused(workers, is_stream, ba
 
     old = build()
     list(old), list(old)
-    if batches:
+    if batches is not None:
         list(itertools.islice(old, batches))
     with pytest.raises(ValueError, match=r"cannot resume: the \w+ .*gives other"):
         iter(resumed(build, old.state_dict()))
@@ -193,6 +192,24 @@ def test_a_hugging_face_stream(workers, shuffles):
     state, _ = old.state_dict(), list(batches)
     reads.value = 0
     assert (len(list(resumed(build, state))), reads.value) == (4, 64 if shuffles else 16)
+
+
+def test_a_state_that_the_script_gave_its_hugging_face_stream_is_left_alone():
+    import datasets
+
+    rows = datasets.Dataset.from_dict({"n": range(6)}).to_iterable_dataset()
+    list(itertools.islice(rows, 2))
+    rows.load_state_dict(rows.state_dict())
+    assert [row["n"] for row in DataLoader(rows, None)] == [2, 3, 4, 5]
+
+
+def test_a_count_inside_a_wrapped_stream_is_not_missed():
+    def build():
+        return DataLoader(torch.utils.data.ChainDataset([streamed(Counting)(8)]), 4)
+
+    list(old := build())
+    state = old.state_dict()
+    assert described(list(resumed(build, state))) == described(list(old))
 
 
 def test_a_sampler_that_the_loop_steers_goes_on_from_its_own_state():

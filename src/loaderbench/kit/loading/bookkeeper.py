@@ -8,7 +8,7 @@ from torch.utils.data import IterableDataset
 
 from loaderbench.kit.loading import owned, seeds
 from loaderbench.kit.loading.fetch import Fetcher, Result, Task
-from loaderbench.kit.loading.fingerprints import fingerprint, of_attributes
+from loaderbench.kit.loading.fingerprints import fingerprint
 from loaderbench.kit.loading.places import Anchor, Changes, Place
 
 CHEAP_S = 1e-3
@@ -31,9 +31,9 @@ class Bookkeeper:
         self.uses_state = not (self.is_stream and owned.loses_its_buffer(dataset))
         self._generators = owned.generators(dataset)
         self._tells_position: bool | None = owned.is_hugging_face_stream(dataset) or None
-        self._follows_a_pass = bool(earlier and earlier.tells_position)
+        self._follows_a_pass = bool(earlier and earlier.leads_on)
         """Until a batch is read, the end of that pass says best where such a Dataset stands."""
-        if self._follows_a_pass:
+        if earlier and earlier.tells_position:
             self._tells_position = True
         self._iterator: Any = None
         self._changes: Changes = {}
@@ -74,14 +74,17 @@ class Bookkeeper:
         self._iterator = fetcher.stream if has_state and self.uses_state else None
         self._is_reading = fetcher.stream is not None
 
+    def _note_attributes(self) -> None:
+        """A Dataset that hides the epoch it was told could not be put back, and is trusted."""
+        if owned.has_epoch(self.dataset) or not hasattr(self.dataset, "set_epoch"):
+            self._attributes = owned.attributes_fingerprint(self.dataset)
+
     def begin_pass(self, fetcher: Fetcher) -> None:
         if not self.is_stream:
             return
         self._iterator, self._is_reading = None, False
         owned.forget_loaded_state(self.dataset)
-        self._attributes = (
-            None if hasattr(self.dataset, "set_epoch") else of_attributes(self.dataset)
-        )
+        self._note_attributes()
         random = seeds.random_state()
         is_own_iterator = hasattr(self.dataset, "__next__")
         has_start = not (is_own_iterator or owned.is_hugging_face_stream(self.dataset))
@@ -104,8 +107,7 @@ class Bookkeeper:
             self._follow(fetcher)
             if place.batches == 1 and self._has_state():
                 self._marked_state = _fingerprint_of(self._states())
-            if not hasattr(self.dataset, "set_epoch"):
-                self._attributes = of_attributes(self.dataset)
+            self._note_attributes()
 
     def fetch(self, fetcher: Fetcher, task: Task) -> Result:
         if not self.is_stream:
@@ -140,7 +142,7 @@ class Bookkeeper:
                 self._changes["marks"] = self._marks = (*self._marks, fingerprint(result.batch))
         if is_marked or ended:
             self._generators = owned.generators(self.dataset)
-            if self._attributes not in (None, of_attributes(self.dataset)):
+            if self._attributes not in (None, owned.attributes_fingerprint(self.dataset)):
                 self._changes["changes_itself"] = True
         if ended:
             self._changes["ended"], self._is_reading = True, False

@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 import zlib
 from array import array
-from collections.abc import Mapping
+from collections import UserDict
 from contextlib import suppress
 from typing import Any
 
@@ -15,7 +15,8 @@ from loaderbench.kit.loading.stacking import is_plain
 
 _SPREAD = np.arange(64) * (5**0.5 - 1) / 2 % 1
 """Where a large array is looked at. Even steps could meet the same column of every row."""
-MOST_PARTS, DEEPEST = 16, 4
+MOST_PARTS, DEEPEST, LONGEST_TEXT = 16, 4, 1024
+_OUTLINED = np.generic, np.ndarray, torch.Tensor, dict, UserDict, list, tuple, range
 
 
 def _spots(size: int, whole: bool) -> np.ndarray:
@@ -23,8 +24,10 @@ def _spots(size: int, whole: bool) -> np.ndarray:
 
 
 def _outline(value: Any, whole: bool, depth: int) -> Any:
-    if value is None or isinstance(value, int | float | str | bytes):
-        return value
+    if value is None or issubclass(type(value), int | float | str | bytes):
+        return value if whole or not isinstance(value, str | bytes) else value[:LONGEST_TEXT]
+    if not issubclass(type(value), _OUTLINED) and not dataclasses.is_dataclass(type(value)):
+        return type(value).__name__
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, torch.Tensor) and is_plain(value):
@@ -40,8 +43,9 @@ def _outline(value: Any, whole: bool, depth: int) -> Any:
         return None
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         value = [getattr(value, field.name, None) for field in dataclasses.fields(value)]
-    elif isinstance(value, Mapping):
-        value = [*itertools.islice(value.items(), None if whole else MOST_PARTS)]
+    elif isinstance(value, dict | UserDict):
+        items = value.data.items() if isinstance(value, UserDict) else dict.items(value)
+        value = [*itertools.islice(items, None if whole else MOST_PARTS)]
         depth -= 1
     if isinstance(value, list | tuple | range):
         step = 1 if whole else 1 + len(value) // MOST_PARTS
@@ -62,12 +66,3 @@ def of_indices(indices: Any, after: int) -> int:
         except (TypeError, OverflowError):
             pass
     return fingerprint(indices, whole=True, after=after)
-
-
-def of_attributes(owner: Any, *, but: Any = None) -> int:
-    """It changes when an object counts its passes, or shuffles a list of its own."""
-    total = 0
-    for value in list(getattr(owner, "__dict__", {}).values()):
-        if value is not but or but is None:
-            total = fingerprint(value, after=total)
-    return total

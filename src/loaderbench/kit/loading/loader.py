@@ -14,7 +14,7 @@ from loaderbench.kit.loading import auto, trainers
 from loaderbench.kit.loading.failures import CannotResume, Skipped
 from loaderbench.kit.loading.migration import STATE_VERSION, upgraded
 from loaderbench.kit.loading.order import nested
-from loaderbench.kit.loading.passes import Passes
+from loaderbench.kit.loading.resuming import ResumablePasses
 
 Sample = TypeVar("Sample", covariant=True)
 _FURTHER_OPTIONS = "skip_errors", "sample_seed", "lookahead", "use_threads"
@@ -95,7 +95,7 @@ class DataLoader(torch.utils.data.DataLoader[Sample]):
             pin_memory_device=pin_memory_device,
         )
         self.in_order = in_order
-        self._passes = Passes()
+        self._passes = ResumablePasses()
 
     def _check_options(self, dataset: Any, workers: Any, init_fn: Any) -> None:
         for name in ("skip_errors", "lookahead"):

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.utils.data import BatchSampler
+from torch.utils.data import BatchSampler, IterableDataset
 
 from loaderbench.kit.loading import owned, seeds
 from loaderbench.kit.loading.failures import CannotResume
-from loaderbench.kit.loading.fingerprints import fingerprint, of_attributes, of_indices
+from loaderbench.kit.loading.fingerprints import fingerprint, of_indices
 
 Draw = tuple[int, Any]
 """A batch's number in its epoch, and its indices."""
@@ -68,6 +68,7 @@ class Order:
 
     def __init__(self, sampler: Any, generator: torch.Generator | None, dataset: Any) -> None:
         self._sampler, self._generator, self._dataset = sampler, generator, dataset
+        self._is_stream = isinstance(dataset, IterableDataset)
         self._samplers = list(nested(sampler))
         named = [generator, *(getattr(one, "generator", None) for one in self._samplers)]
         self._generators = [one for one in named if isinstance(one, torch.Generator)]
@@ -127,7 +128,7 @@ class Order:
         return None
 
     def _attributes(self) -> list[int]:
-        return [of_attributes(one, but=self._dataset) for one in self._samplers]
+        return [owned.attributes_fingerprint(self._sampler, but=self._dataset)]
 
     def _iterate(self) -> None:
         watched, sampler = self._watched, self._sampler
@@ -137,8 +138,9 @@ class Order:
             self._indices = iter(watched)
 
     def ending(self) -> dict[str, Any] | None:
-        """What the next pass has to know of this one, if the samplers have states."""
-        return self.state([]) | {"earlier": None} if self._after_first else None
+        """What the next pass has to know of this one, if the samplers carry anything over."""
+        has_changed = self._begun and self._begun["attributes_at_start"] != self._attributes()
+        return self.state([]) | {"earlier": None} if self._after_first or has_changed else None
 
     def begin(
         self, *, new_seed: bool, has_workers: bool, earlier: dict[str, Any] | None = None
@@ -146,7 +148,7 @@ class Order:
         """Returns the seed for new workers."""
         self._tells_position = bool(earlier and earlier["after_first"])
         self._begun = {
-            "earlier": earlier if self._tells_position else None,
+            "earlier": earlier,
             "how": {"new_seed": new_seed, "has_workers": has_workers},
             "at_start": self.chance(),
             "at_first_draw": None,
@@ -162,8 +164,7 @@ class Order:
         return seed
 
     def draw(self) -> Draw | None:
-        if not self.drawn and not self.ended:
-            assert self._begun
+        if not self.drawn and self._begun and not self._begun["at_first_draw"]:
             self._begun["at_first_draw"] = self.chance()
         try:
             self._last = next(self._indices)
@@ -171,6 +172,8 @@ class Order:
             self.ended = True
             return None
         self.drawn += 1
+        if self._is_stream:
+            return self.drawn - 1, self._last
         self._digest = of_indices(self._last, self._digest)
         if self.drawn <= 2:
             self._note_whether_states_tell_the_position()
@@ -211,8 +214,12 @@ class Order:
             "after_first": self._after_first if self._tells_position else None,
             "pending": [number for number, _ in pending],
         }
+        if self._is_stream:  # whose draws only ask for a batch
+            state |= {"drawn": 0, "pending": []}
         if state["after_first"]:
-            state |= {"earlier": None, "indices": [_plain(indices) for _, indices in pending]}
+            state["indices"] = [_plain(indices) for _, indices in pending]
+        if state["after_first"] or (self.drawn and not self._tells_position):
+            state["earlier"] = None  # the draws themselves show whether the pass has begun alike
         return state
 
     def _load(self, states: dict[str, Any] | None, *, between_passes: bool = False) -> None:
@@ -261,7 +268,10 @@ class Order:
         first, pending = state["after_first"], None
         if first:
             pending = list(zip(state["pending"], _rebuilt(state["indices"]), strict=True))
-        if first and not (state["has_run_out"] or is_over):
+        if self._is_stream:
+            self.restore(state["at_start"])
+            self.begin(**state["how"])
+        elif first and not (state["has_run_out"] or is_over):
             self._jump(state, state, state["now"], state["drawn"])
         elif not (first and self._reaches_from(first, state)):
             self._restart(state)
@@ -296,8 +306,8 @@ class Order:
             return
         unchanged = state["attributes"] in (state["attributes_at_start"], self._attributes())
         matters = state["states"] is not None or not unchanged
-        runs_out = runs_out and not state["ended"]
-        if matters or runs_out:
+        runs_out = runs_out and not (state["ended"] or self._is_stream)
+        if not self._is_stream and (matters or runs_out):
             try:
                 self.go_to(state, is_over=True)
             except CannotResume:

@@ -4,6 +4,7 @@ import collections
 import copy
 import random
 import types
+import weakref
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -20,6 +21,16 @@ _NOT_SEARCHED = str, int, float, type, types.ModuleType, types.FunctionType, np.
 LONGEST_LIST, MOST_OBJECTS = 64, 1000
 """A longer list holds data. Searching it would be slow, and would copy its pages into a worker."""
 
+_loaded_streams: weakref.WeakSet[Any] = weakref.WeakSet()
+
+
+def attributes(value: Any) -> Any:
+    """No code of the object's runs."""
+    try:
+        return object.__getattribute__(value, "__dict__")
+    except AttributeError:
+        return {}
+
 
 def parts(owner: Any, *, but: Any = None) -> Iterator[tuple[str, Any]]:
     """`owner` and the objects inside it, the nearest first, each with its path."""
@@ -27,13 +38,12 @@ def parts(owner: Any, *, but: Any = None) -> Iterator[tuple[str, Any]]:
     while waiting:
         path, value = waiting.popleft()
         yield path, value
-        inside: Any = value if type(value) in (dict, list, tuple) else None
-        if inside is None:
-            inside = getattr(value, "__dict__", {})
-        elif len(inside) > LONGEST_LIST:
+        if type(value) not in (dict, list, tuple):
+            inside = attributes(value)
+        elif len(inside := value) > LONGEST_LIST:
             continue
         for key, part in list(inside.items() if hasattr(inside, "items") else enumerate(inside)):
-            is_new = id(part) not in seen and not isinstance(part, _NOT_SEARCHED)
+            is_new = id(part) not in seen and not issubclass(type(part), _NOT_SEARCHED)
             if is_new and len(seen) < MOST_OBJECTS and isinstance(key, str | int):
                 seen.add(id(part))
                 waiting.append((f"{path}.{key}", part))
@@ -44,7 +54,20 @@ def generators(owner: Any, *, but: Any = None) -> dict[str, Any]:
         path: part
         for path, part in parts(owner, but=but)
         if issubclass(type(part), GENERATORS) and not isinstance(part, random.SystemRandom)
+        if not isinstance(part, torch.Generator) or part.device.type == "cpu"
     }
+
+
+def attributes_fingerprint(owner: Any, *, but: Any = None) -> int:
+    """It changes when the owner, or an object in it, counts its passes or shuffles its own list."""
+    total, streams = 0, list[str]()
+    for path, part in parts(owner, but=but):
+        if is_hugging_face_stream(part):  # which starts each pass afresh
+            streams.append(f"{path}.")
+        if not f"{path}.".startswith(tuple(streams)):
+            for value in list(attributes(part).values()):
+                total = total if value is but else fingerprint(value, after=total)
+    return total
 
 
 def _without_arrays(state: Any) -> Any:
@@ -87,6 +110,7 @@ def load(owner: Any, state: Any) -> None:
     if not has_state(owner):
         raise CannotResume(f"{type(owner).__name__} had a state then, and has no load_state_dict")
     owner.load_state_dict(copy.deepcopy(state))
+    _loaded_streams.update(part for _, part in parts(owner) if is_hugging_face_stream(part))
 
 
 def is_in_state(owner: Any, state: Any) -> bool:
@@ -134,6 +158,7 @@ def loses_its_buffer(dataset: Any) -> bool:
 
 def forget_loaded_state(dataset: Any) -> None:
     """A Hugging Face stream would begin every later pass of the same epoch where it resumed."""
-    for _, part in parts(dataset):
-        if is_hugging_face_stream(part):
+    for _, part in parts(dataset) if _loaded_streams else ():
+        if is_hugging_face_stream(part) and part in _loaded_streams:
+            _loaded_streams.discard(part)
             part.load_state_dict(None)

@@ -39,6 +39,11 @@ class Place(NamedTuple):
     changes_itself: bool = False
     """Whether a pass changes the Dataset's attributes, so that the next one may depend on it."""
 
+    @property
+    def leads_on(self) -> bool:
+        """Whether the next pass is best reached from the end of this one."""
+        return self.changes_itself if self.tells_position is None else self.tells_position
+
     def after(self, changes: Changes) -> "Place":
         place = self._replace(**changes)
         if not (latest := changes.get("latest")):
