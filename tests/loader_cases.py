@@ -53,6 +53,7 @@ STACKABLE = [
     lambda i: collections.OrderedDict(x=large(i).repeat(2).bfloat16(), flag=i % 2 == 0),
     lambda i: [large(i).double() if i % 3 == 0 else large(i), b"bytes", torch.tensor(noise())],
     lambda i: (np.full(3, noise()), large(i)[:5000]),
+    lambda i: (np.full((2, 3), i).T, np.array(i), np.ones(2, "f4" if i % 2 else "f8")),
     lambda i: large(i)[:: 1 + (i == 5)],  # ragged at one sample, which is an error
 ]
 UNSTACKABLE = [

@@ -89,7 +89,7 @@ def test_views_of_a_large_storage_keep_their_values_and_leave_the_rest_behind(ch
     whole = torch.arange(2.0**20).view(4, -1)
     part = whole[:, 5 : 5 + 8 * step]
     tensors = [view(part) for view in chosen] + [whole[:, 7::step][:, :8], whole[3, 11:20]]
-    stretches, layouts = views.taken_apart(tensors)
+    stretches, layouts = views.taken_apart(tensors, {})
     arrived = views.put_together([bytearray(one) for one in stretches], layouts)
     assert cases.described(arrived) == cases.described(tensors)
     used = sum(one.numel() * one.element_size() for one in tensors)

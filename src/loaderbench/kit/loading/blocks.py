@@ -4,6 +4,7 @@ New memory costs a page fault for every 4 KiB, which can outweigh the reading of
 """
 
 import collections
+import ctypes
 import itertools
 import math
 import os
@@ -62,8 +63,8 @@ def as_tensor(buffer: Any, dtype: torch.dtype, shape: Sequence[int]) -> torch.Te
     return tensor
 
 
-def address_of(buffer: Any) -> int:
-    return int(np.frombuffer(buffer, np.uint8).__array_interface__["data"][0])
+def address_of(writable: Any) -> int:
+    return ctypes.addressof(ctypes.c_char.from_buffer(writable))
 
 
 @dataclass(eq=False)

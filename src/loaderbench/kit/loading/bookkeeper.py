@@ -30,6 +30,7 @@ class Bookkeeper:
         self.is_stream = isinstance(dataset, IterableDataset)
         self.uses_state = not (self.is_stream and owned.loses_its_buffer(dataset))
         self._generators = owned.generators(dataset)
+        self._dataset_has_state = self.uses_state and owned.has_state(dataset)
         self._tells_position: bool | None = owned.is_hugging_face_stream(dataset) or None
         self._follows_a_pass = bool(earlier and earlier.leads_on)
         """Until a batch is read, the end of that pass says best where such a Dataset stands."""
@@ -66,7 +67,7 @@ class Bookkeeper:
             return pickle.dumps({"generators": states["generators"], "error": why})
 
     def _has_state(self) -> bool:
-        return self.uses_state and (self._iterator is not None or owned.has_state(self.dataset))
+        return self._dataset_has_state or self._iterator is not None
 
     def _follow(self, fetcher: Fetcher) -> None:
         """A stream with a state is kept past a `break`, as closing it might change that state."""
@@ -137,8 +138,11 @@ class Bookkeeper:
     def _note_batch(self, result: Result, *, ended: bool) -> None:
         is_marked = False
         if not result.exhausted:
-            self._changes["batches"] = self._batches = self._batches + 1
-            if is_marked := self._batches & (self._batches - 1) == 0:
+            self._batches += 1
+            is_marked = self._batches & (self._batches - 1) == 0
+            if is_marked or self.in_worker:
+                self._changes["batches"] = self._batches
+            if is_marked:
                 self._changes["marks"] = self._marks = (*self._marks, fingerprint(result.batch))
         if is_marked or ended:
             self._generators = owned.generators(self.dataset)
@@ -147,7 +151,7 @@ class Bookkeeper:
         if ended:
             self._changes["ended"], self._is_reading = True, False
             self._iterator = self._iterator if self._iterator is self.dataset else None
-        elif self._has_state() and self._tells_position is not False:
+        elif self._iterator is not None and self._tells_position is not False:
             self._drop_anchor(is_marked)
         if self.in_worker:
             self._note_saved(of_dataset=ended or self._tells_position is False)
@@ -175,9 +179,9 @@ class Bookkeeper:
             return {}
         saved = self._pickled(self._states())
         if not (self._is_reading and self._batches and self._has_state()):
-            return self._changes | {"saved": saved}
+            return self._changes | {"saved": saved, "batches": self._batches}
         anchor = Anchor(self._batches, seeds.random_state(), saved)
-        return self._changes | {"saved": saved, "latest": anchor}
+        return self._changes | {"saved": saved, "batches": self._batches, "latest": anchor}
 
     def look_again(self) -> None:
         self._generators = owned.generators(self.dataset)

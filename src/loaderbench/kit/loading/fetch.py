@@ -1,5 +1,6 @@
 """Reading and collating the samples of one batch, wherever that runs."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -10,6 +11,9 @@ from loaderbench.kit.loading.failures import Skipped, blame
 from loaderbench.kit.loading.places import Changes
 from loaderbench.kit.loading.seeds import seed_from
 from loaderbench.kit.loading.stacking import Stacker
+
+PLAIN_BATCHES = 16
+"""After a sample with no large array, so many batches are read before one is looked for again."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,8 @@ class Fetcher:
         self._iterable = isinstance(job.dataset, IterableDataset)
         self._reads_together = job.batched and reads_together(job.dataset)
         self.stream: Iterator[Any] | None = None
-        self._position = 0
+        self._position = self._plain_batches = 0
+        self._is_plain = job.sample_seed is None and not job.skips_errors
 
     def begin_epoch(self) -> None:
         if self._iterable:
@@ -70,10 +75,12 @@ class Fetcher:
         indices = task.indices if job.batched else [task.indices]
         try:
             if self._iterable:
-                samples = self._gather(self._next_samples(len(indices)), len(indices))
+                samples = self._next_batch(len(indices))
                 result.exhausted = not samples or (job.drop_last and len(samples) < len(indices))
             elif self._reads_together:
                 samples = self._read_together(task, result.skipped)
+            elif self._is_plain and not self._may_place():
+                samples = self._read_plainly(indices)
             else:
                 indices = indices if hasattr(indices, "__len__") else list(indices)
                 read = self._read_each(task.epoch, indices, job.dataset.__getitem__, result.skipped)
@@ -83,7 +90,8 @@ class Fetcher:
         except Exception as error:
             result.error = error
         finally:
-            self._stacker.begin(0)
+            if self._stacker.found_large_arrays:
+                self._stacker.begin(0)
         return result
 
     def _collate(self, task: Task, samples: Any) -> Any:
@@ -93,6 +101,37 @@ class Fetcher:
             return self._stacker.collate(samples)
         return self._job.collate_fn(samples if self._job.batched else samples[0])
 
+    def _may_place(self) -> bool:
+        self._plain_batches -= 1
+        return self._stacks and self._plain_batches < 0
+
+    def _read_plainly(self, indices: Any) -> list[Any]:
+        dataset, samples, index = self._job.dataset, [], None
+        try:
+            for index in indices:
+                samples.append(dataset[index])
+        except StopIteration as error:  # which would end the epoch without a word
+            raise RuntimeError(f"sample {index!r} raised StopIteration") from error
+        except Exception as error:
+            blame(error, index)
+            raise
+        return samples
+
+    def _next_batch(self, count: int) -> list[Any]:
+        if self.stream is None or self._may_place():
+            return self._gather(self._next_samples(count), count)
+        samples: list[Any] = []
+        try:
+            samples.extend(map(next, itertools.repeat(self.stream, count)))
+        except Exception as error:
+            blame(error, self._position + len(samples))
+            raise
+        finally:
+            self._position += len(samples)
+        if len(samples) < count:
+            self.stream = None
+        return samples
+
     def _gather(self, samples: Iterator[Any], most: int) -> list[Any]:
         gathered: list[Any] = []
         if self._stacks:
@@ -100,6 +139,7 @@ class Fetcher:
             for sample in samples:
                 if not gathered and not self._stacker.pays_for(sample):
                     gathered.append(sample)
+                    self._plain_batches = PLAIN_BATCHES
                     break
                 gathered.append(self._stacker.place(sample, len(gathered)))
                 del sample  # so that the next one gets its memory

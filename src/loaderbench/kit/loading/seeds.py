@@ -4,6 +4,7 @@ import ctypes
 import hashlib
 import pickle
 import random
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -28,10 +29,6 @@ def _numpy_state() -> Any:
     return (state[0], state[1].tobytes().hex(), *state[2:]) if isinstance(state, tuple) else state
 
 
-def random_state() -> RandomState:
-    return generator_state(torch.default_generator), random.getstate(), _numpy_state()
-
-
 def _twister_bytes() -> bytes | None:
     """The words and position of NumPy's global generator, which `get_state` is slow to copy."""
     bits = np.random.get_bit_generator() if hasattr(np.random, "get_bit_generator") else None
@@ -40,23 +37,57 @@ def _twister_bytes() -> bytes | None:
     return ctypes.string_at(bits.ctypes.state_address, 4 * (624 + 1))
 
 
+def _python_bytes() -> tuple[bytes, float | None]:
+    """The memory of Python's global generator, of which `getstate` makes 625 numbers."""
+    generator: Any = random._inst
+    header = object.__basicsize__
+    size = random.Random.__mro__[1].__basicsize__ - header
+    return ctypes.string_at(id(generator) + header, size), generator.gauss_next
+
+
+def _may_hold_a_normal(numpy_state: Any) -> bool:
+    return not isinstance(numpy_state, tuple) or bool(numpy_state[3])
+
+
 class RandomStateWatch:
     def __init__(self) -> None:
-        self._state: RandomState = (None, None, None)
-        self._twister: bytes | None = None
+        self._seen: tuple[Any, ...] = (None, None, None)
+        self.state: list[Any] = [None, None, None]
 
     def news(self) -> RandomState | None:
-        """The state, if it has changed since the last call."""
-        numpy_state, twister = self._state[2], _twister_bytes()
+        """The state, if it may have changed since the last call."""
+        seen = torch.get_rng_state().numpy().tobytes(), _python_bytes(), _twister_bytes()
+        before, state = self._seen, list(self.state)
+        numpy_state = state[2]
         # NumPy draws normal values in pairs, and hands out the second without a further draw.
-        if twister is None or twister != self._twister or numpy_state[3]:
-            numpy_state, self._twister = _numpy_state(), twister
-        state = torch.get_rng_state().numpy().tobytes(), random.getstate(), numpy_state
-        changed, self._state = state != self._state, state
-        return (state[0].hex(), *state[1:]) if changed else None
+        if seen[2] is None or seen[2] != before[2] or _may_hold_a_normal(numpy_state):
+            state[2] = _numpy_state()
+        if seen == before and isinstance(numpy_state, tuple) and state[2] == numpy_state:
+            return None
+        if seen[0] != before[0]:
+            state[0] = seen[0].hex()
+        if seen[1] != before[1]:
+            state[1] = random.getstate()
+        self._seen, self.state = seen, state
+        return tuple(state)
+
+
+class _OfThisThread(threading.local):
+    def __init__(self) -> None:
+        self.watch = RandomStateWatch()
+
+
+_own = _OfThisThread()
+
+
+def random_state() -> RandomState:
+    """Only the generators that have been drawn from are copied again."""
+    _own.watch.news()
+    return tuple(_own.watch.state)
 
 
 def set_random_state(state: RandomState) -> None:
+    _own.watch = RandomStateWatch()  # which could not see a waiting normal value come back
     torch_state, python_state, numpy_state = state
     set_generator_state(torch.default_generator, torch_state)
     random.setstate((python_state[0], tuple(python_state[1]), python_state[2]))

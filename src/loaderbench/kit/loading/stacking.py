@@ -78,6 +78,7 @@ class Stacker:
     def __init__(self, blocks: BlockPool, *, in_worker: bool) -> None:
         self._blocks, self._in_worker = blocks, in_worker
         self._usual_stack = default_collate_fn_map[torch.Tensor]
+        self._usual_array_stack = default_collate_fn_map[np.ndarray]
         self._columns: dict[tuple[Any, ...], torch.Tensor] = {}
         self.begin(0)
 
@@ -137,6 +138,23 @@ class Stacker:
         if not (self._in_worker and is_plain(first)):
             return self._usual_stack(tensors, collate_fn_map=collate_fn_map)
         return torch.stack(tuple(tensors), out=self._empty(len(tensors), first))
+
+    def stack_arrays(self, arrays: Sequence[Any], *, collate_fn_map: Any = None) -> Any:
+        """For a worker. Like arrays are joined in one call, where torch makes a tensor of each."""
+        first, usual = arrays[0], self._usual_array_stack
+        is_usual = all(one.__module__.startswith("torch.") for one in (usual, self._usual_stack))
+        if (
+            not is_usual
+            or self._columns
+            or (collate_fn_map or {}).get(torch.Tensor) != self.stack
+            or {type(one) for one in arrays} != {np.ndarray}
+            or len({(one.shape, one.dtype) for one in arrays}) > 1
+            or not (first.ndim and first.size and first.dtype.kind in "biuf")
+        ):
+            return usual(arrays, collate_fn_map=collate_fn_map)
+        batch = self._empty(len(arrays), torch.as_tensor(first))
+        np.concatenate(arrays, out=batch.numpy().reshape(-1, *first.shape[1:]))
+        return batch
 
     def _empty(self, rows: int, like: torch.Tensor) -> torch.Tensor:
         shape = (rows, *like.shape)

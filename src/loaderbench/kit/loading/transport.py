@@ -128,14 +128,14 @@ class Sender:
         pickler.tensors = []
         pickler.dump(batch)
         batch_bytes, batch_buffers = file.tell(), len(large)
-        stretches, layouts = views.taken_apart(pickler.tensors)
+        stretches, layouts = views.taken_apart(pickler.tensors, self.blocks.fresh)
         buffers = [pickle.PickleBuffer(stretch) for stretch in stretches]
         pickle.dump((buffers, layouts), file, 5, buffer_callback=stays_inside)
         body = file.getvalue() if file.tell() < LEAST_BYTES else self._share(file.getbuffer())
         return body, [self._share(buffer) for buffer in large], batch_bytes, batch_buffers
 
     def _share(self, buffer: memoryview) -> Span:
-        block = self.blocks.fresh.pop(address_of(buffer), None)
+        block = None if buffer.readonly else self.blocks.fresh.pop(address_of(buffer), None)
         if block is None:
             copy = self.blocks.take(len(buffer))
             copy[:] = buffer

@@ -5,12 +5,12 @@ batch, so a small view of a large storage, such as one row of a data set, goes w
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
 
-from loaderbench.kit.loading.blocks import LEAST_BYTES, tie
+from loaderbench.kit.loading.blocks import LEAST_BYTES, Block, tie
 
 MOST_STORAGE = 2
 """A storage is sent whole if it is at most this many times what the batch uses of it."""
@@ -59,7 +59,14 @@ def _bytes_of(tensor: torch.Tensor) -> memoryview:
     )
 
 
-def taken_apart(tensors: Sequence[torch.Tensor]) -> tuple[list[memoryview], list[Layout]]:
+def _fills_its_storage(tensor: torch.Tensor, size: int) -> bool:
+    return tensor.is_contiguous() and tensor.numel() * tensor.element_size() == size
+
+
+def taken_apart(
+    tensors: Sequence[torch.Tensor], blocks: Mapping[int, Block]
+) -> tuple[list[memoryview], list[Layout]]:
+    """`blocks` are those that a storage may be, by their addresses."""
     stretches: list[memoryview] = []
     layouts: dict[int, Layout] = {}
 
@@ -75,10 +82,10 @@ def taken_apart(tensors: Sequence[torch.Tensor]) -> tuple[list[memoryview], list
             by_storage.setdefault((storage.data_ptr(), storage.nbytes()), []).append(number)
         else:
             layouts[number] = -1, str(tensor.dtype), 0, tuple(tensor.shape), tensor.stride()
-    for (_, size), numbers in by_storage.items():
+    for (address, size), numbers in by_storage.items():
         first = tensors[numbers[0]]
-        memory = _bytes_of(first)
-        if first.is_contiguous() and first.numel() * first.element_size() == size:
+        memory = blocks[address].memory.data[:size] if address in blocks else _bytes_of(first)
+        if _fills_its_storage(first, size):
             stretches.append(memory)
             for number in numbers:
                 add(number, tensors[number], 0)

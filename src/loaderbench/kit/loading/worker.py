@@ -58,6 +58,7 @@ class _Worker:
         stacker = Stacker(self._sender.blocks, in_worker=True)
         # So that `default_collate` uses the blocks, also where a `collate_fn` calls it.
         private.default_collate_fn_map[torch.Tensor] = stacker.stack
+        private.default_collate_fn_map[np.ndarray] = stacker.stack_arrays
         self._fetcher = Fetcher(job, stacker)
         self._epoch: int | None = None
         self._init_error: Exception | None = None
