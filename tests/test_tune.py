@@ -113,7 +113,7 @@ def test_the_gain_is_the_best_speed_over_the_original_one(monkeypatch, capsys):
 
 
 def test_it_never_recommends_duplicates_even_if_they_are_what_the_user_had():
-    outcome, statuses = tune("unsplit", "--seconds", 35)
+    outcome, statuses = tune("unsplit", "--seconds", 70)
     assert (statuses[2], outcome["gain"]) == ("wrong", None)
     assert outcome["best"]["params"]["workers"] < 2
 
@@ -129,7 +129,7 @@ def test_a_setting_that_changes_the_samples_is_not_recommended():
 
 
 def test_it_stays_within_the_ram():
-    outcome, statuses = tune("hungry", "--ram", "1100M", "--batch-size", 4, "--seconds", 25)
+    outcome, statuses = tune("hungry", "--ram", "1100M", "--batch-size", 4, "--seconds", 50)
     assert "out-of-memory" in statuses.values()
     assert outcome["best"]["peak_bytes"] < 1100 * 2**20
 

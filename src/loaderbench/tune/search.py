@@ -95,7 +95,9 @@ class Search:
 
     def _has_time(self) -> bool:
         usual = statistics.median(t.wall_s for trials in self.trials.values() for t in trials)
-        self.out_of_time |= time.monotonic() + (1 + CHECK_TRIALS) * usual > self.deadline
+        needs_a_check = self.best() not in (None, self.theirs)
+        trials = 1 + CHECK_TRIALS * needs_a_check
+        self.out_of_time |= time.monotonic() + trials * usual > self.deadline
         return not self.out_of_time
 
     def _keep(self, settings: Settings, trial: Trial) -> None:
