@@ -18,9 +18,9 @@ from torch.utils.data import DataLoader, IterableDataset, default_collate
 
 from loaderbench.kit.loading.blocks import BlockPool
 from loaderbench.kit.loading.fetch import reads_together
+from loaderbench.kit.loading.order import length_of
 from loaderbench.kit.loading.private import pin_memory
 from loaderbench.kit.loading.thread_pool import ThreadPool
-from loaderbench.kit.loading.trainers import length_of
 
 
 class SampleError(RuntimeError):
@@ -227,10 +227,11 @@ class ThreadLoader:
         """Each batch that the threads have been given, and a witness while one is needed."""
         direct, layout, witness = _own_read_into(self.dataset), None, None
         blocks = self._blocks = self._blocks or BlockPool()
+        reads_whole_batches = not direct and reads_together(self.dataset)
         for indices in order:
             if not indices:
                 raise ValueError("the batch sampler gave an empty batch")
-            if not direct and reads_together(self.dataset):
+            if reads_whole_batches:
                 whole = _WholeBatch(indices)
                 pool.calls.put((whole.load, (self.dataset, self._pin)))
                 yield whole, None

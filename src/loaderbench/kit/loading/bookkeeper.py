@@ -9,7 +9,7 @@ from torch.utils.data import IterableDataset
 from loaderbench.kit.loading import owned, seeds
 from loaderbench.kit.loading.fetch import Fetcher, Result, Task
 from loaderbench.kit.loading.fingerprints import fingerprint
-from loaderbench.kit.loading.places import Anchor, Changes, Place
+from loaderbench.kit.loading.places import Anchor, Changes, Place, has_mark
 
 CHEAP_S = 1e-3
 """A worker saves a stream's state after every batch if that takes less than this."""
@@ -101,7 +101,7 @@ class Bookkeeper:
 
     def go_on_from(self, place: Place, fetcher: Fetcher) -> None:
         """After the Dataset has been put back to `place`."""
-        self._generators = owned.generators(self.dataset)
+        self.look_again()
         self._batches, self._marks = place.batches, place.marks
         self._tells_position = place.tells_position
         if self.is_stream:
@@ -116,7 +116,7 @@ class Bookkeeper:
             if self.in_worker:
                 self._batches += 1
                 if self._batches == 1:  # the first sample may have made some
-                    self._generators = owned.generators(self.dataset)
+                    self.look_again()
                 self._note_saved(of_dataset=True)
         else:
             if not self._batches and not self.in_worker:
@@ -139,13 +139,13 @@ class Bookkeeper:
         is_marked = False
         if not result.exhausted:
             self._batches += 1
-            is_marked = self._batches & (self._batches - 1) == 0
+            is_marked = has_mark(self._batches)
             if is_marked or self.in_worker:
                 self._changes["batches"] = self._batches
             if is_marked:
                 self._changes["marks"] = self._marks = (*self._marks, fingerprint(result.batch))
         if is_marked or ended:
-            self._generators = owned.generators(self.dataset)
+            self.look_again()
             if self._attributes not in (None, owned.attributes_fingerprint(self.dataset)):
                 self._changes["changes_itself"] = True
         if ended:
@@ -184,4 +184,5 @@ class Bookkeeper:
         return self._changes | {"saved": saved, "batches": self._batches, "latest": anchor}
 
     def look_again(self) -> None:
+        """Reading may have made generators that the Dataset did not have before."""
         self._generators = owned.generators(self.dataset)

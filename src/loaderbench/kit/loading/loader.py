@@ -13,7 +13,7 @@ from torch.utils.data import IterableDataset, IterDataPipe, MapDataPipe
 from loaderbench.kit.loading import auto, trainers
 from loaderbench.kit.loading.failures import CannotResume, Skipped
 from loaderbench.kit.loading.migration import STATE_VERSION, upgraded
-from loaderbench.kit.loading.order import nested
+from loaderbench.kit.loading.order import samplers_of, tell_epoch
 from loaderbench.kit.loading.resuming import ResumablePasses
 
 Sample = TypeVar("Sample", covariant=True)
@@ -165,9 +165,7 @@ class DataLoader(torch.utils.data.DataLoader[Sample]):
     def set_epoch(self, epoch: int) -> None:
         """Say which epoch the next pass is. It is passed on to the samplers and the Dataset."""
         self._passes.told_epoch = epoch
-        for part in (*nested(self.batch_sampler), *nested(self.sampler), self.dataset):
-            if hasattr(part, "set_epoch"):
-                part.set_epoch(epoch)
+        tell_epoch([*samplers_of(self), self.dataset], epoch)
 
     def state_dict(self) -> dict[str, Any]:
         """Where the loader stands, in plain values. Its "epoch" is that of the next batch."""

@@ -56,7 +56,7 @@ def upgraded(state: dict[str, Any], loader: Any, *, is_stream: bool) -> dict[str
     for moment in ("at_start", "at_first_draw", "now"):
         order[moment]["owned"] = {}
     order |= dict.fromkeys(["earlier", "states", "states_at_start", "after_first", "digest"])
-    order |= {"attributes": [], "attributes_at_start": [], "has_run_out": order["ended"]}
+    order |= {"attributes": 0, "attributes_at_start": 0, "has_run_out": order["ended"]}
     order["pending"] = old["pending"]
     reads_again = is_stream and not new["complete"]
     places = [Place(random) for random in old["workers_at_start" if reads_again else "workers"]]

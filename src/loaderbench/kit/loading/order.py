@@ -27,6 +27,23 @@ def nested(sampler: Any) -> Iterator[Any]:
         sampler = getattr(sampler, "sampler", None) if inner is None else inner
 
 
+def samplers_of(loader: Any) -> list[Any]:
+    return [*nested(loader.batch_sampler), *nested(loader.sampler)]
+
+
+def tell_epoch(listeners: list[Any], epoch: int) -> None:
+    for listener in listeners:
+        if hasattr(listener, "set_epoch"):
+            listener.set_epoch(epoch)
+
+
+def length_of(loader: Any) -> int | None:
+    try:
+        return len(loader)
+    except (TypeError, NotImplementedError):
+        return None
+
+
 def _plain(indices: Any) -> Any:
     """`torch.load` refuses NumPy's types."""
     if type(indices) in (list, tuple):
@@ -127,8 +144,8 @@ class Order:
             )
         return None
 
-    def _attributes(self) -> list[int]:
-        return [owned.attributes_fingerprint(self._sampler, but=self._dataset)]
+    def _attributes(self) -> int:
+        return owned.attributes_fingerprint(self._sampler, but=self._dataset)
 
     def _iterate(self) -> None:
         watched, sampler = self._watched, self._sampler

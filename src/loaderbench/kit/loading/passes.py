@@ -11,11 +11,11 @@ from loaderbench.kit.loading.blocks import BlockPool
 from loaderbench.kit.loading.bookkeeper import Bookkeeper
 from loaderbench.kit.loading.epoch import Epoch, Rules, Workers
 from loaderbench.kit.loading.local import InlinePool
-from loaderbench.kit.loading.order import Draw, Order
+from loaderbench.kit.loading.order import Draw, Order, length_of
 from loaderbench.kit.loading.pinning import can_pin
 from loaderbench.kit.loading.places import Place
 from loaderbench.kit.loading.progress import Progress
-from loaderbench.kit.loading.trainers import Accelerate, Script, length_of
+from loaderbench.kit.loading.trainers import Accelerate, Script
 
 State = dict[str, Any]
 
@@ -133,8 +133,9 @@ class Passes:
             self._count = max(self._count, self._trainer.iteration)
         places = places or [Place()] * max(1, loader.num_workers)
         steps: Any = collections.deque(maxlen=self._trainer.most_unused * 2)
-        self.progress = Progress(self._count, order, workers.base_seed, places, keeper, steps)
-        self.progress.turn = turn
+        self.progress = Progress(
+            self._count, order, workers.base_seed, places, keeper, steps, turn=turn
+        )
         self._count += 1
         rules = Rules(
             workers=loader.num_workers,

@@ -9,6 +9,11 @@ Changes = dict[str, Any]
 """Fields of a `Place`."""
 
 
+def has_mark(batch: int) -> bool:
+    """Whether a place keeps the fingerprint of the batch with this number, counted from 1."""
+    return batch & (batch - 1) == 0
+
+
 class Anchor(NamedTuple):
     """A point that a stream can be put back to, and read on from."""
 

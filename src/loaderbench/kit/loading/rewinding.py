@@ -8,7 +8,7 @@ from loaderbench.kit.loading.bookkeeper import Bookkeeper
 from loaderbench.kit.loading.failures import CannotResume
 from loaderbench.kit.loading.fetch import Fetcher, Task
 from loaderbench.kit.loading.fingerprints import fingerprint
-from loaderbench.kit.loading.places import Anchor, Place
+from loaderbench.kit.loading.places import Anchor, Place, has_mark
 
 COMPARED_BATCHES = 8
 
@@ -113,7 +113,7 @@ class _Stream:
             result = self._fetcher.fetch(self._task)
             if result.exhausted:
                 return [*marks, -1]
-            if number & (number - 1) == 0:
+            if has_mark(number):
                 marks.append(fingerprint(result.batch))
                 if not anchor.batches and number == 1 and marks[0] != place.marks[0]:
                     break

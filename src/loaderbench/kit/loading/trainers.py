@@ -15,7 +15,7 @@ from typing import Any
 import torch.distributed
 
 from loaderbench.kit.loading import owned
-from loaderbench.kit.loading.order import nested
+from loaderbench.kit.loading.order import samplers_of, tell_epoch
 
 _ACCELERATE = "accelerate.data_loader"
 
@@ -26,13 +26,6 @@ def _callers(module_ending: str) -> Iterator[FrameType]:
         if str(frame.f_globals.get("__name__")).endswith(module_ending):
             yield frame
         frame = frame.f_back
-
-
-def length_of(loader: Any) -> int | None:
-    try:
-        return len(loader)
-    except (TypeError, NotImplementedError):
-        return None
 
 
 class Script:
@@ -66,8 +59,7 @@ class Lightning(Script):
     longest_look, is_lightning = 0, True
 
     def __init__(self, loop: Any, loader: Any) -> None:
-        self._loop, self._samplers = weakref.ref(loop), list(nested(loader.sampler))
-        self._samplers += nested(loader.batch_sampler)
+        self._loop, self._samplers = weakref.ref(loop), samplers_of(loader)
         self._prefetched = getattr(getattr(loop, "_data_fetcher", None), "prefetch_batches", 0)
         self.most_unused = self._prefetched + 1
 
@@ -106,9 +98,8 @@ class Lightning(Script):
 
     def before_resuming(self, notes: dict[str, Any]) -> None:
         """Lightning would set the epoch only after the workers have drawn their first indices."""
-        for sampler in self._samplers:
-            if "next_epoch" in notes and hasattr(sampler, "set_epoch"):
-                sampler.set_epoch(notes["next_epoch"])
+        if "next_epoch" in notes:
+            tell_epoch(self._samplers, notes["next_epoch"])
 
 
 def _nothing() -> None:
