@@ -5,6 +5,8 @@ import os
 import signal
 import subprocess
 import sys
+import time
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,6 +24,7 @@ from loaderbench.stored.journal import read_journals
 from loaderbench.stored.metrics import METRICS
 from loaderbench.stored.schema import Case, Trial
 from loaderbench.supervisor.heat import can_be_sliced
+from loaderbench.system import freezing
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="slices are for Linux")
 
@@ -46,12 +49,34 @@ def test_trees_take_turns_and_each_clock_counts_only_its_own(faulty, monkeypatch
 
 
 @linux_only
+def test_a_worker_that_is_forked_while_its_tree_stops_goes_on_with_it():
+    forks = (
+        "import os; os.setpgid(0, 0); heap = b'1' * 2**28; print(flush=True)\n"
+        "while True: os.waitpid(os.fork() or os._exit(0), 0)"
+    )
+    starter = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {forks!r}])"
+    with subprocess.Popen([sys.executable, "-c", starter], stdout=subprocess.PIPE) as root:
+        root.stdout.readline()
+        [leader] = psutil.Process(root.pid).children()
+        try:
+            for _ in range(40):
+                freezing.stop_below(root.pid)
+                freezing.continue_below(root.pid)
+                time.sleep(0.02)
+                with suppress(psutil.NoSuchProcess):
+                    assert psutil.STATUS_STOPPED not in [p.status() for p in leader.children()]
+        finally:
+            os.killpg(leader.pid, signal.SIGKILL)
+
+
+@linux_only
 def test_stopped_trees_do_not_outlive_a_killed_run():
     options = sets(**TINY_SETTINGS | {"seconds": 100}, strategy="list", workers="0,1")
     run = subprocess.Popen([*COMMAND, "run", "metadata", *options])
 
     def stopped():
-        return [p for p in started_by_this_test() if p.status() == psutil.STATUS_STOPPED]
+        with suppress(psutil.NoSuchProcess):
+            return [p for p in started_by_this_test() if p.status() == psutil.STATUS_STOPPED]
 
     try:
         wait_until(stopped)

@@ -17,7 +17,7 @@ from loaderbench.stored.schema import Case, Sweep, Trial
 from loaderbench.supervisor import failures, launch
 from loaderbench.supervisor.bystanders import Bystanders
 from loaderbench.supervisor.guard import RamGuard, Stop
-from loaderbench.system import limits
+from loaderbench.system import freezing, limits
 from loaderbench.system.clock import RunningClock
 from loaderbench.system.keeper import supervised
 from loaderbench.system.memory import process
@@ -124,24 +124,18 @@ class Session:
         assert self.keeper.stdin
         self.keeper.stdin.close()
 
-    def _signal_tree(self, number: int) -> None:
-        """The trial leads a process group, which also takes in a worker that is just forking."""
-        for pid in process.descendants(self.keeper.pid):
-            with suppress(OSError):
-                (os.killpg if os.getpgid(pid) == pid else os.kill)(pid, number)
-
     def hold(self) -> None:
         """Stop every process of the tree, and its clock with them."""
         if not self._held:
-            self._signal_tree(signal.SIGSTOP)
             self._held = time.perf_counter(), time.process_time()
+            freezing.stop_below(self.keeper.pid)
 
     def release(self) -> None:
         if self._held:
             self._leave_out(time.perf_counter() - self._held[0])
             self._others_meter_cpu += time.process_time() - self._held[1]
             self._held = None
-            self._signal_tree(signal.SIGCONT)
+            freezing.continue_below(self.keeper.pid)
 
     def _leave_out(self, seconds: float) -> None:
         self.clock.leave_out(seconds)

@@ -1,0 +1,37 @@
+"""Stopping all the processes below one, and letting them go on."""
+
+import os
+import signal
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from loaderbench.system.memory.process import descendants
+
+PATIENCE_S = 2
+
+
+def _signal_below(root: int, number: int) -> None:
+    """A trial leads a process group, which also takes in a worker that is just being forked."""
+    for pid in descendants(root):
+        with suppress(OSError):
+            (os.killpg if os.getpgid(pid) == pid else os.kill)(pid, number)
+
+
+def _is_running(pid: int) -> bool:
+    with suppress(OSError):
+        stats = (path.read_bytes() for path in Path(f"/proc/{pid}/task").glob("*/stat"))
+        return any(stat.rpartition(b") ")[2][:1] == b"R" for stat in stats)
+    return False
+
+
+def stop_below(root: int) -> None:
+    """It waits for any fork to end: a child that is born after the next SIGCONT stays stopped."""
+    _signal_below(root, signal.SIGSTOP)
+    deadline = time.monotonic() + PATIENCE_S
+    while any(map(_is_running, descendants(root))) and time.monotonic() < deadline:
+        time.sleep(0.0005)
+
+
+def continue_below(root: int) -> None:
+    _signal_below(root, signal.SIGCONT)
