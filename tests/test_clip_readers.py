@@ -12,7 +12,7 @@ import users_files
 from support import runnable
 
 from loaderbench import workloads
-from loaderbench.kit.inspection import ReadOptions
+from loaderbench.kit.files.inspection import ReadOptions
 
 soundfile = pytest.importorskip("soundfile")
 clips = pytest.importorskip("loaderbench.kit.clips")

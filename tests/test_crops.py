@@ -6,7 +6,8 @@ import torch
 from PIL import Image
 from torchvision import transforms
 
-from loaderbench.kit import DataError, turbojpeg
+from loaderbench.kit import DataError
+from loaderbench.kit.codecs import turbojpeg
 from loaderbench.kit.crops import decode_crop, random_box, read_random_crop
 from loaderbench.kit.images import open_upright
 

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from loaderbench.kit import DataError, centre_crop, converted, find_arrays, find_tables, read_lines
 from loaderbench.kit.parsers import parse_loadtxt, parse_vectorised
-from loaderbench.kit.table_files import TableLayout
-from loaderbench.kit.tables import Dialect
+from loaderbench.kit.tables.dialect import Dialect
+from loaderbench.kit.tables.folder import TableLayout
 from loaderbench.suite import catalog
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -109,7 +109,7 @@ def test_arrays_are_stored_in_a_dtype_that_holds_them_all(dtypes, stored):
 
 def test_an_npz_of_several_arrays_needs_a_key_and_a_crop_has_to_fit():
     np.savez("pair.npz", image=np.ones(4), mask=np.ones(2))
-    with pytest.raises(DataError, match=r"pair\.npz: .*image, mask.*`key`"):
+    with pytest.raises(DataError, match=r"pair\.npz: .*image, mask.*`key="):
         find_arrays(".")
     assert find_arrays(".", "mask")[2] == (2,)
     with pytest.raises(ValueError, match=r"shape \(2,\) has no middle of \(3,\)"):

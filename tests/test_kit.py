@@ -14,8 +14,8 @@ from PIL import Image
 
 from loaderbench.kit import PackedArrays, SharedDict, SharedList, borrow_npy, pack
 from loaderbench.kit.decode import decode_image
-from loaderbench.kit.packed import PackError
 from loaderbench.kit.samples import ArraySamples
+from loaderbench.kit.sharing.packed import PackError
 
 items = st.lists(
     st.one_of(st.text(st.characters()), st.binary(), st.dictionaries(st.text(), st.integers()))
@@ -159,11 +159,32 @@ def test_a_view_is_stored_without_the_rest_of_its_tensor(item_of):
     assert repr(shared[1]) == repr(items[1])
 
 
-@given(st.dictionaries(st.text(), st.integers()))
-def test_shared_dict_behaves_like_a_dict(plain):
-    shared = SharedDict(plain)
-    assert dict(shared) == dict(pickle.loads(pickle.dumps(shared))) == plain
-    assert (shared.get(7), "absent" in shared) == (None, "absent" in plain)
+atoms = st.none() | st.integers() | st.floats(allow_nan=False) | st.text() | st.binary()
+keys = st.recursive(
+    atoms, lambda inner: st.tuples(inner, inner) | st.frozensets(inner), max_leaves=4
+)
+
+
+@given(st.dictionaries(keys, st.integers()), keys)
+def test_shared_dict_behaves_like_a_dict(plain, other):
+    for shared in (SharedDict(plain), pickle.loads(pickle.dumps(SharedDict(plain)))):
+        assert list(shared.items()) == list(plain.items())
+        assert [shared.get(key) for key in (other, 1.0, *plain)] == [
+            plain.get(key) for key in (other, 1.0, *plain)
+        ]
+
+
+@pytest.mark.parametrize("key", ["a", ("a", 1), Path("a"), None])
+def test_a_shared_dict_finds_its_keys_in_a_process_with_other_hashes(key):
+    look = "import pickle, sys; shared, key = pickle.load(sys.stdin.buffer); print(shared[key])"
+    stored = pickle.dumps((SharedDict({"b": 0, key: 7}), key))
+    done = subprocess.run([sys.executable, "-c", look], input=stored, capture_output=True)
+    assert done.stdout == b"7\n", done.stderr
+
+
+def test_a_shared_dict_refuses_a_key_that_it_would_lose():
+    with pytest.raises(TypeError, match="equals none"):
+        SharedDict({object(): 1})
 
 
 def test_a_checkpoint_holds_a_shared_list_but_cannot_forge_its_buffer(monkeypatch):

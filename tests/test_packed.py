@@ -4,6 +4,7 @@ import os
 import pickle
 import subprocess
 import sys
+import types
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as npst
 
-from loaderbench.kit import PackedArrays, PackError
+from loaderbench.kit import DataError, PackedArrays, PackError, pack
 
 
 @st.composite
@@ -77,6 +78,103 @@ def test_a_foreign_or_newer_file_is_never_overwritten(sources, content, message)
     with pytest.raises(PackError, match=f"all: .*{message}"):
         packed_anew(sources)
     assert Path("data/all").read_bytes() == content
+
+
+SCRIPT = """
+import functools, sys, threading
+import numpy as np, helpers
+from loaderbench.kit import PackedArrays
+
+SCALE, KINDS = {scale}, {{"a", "b", "c", None}}
+
+class Options:
+    rank, shift, lock = {rank}, {shift}, threading.Lock()
+
+    def __init__(self):
+        self.power = np.array([{power}])
+
+    @property
+    def exponent(self):
+        return self.power
+
+@functools.lru_cache
+def sign():
+    return {sign}
+
+def make(offset, options):
+    def convert(path, factor={factor}, *, extra):
+        print("packing")
+        with options.lock:
+            x = np.load(path)[:1] * SCALE * factor * sign() + options.shift + offset + len(KINDS)
+        return helpers.finish(x + extra) ** Options().exponent
+    return functools.partial(convert, extra={extra})
+
+print(PackedArrays.cached("all", ["data/2.npy"], make({offset}, Options()))[0])
+"""
+
+
+def test_it_packs_again_when_the_conversion_or_anything_that_it_uses_changes(sources):
+    values = dict.fromkeys(["scale", "shift", "power", "sign", "factor", "extra", "offset"], 1)
+    values |= {"rank": 0, "helper": 1}
+
+    def output():
+        Path("helpers.py").write_text(f"def finish(x): return x + {values['helper']}")
+        command = [sys.executable, "-B", "-c", SCRIPT.format(**values)]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+    seen = [output()]
+    assert seen == ["packing\n[10]\n"] and output() == "[10]\n"
+    for name in values.keys() - {"rank"}:
+        values[name] = 2
+        seen.append(output())
+    assert len(set(seen)) == 9 and all(shown.startswith("packing") for shown in seen)
+
+
+def test_what_the_conversion_does_not_read_or_changes_itself_keeps_the_pack(sources):
+    arguments, calls = types.SimpleNamespace(rank=0, scale=2), 0
+
+    def convert(path):
+        nonlocal calls
+        calls += 1
+        return np.load(path) * arguments.scale
+
+    for arguments.rank, arguments.scale in [(0, 2), (1, 2), (1, 3)]:
+        assert PackedArrays.cached("all", sources, convert)[1][0] == arguments.scale
+    assert calls == 6
+
+
+def test_a_conversion_that_cannot_be_looked_into_needs_a_recipe(sources):
+    numbers = (np.ones(1) for _ in sources)
+    with pytest.raises(DataError, match=r'type generator.*recipe="v1"'):
+        PackedArrays.cached("all", sources, lambda _: next(numbers))
+    assert len(PackedArrays.cached("all", sources, lambda _: next(numbers), "v1")) == 3
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda array: PackedArrays.write("all", [array])[0],
+        lambda array: np.load(pack("all", [array], 1, array.dtype))[0],
+    ],
+)
+def test_what_a_mask_hides_never_becomes_data(write):
+    np.testing.assert_array_equal(write(np.ma.masked_equal([1.0, -9999], -9999)), [1, np.nan])
+    with pytest.raises(ValueError, match="no NaN for masked values"):
+        write(np.ma.masked_equal([1, -9999], -9999))
+
+
+def test_pack_replaces_only_its_own_files_and_wraps_no_number():
+    np.save("mine.npy", np.arange(3))
+    Path("notes.txt").write_text("mine")
+    for name in ("mine.npy", "notes.txt"):
+        before = Path(name).read_bytes()
+        with pytest.raises(DataError, match=f"{name}: pack has not written this file"):
+            pack(Path(name), [np.ones(2)], 1, "f4")
+        assert Path(name).read_bytes() == before
+    for value in (1, 2):
+        assert np.load(pack(Path("all.npy"), [np.full(1, value)], 1, "u1")).tolist() == [[value]]
+    with pytest.raises(ValueError, match="uint8 cannot hold"):
+        pack(Path("all.npy"), [np.full(1, 300)], 1, "u1")
 
 
 def test_a_failure_or_a_kill_leaves_the_old_pack(sources):

@@ -8,9 +8,10 @@ import pytest
 from support import cli, runnable, sets, verdict
 
 from loaderbench.common.errors import UserError
-from loaderbench.kit import DataError, dialects, row_files
-from loaderbench.kit.inspection import ReadOptions
+from loaderbench.kit import DataError, row_files
+from loaderbench.kit.files.inspection import ReadOptions
 from loaderbench.kit.row_files import find_rows
+from loaderbench.kit.tables import cells, top
 from loaderbench.workloads import kinds, rows
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -19,13 +20,19 @@ VALUES = np.arange(1500).reshape(500, 3) / 4
 
 @pytest.fixture(autouse=True)
 def small_files_count_as_long(monkeypatch):
-    monkeypatch.setattr(dialects, "EXCERPT_CHARACTERS", 1000)
+    monkeypatch.setattr(cells, "BLOCK", 300)
+    monkeypatch.setattr(top, "TOP_ROWS", 20)
     monkeypatch.setattr(row_files, "BLOCK_VALUES", 100)
 
 
 def csv_lines():
     body = [f'"note\n{n}",{a},{b},{c}\n' for n, (a, b, c) in enumerate(VALUES)]
-    return ["Readings\n", "text,a,b,c\n", *body, "Total,1,2,3\n"]
+    return [
+        "Readings\n",
+        "text,a,b,c\n",
+        *body,
+        f"Total,{','.join(map(str, VALUES.sum(axis=0)))}\n",
+    ]
 
 
 def save(name):

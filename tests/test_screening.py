@@ -9,7 +9,7 @@ from support import cli, sets, verdict
 from test_user_files import picture, rotated
 
 from loaderbench import workloads
-from loaderbench.kit.inspection import ReadOptions
+from loaderbench.kit.files.inspection import ReadOptions
 from loaderbench.suite.screening import screened
 from loaderbench.workloads import userdata
 from loaderbench.workloads.base import Manifest

@@ -1,5 +1,6 @@
 """Users' text files, in the dialects that people and spreadsheets write."""
 
+import contextlib
 import importlib
 from pathlib import Path
 
@@ -12,11 +13,14 @@ from support import runnable, verdict
 from loaderbench import workloads
 from loaderbench.common.errors import UserError
 from loaderbench.contract import Dialect
-from loaderbench.kit import dialects, find_tables
-from loaderbench.kit.errors import Ambiguous, BadFile
-from loaderbench.kit.inspection import ReadOptions
+from loaderbench.kit import DataError, find_tables
+from loaderbench.kit.files.errors import Ambiguous, BadFile
+from loaderbench.kit.files.inspection import ReadOptions
 from loaderbench.kit.parsers import parse_tidied, parse_vectorised
-from loaderbench.kit.tables import read_table
+from loaderbench.kit.row_files import find_rows
+from loaderbench.kit.tables.cells import read_table
+from loaderbench.kit.tables.folder import inspect_table
+from loaderbench.kit.tables.top import DELIMITERS
 from loaderbench.suite import catalog
 from loaderbench.workloads import userdata
 from loaderbench.workloads.base import Manifest
@@ -51,27 +55,27 @@ FILES = {
 
 NOTED = {
     "dates": ("date,a,b,c\n2024-01-01 10:00,1.5,-2,30\n2024-01-02 11:00,4,5.25,600\n", "'date'"),
-    "ids": ("id,a,b,c\nA1,1.5,-2,30\n104,4,5.25,600\n", "column 'id' (text such as 'A1')"),
     "ids, no header": ("A1,1.5,-2,30\nA2,4,5.25,600\n", "column 1 (text such as 'A1')"),
     "hash ids": ("a,b,c,d\n#1,1.5,-2,30\n#2,4,5.25,600\n", "'#1'"),
     "commas in text": ('n,a,b,c\n"x,7,8,9,y",1.5,-2,30\n"two\nlines",4,5.25,600\n', "'n'"),
     "pandas": (",0,1,2\n0,1.5,-2.0,30.0\n1,4.0,5.25,600.0\n", "the rows' index"),
-    "pandas, no index": ("0,1,2\n1.5,-2.0,30\n4.0,5.25,600\n", "line 1, '0 1 2', is taken"),
-    "years": ("site,2023,2024\n1.5,-2,30\n4,5.25,600\n", "is taken for a header"),
     "write.csv2": ('"";"a";"b";"c"\n"1";1,5;-2;30\n"2";4;5,25;600\n', "the rows' index"),
     "write.table": ('"a" "b" "c"\n"1" 1.5 -2 30\n"2" 4 5.25 600\n', "the rows' index"),
     "settings": (f"Device,X1\nRate,100\n\na,b,c\n{CLEAN}", "lines 1 to 2 above the table"),
     "units": (f"a,b,c\nm,-,s\n{CLEAN}", "line 2 above the table"),
     "total": (f"a,b,c\n{CLEAN}Total,3.25,630\n", "line 4 below the table"),
     "remark": (f"a,b,c\n{CLEAN}\nSource: the roof,,\n", "line 5 below the table"),
-    "comments": ("# a,b,c\n1.5,-2,30\n# moved\n4,5.25,600\n", "as comments"),
-    "markdown": ("|a|b|c|\n|---|---|---|\n|1.5|-2|30|\n|4|5.25|600|\n", "column 1 (empty)"),
+    "comments": ("Run 7\n# a,b,c\n1.5,-2,30\n# moved\n4,5.25,600\n", "line 1 above"),
+    "markdown": ("|a|b|c|\n|---|---|---|\n|1.5|-2|30|\n|4|5.25|600|\n", "line 2 above"),
 }
 
 
 def read(content, **options):
     Path("table.csv").write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_table("table.csv", dialects.inspect("table.csv", ReadOptions(**options)).dialect)
+    seen = inspect_table("table.csv", ReadOptions(**options))
+    if seen.question:
+        raise Ambiguous(seen.question)
+    return read_table("table.csv", seen.dialect)
 
 
 def prepare():
@@ -121,9 +125,7 @@ def test_what_is_left_out_is_said_and_no_strategy_misreads_the_rest(name):
         ("a\tb\n\t\n1.0\t2.5\n\t\n", [[np.nan] * 2, [1, 2.5], [np.nan] * 2]),
         ('v\n1.5\n""\n2.5\n', [[1.5], [np.nan], [2.5]]),
         ("id,v\nA1,\nA2,2\n", [[np.nan], [2]]),
-        ("Run 7\n12 7\n2 3\n", [[12, 7], [2, 3]]),
         ("Sensor 12 rate 100 Hz\n3\t9.5\n", [[3, 9.5]]),
-        ("Readings, 3 May 2024\n\n-5,5\n5,25\n8\n", [[-5.5], [5.25], [8]]),
         ("Readings, 3 May 2024\n\n2441,6,2\n", [[2441, 6, 2]]),
         ("-2,5\t0,75\n2545\t-3,25\n", [[-2.5, 0.75], [2545, -3.25]]),
         ("1780, 2, \n7, 2325, \n", [[1780, 2], [7, 2325]]),
@@ -138,12 +140,20 @@ def test_what_is_left_out_is_said_and_no_strategy_misreads_the_rest(name):
         ("sep=;\na;b\n1,5;2\n", [[1.5, 2]]),
         ("0,1,2\n3,4,5\n", [[0, 1, 2], [3, 4, 5]]),
         ("1,2,3\r\n" * 20 + "\x1a", [[1, 2, 3]] * 20),
-        ("a,b\n1.5,2.5\n,\n", [[1.5, 2.5], [np.nan] * 2]),
+        ("a,b\n1,2\n,\n", [[1, 2]]),
+        ("a,b\n1,2\n#N/A,#N/A\n", [[1, 2], [np.nan] * 2]),
+        ("day,a,b\n,$,-\nMon,1,2\n", [[1, 2]]),
+        ("day,v\nMon,1\n,\nTue,7\n", [[1], [7]]),
+        ("1;1\n2;2\n3;3\n", [[1, 1], [2, 2], [3, 3]]),
+        ("a;b\n1.234;0.5\n", [[1.234, 0.5]]),
+        ("a;b\n1.234;2,5\n", [[1234, 2.5]]),
+        ("1.234,5.678\n2.345,0.789\n", [[1.234, 5.678], [2.345, 0.789]]),
+        ("site,a\nnorth,1\nsouth,3\nTotal,9\n", [[1], [3], [9]]),
     ],
 )
 def test_no_row_is_dropped_and_no_cell_is_split(content, values):
     np.testing.assert_array_equal(read(content), values)
-    dialect = dialects.inspect("table.csv", ReadOptions()).dialect
+    dialect = inspect_table("table.csv", ReadOptions()).dialect
     np.testing.assert_array_equal(parse_tidied("table.csv", dialect), values)
 
 
@@ -160,10 +170,89 @@ def test_a_list_of_labels_beside_the_samples_does_not_cut_them():
         assert find_tables("data")[2].shape == (2, 3)
 
 
-def test_a_first_row_that_counts_from_0_above_whole_numbers_is_asked_about():
-    with pytest.raises(Ambiguous, match="pass --skip-rows 1 if it is, or --skip-rows 0"):
-        read("0,1,2\n7,0,255\n")
-    assert read("0,1,2\n7,0,255\n", skip_rows=0).tolist() == [[0, 1, 2], [7, 0, 255]]
+NAMED = "site,a,b\nnorth,1,2\nsouth,3,8\neast,5,5\n"
+ABOVE = [[1, 2], [3, 8], [5, 5]]
+
+
+@pytest.mark.parametrize(
+    ("content", "answer", "values"),
+    [
+        ("0,1,2\n7,0,255\n", {"skip_rows": 0}, [[0, 1, 2], [7, 0, 255]]),
+        ("400,410,420\n0.1,0.2,0.3\n", {"skip_rows": 1}, [[0.1, 0.2, 0.3]]),
+        ("400,410,420\n523,87,1200\n", {"skip_rows": 1}, [[523, 87, 1200]]),
+        ("site,2023,2024\nnorth,1,2\nsouth,4,3\n", {"skip_rows": 1}, [[1, 2], [4, 3]]),
+        ("1043,87,2210\n0.5,1.5,0.25\n", {"skip_rows": 1}, [[0.5, 1.5, 0.25]]),
+        ("Run 7\n12 7\n2 3\n", {"skip_rows": 1}, [[12, 7], [2, 3]]),
+        *((f"{NAMED}{name},3,5\n", {"skip_footer": 1}, ABOVE) for name in ("Mean", "Ø", "")),
+        (f"{NAMED}west,3,5\n", {"skip_footer": 0}, [*ABOVE, [3, 5]]),
+        (f"{NAMED}Gesamt,9,15\n", {"skip_footer": 1}, ABOVE),
+        ("day,v\n1 May,1\n2 May,2\nSo far,70\n", {"skip_footer": 1}, [[1], [2]]),
+        ("a,b\n1.5,2.5\n,\n", {"skip_footer": 0}, [[1.5, 2.5], [np.nan] * 2]),
+        ("a;b\n1.234;17\n987;3\n", {"decimal": ","}, [[1234, 17], [987, 3]]),
+        ("a\tb\n1.234\t5.678\n", {"decimal": "."}, [[1.234, 5.678]]),
+        ("v\n1.234\n987\n", {"decimal": ","}, [[1234], [987]]),
+        ("Readings, 3 May\n\n-5,5\n5,25\n8\n", {"decimal": ","}, [[-5.5], [5.25], [8]]),
+        ("1 200\n3 400\n", {"delimiter": "tab"}, [[1200], [3400]]),
+        ("id,v\nA1,1\n104,4\n", {"columns": "v"}, [[1], [4]]),
+        ("t,v\n1700000001,1\n1700000002,2\n", {"columns": [2]}, [[1], [2]]),
+        ("t\n1700000000.25\n1700000000.5\n", {"allow_rounding": True}, [[1.7e9], [1.7e9]]),
+    ],
+)
+def test_a_question_names_the_option_that_settles_it(content, answer, values):
+    Path("table.csv").write_text(content, "utf-8")
+    [name] = answer
+    with pytest.raises(DataError, match=rf"table\.csv: .*--{name.replace('_', '-')}.*`{name}="):
+        find_rows("table.csv")
+    np.testing.assert_array_equal(find_rows("table.csv", **answer).read(), np.float32(values))
+
+
+@pytest.mark.parametrize("label", ["Total", "Mean", "合計", ""])
+@pytest.mark.parametrize("statistics", ["sum", "mean", "median", "max", "mean std"])
+def test_summaries_are_told_by_their_values(label, statistics):
+    table = np.random.default_rng(0).normal(50, 20, (9, 3)).round(2)
+    rows = [(name, *row) for name, row in zip("abcdefghi", table, strict=True)]
+    rows += [(label, *getattr(np, name)(table, 0).round(2)) for name in statistics.split()]
+    content = "\n".join(["who,x,y,z", *(",".join(map(str, row)) for row in rows)])
+    if statistics in ("sum", "mean"):
+        assert read(content).tolist() == table.tolist()
+    else:
+        with pytest.raises(Ambiguous, match=f"line 11 .* --skip-footer {len(rows) - 9}"):
+            read(content)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("place", [0, 1], ids=["surveyed", "not surveyed"])
+@pytest.mark.parametrize(
+    ("content", "problem"),
+    [
+        ("z;y;x\n3;2;1\n6;5;4\n", None),
+        ("X;extra;Z;Y\n1;0;3;2\n4;0;6;5\n", None),
+        ("1;2;3\n4;5;6\n", None),
+        ("1;2;3\n4;5;6\n7;8;9\n", r"shape \(3, 3\) where others have \(2, 3\)"),
+        ("x;w;y\n1;2;3\n4;5;6\n", "its columns are x, w, y, where other files have x, y, z"),
+        ("x;y;z\n1.000;2;3\n4;5;6\n", "decimals or thousands"),
+    ],
+)
+def test_one_file_unlike_the_others_is_matched_or_asked_about(content, problem, place):
+    Path("data").mkdir()
+    for number in range(34):
+        usual = "x;y;z\n1;2;3\n4;5;6\n"
+        Path(f"data/{number:02}.csv").write_text(content if number == place else usual)
+    for strategy in ("loadtxt", "pandas", "fromstring", "arrow-csv"):
+        parse = importlib.import_module(catalog.strategies("text")[strategy].module).parse
+        expected = pytest.raises(DataError, match=rf"0{place}\.csv: .*{problem}")
+        with expected if problem else contextlib.nullcontext():
+            paths, _, layout = find_tables("data")
+            assert layout.read(paths[place], parse).tolist() == [[1, 2, 3], [4, 5, 6]]
+
+
+def test_the_other_files_show_that_an_odd_first_row_is_data():
+    Path("data").mkdir()
+    for name, first in {"a": "7,1,4", "b": "3,9,2", "c": "1,2,3"}.items():
+        Path(f"data/{name}.csv").write_text(f"{first}\n8,0,5\n")
+    assert find_tables("data")[2].shape == (2, 3)
+    with pytest.raises(DataError, match="may be a header"):
+        find_tables("data/c.csv")
 
 
 @pytest.mark.parametrize(
@@ -180,7 +269,7 @@ def test_a_short_file_is_read_in_any_encoding_guessed_or_given(encoding):
 def test_one_comma_in_a_row_is_ambiguous_until_something_settles_it():
     with pytest.raises(Ambiguous):
         read("1,5\n2,25\n")
-    with pytest.raises(UserError, match=r"table.csv: '1,5' .* --delimiter comma or --decimal ,"):
+    with pytest.raises(UserError, match=r"table.csv: line 2 .* --delimiter comma .* --decimal ,"):
         prepare()
     assert read("1,5\n2,25\n", delimiter="comma").tolist() == [[1, 5], [2, 25]]
     assert read("1,5\n2,25\n", decimal=",").tolist() == [[1.5], [2.25]]
@@ -223,7 +312,13 @@ def test_a_header_of_numbers_needs_the_flag():
         ("a,b\nfoo,\n1,2\n3,4\n", "line 2: 'foo' is not a number"),
         ("a;b\n1,5;ERR\n2,5;3\n", "line 2: 'ERR' is not a number"),
         ("a,b\n1,2\n3,4\n5\n", "line 4 has 1 values"),
-        ("a\tb\n1 2\t3 4\n", "no row of numbers"),
+        ("v\n#DIV/0!\n2\n", "line 2: '#DIV/0!' is not a number"),
+        ("a;b\n1;2\n####;3\n", "line 3: '####' is not a number"),
+        ("v\nabout 1.5\n2\n", "line 2: 'about 1.5' is not a number"),
+        ("ERR;ERR\n1;2\n3;4\n", "line 1: 'ERR' is not a number"),
+        ("a,b\n1,2\na,b\n3,4\n", "line 3: 'a' is not a number"),
+        ("1,2\n3,4,5\n6,7,8\n", "line 1 has 2 values"),
+        ("a;b\n1,5;2\n2.5;3\n", "line 3: '2.5' is not a number"),
         ('a,b\n1,"open\n2,x\n3,y\n', "line 2 opens a quote"),
         ("Recorded in 2024 on the roof.\n", "no row of numbers"),
         ("name,town\nAda,London\n", "no row of numbers"),
@@ -243,31 +338,33 @@ tables = st.integers(1, 5).flatmap(
 )
 
 
+def spelled(cell, decimal, thousands):
+    text = "" if cell is None else f"{cell:,}" if thousands else repr(cell)
+    return text.translate(str.maketrans({".": decimal, ",": thousands}))
+
+
 @given(
     table=tables,
-    marks=st.sampled_from([",.", ";.", ";,", "\t.", "\t,", " .", " ,"]),
+    marks=st.sampled_from([",.", ";.", ";,", ";,.", "|.,", "\t.", "\t,", "\t, ", " .", " ,"]),
     top=st.sampled_from(["", "header", "title"]),
     newline=st.sampled_from(["\n", "\r\n", "\n\n"]),
     encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
 )
 def test_any_dialect_is_read_right_or_asked_about(table, marks, top, newline, encoding):
-    delimiter, decimal = marks
+    delimiter, decimal, thousands = marks[0], marks[1], marks[2:]
     assume(all(any(cell is not None for cell in row) for row in table))
     assume(top or any(row[-1] is not None for row in table))  # or it is a trailing separator
     assume(delimiter != " " or all(None not in row for row in table))
     lines = ["Mesures d'été 2024", ""] * (top == "title")
     lines += [delimiter.join(f"col{n}" for n in range(len(table[0])))] * bool(top)
-    for row in table:
-        lines.append(
-            delimiter.join("" if c is None else repr(c).replace(".", decimal) for c in row)
-        )
+    lines += [delimiter.join(spelled(c, decimal, thousands) for c in row) for row in table]
     content = newline.join(lines).encode(encoding)
     try:
         values = read(content)
     except Ambiguous:
-        assert "," in marks or not top
-        name = {",": "comma", ";": "semicolon", "\t": "tab", " ": "space"}[delimiter]
-        values = read(content, delimiter=name, decimal=decimal, skip_rows=None if top else 0)
+        name = {mark or " ": name for name, mark in DELIMITERS.items()}[delimiter]
+        answers = {"delimiter": name, "decimal": decimal, "skip_footer": 0, "allow_rounding": True}
+        values = read(content, **answers, skip_rows=None if top else 0)
     np.testing.assert_array_equal(values, np.array(table, float))
 
 
@@ -296,8 +393,8 @@ def test_whatever_pandas_saves_gives_its_numbers(table, text, marks, names, inde
     try:
         values = read(content)
     except Ambiguous:
-        assert marks[1] == ","
-        values = read(content, decimal=",")
+        answers = {"decimal": marks[1], "skip_footer": 0, "allow_rounding": True}
+        values = read(content, **answers, skip_rows=1)
     np.testing.assert_array_equal(values, table)
 
 

@@ -64,6 +64,51 @@ def test_a_raw_file_of_a_tiny_vocabulary_has_16_bits():
     assert read("dna.bin", length=6) == [[3, 1, 0, 2, 2, 1]]
 
 
+def save(files):
+    for name, token in files.items():
+        (path := Path("data", name)).parent.mkdir(parents=True, exist_ok=True)
+        if path.suffix == ".parquet":
+            pq.write_table(pa.table({"input_ids": [[token]]}), path)
+        else:
+            (np.save if path.suffix == ".npy" else lambda p, x: x.tofile(p))(
+                path, np.uint16([token])
+            )
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "train.bin val.bin",
+        "fineweb_train_000001.bin fineweb_val_000000.bin",
+        "data/train-00000-of-00002.parquet data/validation-00000-of-00001.parquet",
+        "shard0.npy test/shard0.npy",
+        "part.npy offsets.npy",
+    ],
+)
+def test_files_that_may_not_belong_together_are_asked_about(names):
+    save(dict.fromkeys(names.split(), 5))
+    with pytest.raises(DataError, match=r"^data: .*--whole"):
+        read("data", length=1)
+    assert read("data", length=1, whole=True) == [[5], [5]]
+
+
+def test_of_bare_arrays_only_the_ids_are_read():
+    save({"input_ids/0.npy": 5, "input_ids/1.npy": 6, "attention_mask/0.npy": 1})
+    with pytest.warns(UserWarning, match="attention_mask"):
+        assert read("data", length=1) == [[5], [6]]
+        assert read("data", length=1, key="attention_mask") == [[1]]
+
+
+def test_what_datasets_has_saved_is_read_once_and_by_split():
+    datasets = pytest.importorskip("datasets")
+    parts = {name: datasets.Dataset.from_dict({"input_ids": [[n]]}) for n, name in enumerate("ab")}
+    datasets.DatasetDict(parts).save_to_disk("data")
+    datasets.load_from_disk("data/b").map(lambda row: {"n": 1})
+    with pytest.raises(DataError, match="a/ and b/"):
+        read("data", length=1)
+    assert (len(list(Path("data/b").glob("*.arrow"))), read("data/b", length=1)) == (2, [[1]])
+
+
 def test_a_batch_is_padded_with_the_users_id():
     json_lines(Path("a.jsonl"))
     rows = find_tokens("a.jsonl", "cache", ragged=True, pad=9)

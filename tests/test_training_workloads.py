@@ -15,7 +15,7 @@ from loaderbench import workloads
 from loaderbench.common.errors import UserError
 from loaderbench.contract import Epochs
 from loaderbench.kit import draws
-from loaderbench.kit.inspection import ReadOptions
+from loaderbench.kit.files.inspection import ReadOptions
 from loaderbench.trial.check import Wrong
 from loaderbench.workloads import cache
 

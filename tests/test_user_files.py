@@ -17,7 +17,8 @@ from support import cli, runnable, sets, verdict
 from loaderbench import workloads
 from loaderbench.common.errors import UserError
 from loaderbench.kit import DataError, borrow_npy, find_arrays, find_images
-from loaderbench.kit.inspection import ReadOptions
+from loaderbench.kit.files.inspection import ReadOptions
+from loaderbench.kit.row_files import find_rows
 from loaderbench.workloads import kinds, scan, userdata
 from loaderbench.workloads.base import Manifest
 
@@ -105,26 +106,51 @@ def test_image_gives_the_values_of_a_clean_one(name):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "low", "step"),
-    [("i1", -128, 1), ("i2", -1024, 8), ("i4", 0, 1), ("u4", 0, 2**24), ("f4", -0.5, 1 / 256)],
+    ("name", "dtype", "low", "step"),
+    [
+        ("scan.png", "u2", 0, 16),
+        ("deep.tif", "i1", -128, 1),
+        ("deep.tif", "i2", -1024, 8),
+        ("deep.tif", "u4", 0, 2**24),
+        ("deep.tif", "f4", -0.5, 1 / 256),
+    ],
 )
-def test_a_tiff_with_no_fixed_range_is_stretched_and_the_run_says_so(dtype, low, step):
+def test_an_image_that_does_not_say_which_value_is_white_is_asked_about(
+    name, dtype, low, step, monkeypatch
+):
     import cv2
 
     from loaderbench.kit.decode import decode_image
 
     ramp = np.tile(np.arange(256), (8, 1))
-    assert cv2.imwrite("data/deep.tif", (ramp * step + low).astype(dtype))
-    np.testing.assert_array_equal(decode_image("data/deep.tif", 8)[..., 0], ramp)
-    folder, manifest, _ = prepare("images")
-    assert "In deep.tif: its type has no fixed range" in manifest.notes[1]
-    assert verdict("images", "threaded", folder) == ("ok", "")
+    path = f"data/{name}"
+    assert cv2.imwrite(path, (ramp * step + low).astype(dtype))
+    question = f"{name}: its values lie from .* set LOADERBENCH_PIXEL_RANGE"
+    with pytest.raises(DataError, match=question):
+        decode_image(path, 8)
+    with pytest.raises(UserError, match=question):
+        prepare("images")
+    monkeypatch.setenv("LOADERBENCH_PIXEL_RANGE", f"{low},{low + 255 * step}")
+    np.testing.assert_array_equal(decode_image(path, 8)[..., 0], ramp)
+    assert verdict("images", "threaded", prepare("images")[0]) == ("ok", "")
+
+
+def test_twelve_bits_of_colour_are_refused_and_sixteen_are_read():
+    import cv2
+
+    from loaderbench.kit.decode import decode_image
+
+    ramp = np.tile(np.arange(256, dtype="u2")[:, None], (8, 1, 3))
+    assert cv2.imwrite("full.png", ramp * 257) and cv2.imwrite("scan.png", ramp * 16)
+    np.testing.assert_array_equal(decode_image("full.png", 8), ramp)
+    with pytest.raises(DataError, match="does not say which is white"):
+        decode_image("scan.png", 8)
 
 
 def test_files_of_other_kinds_are_counted():
-    for name in ("a.HEIC", "b.heic", "c.mov", "LICENSE"):
+    for name in ("a.HEIC", "b.heic", "c.raw", "LICENSE"):
         (DATA / name).write_bytes(b"x")
-    counts = "passed over: 2 .heic, 1 .mov, 1 with no extension."
+    counts = "passed over: 2 .heic, 1 .raw, 1 with no extension."
     with pytest.raises(UserError, match=counts):
         prepare("images")
     with pytest.raises(UserError, match=counts):
@@ -196,7 +222,7 @@ def test_awkward_folder_end_to_end():
     (DATA / os.fsdecode(b"[red]\x1b\xff.jpg")).touch()
     folder, _, reference = prepare("images")
     assert list(reference) == [*names, "linked/far.jpg"]
-    assert np.load(folder / "labels.npy").tolist() == [0, 1, 2, 3]
+    assert np.load(folder / "labels.npy").tolist() == [0, 0, 1, 2]
 
     def snapshot():
         return {path: path.lstat().st_mtime_ns for path in DATA.rglob("*")}
@@ -280,6 +306,29 @@ def test_npz_with_several_arrays_needs_a_key():
     folder, _, reference = prepare("arrays", key="mask")
     np.testing.assert_array_equal(reference["pair.npz"], VALUES + 1)
     assert verdict("arrays", "np-load", folder) == ("ok", "")
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [(VALUES + 1j, "imaginary parts"), (VALUES + 1_700_000_000, "same number in float32")],
+)
+def test_what_float32_would_lose_is_asked_about(values, cause):
+    np.save(DATA / "a.npy", values)
+    question = rf"a\.npy: .*{cause}.*--allow-rounding"
+    for find in (find_arrays, find_rows):
+        with pytest.raises(DataError, match=question):
+            find(DATA)
+        assert find(DATA, allow_rounding=True)
+    with pytest.raises(UserError, match=question):
+        prepare("arrays")
+
+
+def test_one_small_array_does_not_cut_all_the_others():
+    for name, values in {"a": VALUES, "b": VALUES, "c": VALUES[:1]}.items():
+        np.save(DATA / name, values)
+    with pytest.raises(DataError, match=r"c\.npy: it has the shape \(1, 4, 5\).*crop=True"):
+        find_arrays(DATA)
+    assert find_arrays(DATA, crop=True)[2] == (1, 4, 5)
 
 
 class MakesAFolder:

@@ -32,9 +32,7 @@ def make_loader(
     def convert(path: str) -> np.ndarray:
         return layout.read(path, parse_loadtxt).astype(np.float32)
 
-    place = cache_path(cache_dir, "tables", paths)
-    recipe = f"{layout.shape} {layout.usual} {layout.options}"
-    tables = PackedArrays.cached(place, paths, convert, recipe)
+    tables = PackedArrays.cached(cache_path(cache_dir, "tables", paths), paths, convert)
     return DataLoader(BinaryCache(tables, labels), collate_fn=tuple, **options)
 
 

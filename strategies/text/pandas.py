@@ -37,8 +37,9 @@ def make_loader(
 # The adapter to the suite. Recipes end above this line.
 
 from loaderbench.adapters import adapt
-from loaderbench.adapters.files import IRREGULAR, layout_of
+from loaderbench.adapters.files import layout_of
 from loaderbench.contract import About, Data, Loader, Settings
+from loaderbench.contract.data import IRREGULAR
 
 ABOUT = About(
     title="pandas.read_csv",
@@ -49,5 +50,5 @@ ABOUT = About(
 
 
 def loader(data: Data, settings: Settings) -> Loader:
-    data.refuse("thousands separators", "typographic characters", *IRREGULAR)
+    data.refuse("thousands separators", "typographic characters", IRREGULAR)
     return adapt(ABOUT, make_loader, data, settings, layout=layout_of(data))

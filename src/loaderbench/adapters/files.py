@@ -3,9 +3,9 @@
 import numpy as np
 
 from loaderbench.contract import Data
-from loaderbench.kit.array_files import declared, storage_dtype
-from loaderbench.kit.dialects import IRREGULAR
-from loaderbench.kit.table_files import TableLayout
+from loaderbench.contract.data import IRREGULAR
+from loaderbench.kit.codecs.array_files import declared, storage_dtype
+from loaderbench.kit.tables.folder import TableLayout
 
 
 def dtype_of(data: Data) -> np.dtype:
@@ -29,6 +29,6 @@ UNPLAIN_NUMBERS = (
     "quoted cells",
     "thousands separators",
     "typographic characters",
-    *IRREGULAR,
+    IRREGULAR,
 )
 """A recipe reads these by its slow path, whose speed says nothing about its parser."""

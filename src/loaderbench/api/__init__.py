@@ -20,17 +20,12 @@ def run(
     data: PathLike | None = None,
     ram: str | None = None,
     results: PathLike = "results",
-    key: str | None = None,
-    delimiter: str | None = None,
-    decimal: str | None = None,
-    encoding: str | None = None,
-    skip_rows: int | None = None,
     tolerance: dict[str, float] | None = None,
     **settings: Any,
 ) -> pd.DataFrame:
     """Do what `loaderbench run` does, and return one row for each case.
 
-    The named arguments are the command's options, and `settings` are those of `--set`, where a
+    The arguments are the command's options, such as `skip_rows`, or settings of `--set`, where a
     list is an axis of the grid. Bad input raises `loaderbench.common.errors.UserError`.
 
         rows = loaderbench.run("bench.py", workers=[0, 4], tolerance={"image": 0.02})
@@ -39,9 +34,8 @@ def run(
     """
     from loaderbench.api.frames import frame_of_run
 
-    options = {"size": size, "data": data, "ram": ram, "results": results, "key": key}
-    options |= {"delimiter": delimiter, "decimal": decimal, "encoding": encoding}
-    return frame_of_run(comparisons, {**options, "skip-rows": skip_rows}, tolerance or {}, settings)
+    options = {"size": size, "data": data, "ram": ram, "results": results}
+    return frame_of_run(comparisons, options, tolerance or {}, settings)
 
 
 def read_results(folder: PathLike | None = None) -> pd.DataFrame:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from loaderbench.common.edition import require_suite
 from loaderbench.common.errors import UserError
+from loaderbench.kit.files.inspection import ReadOptions
 from loaderbench.report import rows, views
 
 if TYPE_CHECKING:
@@ -29,9 +30,13 @@ def _frame(found: Iterable[dict[str, Any]], **attributes: Any) -> "pd.DataFrame"
     return frame
 
 
-def _assignment(name: str, value: Any) -> str:
+def _listed(value: Any) -> str:
     values = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-    return f"--set={name}={','.join(map(str, values))}"
+    return ",".join(map(str, values))
+
+
+def _option(name: str, value: Any) -> str:
+    return f"--{name.replace('_', '-')}{'' if value is True else f'={_listed(value)}'}"
 
 
 def _run_command(arguments: list[str]) -> None:
@@ -62,9 +67,15 @@ def frame_of_run(
 ) -> "pd.DataFrame":
     if not importlib.util.find_spec("pandas"):
         raise UserError("loaderbench.run returns a DataFrame: pip install pandas")
-    arguments = [f"--{name}={value}" for name, value in options.items() if value is not None]
+    if not any(".py" in os.fspath(name) for name in comparisons):  # there, they are parameters
+        options |= {name: settings.pop(name) for name in vars(ReadOptions()) if name in settings}
+    arguments = [
+        _option(name, value)
+        for name, value in options.items()
+        if value is not None and value is not False
+    ]
     arguments += [f"--tolerance={name}={most}" for name, most in tolerance.items()]
-    arguments += [_assignment(name, value) for name, value in settings.items()]
+    arguments += [f"--set={name}={_listed(value)}" for name, value in settings.items()]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "outcome.json")
         _run_command([*arguments, f"--json={path}", "--", *map(str, comparisons)])

@@ -28,7 +28,7 @@ def command(
     ] = None,
     size: Annotated[Size | None, typer.Option(help="[default: quick]")] = None,
     data: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="Your own images, arrays or tables.")
+        Path | None, typer.Option(metavar="PATH", help="Your own files, such as images or tables.")
     ] = None,
     assignments: Annotated[
         list[str] | None,
@@ -53,6 +53,16 @@ def command(
     skip_rows: Annotated[
         int | None, typer.Option(min=0, help="--data: the lines above the numbers.")
     ] = None,
+    skip_footer: Annotated[
+        int | None, typer.Option(min=0, help="--data: the rows below the numbers.")
+    ] = None,
+    columns: Annotated[
+        str | None, typer.Option(help="--data: the columns to read, as x,y or 2,3.")
+    ] = None,
+    whole: Annotated[bool, typer.Option("--whole", help="--data: join all splits.")] = False,
+    allow_rounding: Annotated[
+        bool, typer.Option("--allow-rounding", help="--data: accept what float32 loses.")
+    ] = False,
 ) -> None:
     """Run comparisons under asv, store the results, and print each answer.
 
@@ -60,7 +70,7 @@ def command(
     """
     from loaderbench.cli.progress import execute
     from loaderbench.contract.overrides import parse_overrides
-    from loaderbench.kit.inspection import ReadOptions
+    from loaderbench.kit.files.inspection import ReadOptions
     from loaderbench.stored.locking import exclusive_run
     from loaderbench.suite import start
     from loaderbench.suite.request import Request
@@ -70,7 +80,9 @@ def command(
     deadline = deadline_after(minutes)
     check_writable(json_file)
     results = Path(os.path.abspath(results))
-    options = ReadOptions(key, delimiter, decimal, encoding, skip_rows)
+    options = ReadOptions(
+        key, delimiter, decimal, encoding, skip_rows, skip_footer, columns, whole, allow_rounding
+    )
     request = Request(
         size=(size or Size.quick).value,
         overrides=parse_overrides(assignments or []),

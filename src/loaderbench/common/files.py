@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from loaderbench.kit.atomic import replacing
+from loaderbench.kit.files.atomic import replacing
 
 
 def write_text(path: Path, text: str) -> None:

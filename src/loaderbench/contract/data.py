@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from loaderbench.kit.tables import Dialect
+from loaderbench.kit.tables.dialect import Dialect
 
 if TYPE_CHECKING:
     import numpy as np
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 Sample = tuple[Any, Any, int]
 Batch = tuple["torch.Tensor", "torch.Tensor", "torch.Tensor"]
 Loader = Iterable[Batch]
+IRREGULAR = "footers, comments, formatted numbers or columns in another order"
+"""The trait of tables that a fast parser might misread without an error."""
 
 
 class Unsupported(Exception):

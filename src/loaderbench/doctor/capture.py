@@ -10,7 +10,7 @@ from typing import Any
 from loaderbench.common.errors import UserError
 from loaderbench.doctor.agent import schema
 from loaderbench.doctor.evidence import Evidence, Process, Stall
-from loaderbench.kit.atomic import replacing
+from loaderbench.kit.files.atomic import replacing
 from loaderbench.stored.schema import Sweep
 
 FORMAT_VERSION = 1

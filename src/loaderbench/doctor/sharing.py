@@ -13,7 +13,7 @@ def shared_in_place_of(name: str, kind: str) -> str:
     if kind == "dict":
         return (
             f"from loaderbench.kit import SharedDict\n{heading}\n"
-            f"{held} = SharedDict({held})  # read-only, with keys that can be sorted"
+            f"{held} = SharedDict({held})  # read-only"
         )
     if kind in ("set", "frozenset"):
         return (

@@ -5,21 +5,27 @@ Importing this package imports neither torch nor OpenCV, so the modules that nee
 """
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
-from loaderbench.kit.array_files import find_arrays, read_crop, read_crops, stack_bytes
-from loaderbench.kit.arrays import centre_crop, pack, read_array
-from loaderbench.kit.batches import Epochs, MappedBatches
-from loaderbench.kit.borrow import borrow_array, borrow_file, borrow_npy
+from loaderbench.kit.codecs.array_files import find_arrays, read_crop, read_crops, stack_bytes
+from loaderbench.kit.codecs.npy import borrow_array, borrow_npy, centre_crop, pack, read_array
 from loaderbench.kit.conversion import cache_path, converted
-from loaderbench.kit.errors import DataError, reading
-from loaderbench.kit.folders import find_files, find_images, folder_labels
-from loaderbench.kit.lines import read_lines
-from loaderbench.kit.packed import PackedArrays, PackError
-from loaderbench.kit.shared_dict import SharedDict
-from loaderbench.kit.shared_list import SharedList
-from loaderbench.kit.table_files import TableLayout, find_tables
-from loaderbench.kit.tables import Dialect
+from loaderbench.kit.files.borrow import borrow_file
+from loaderbench.kit.files.errors import DataError, reading
+from loaderbench.kit.files.folders import find_files, find_images
+from loaderbench.kit.files.labels import folder_labels
+from loaderbench.kit.files.lines import read_lines
+from loaderbench.kit.loading.batches import Epochs, MappedBatches
+from loaderbench.kit.sharing.packed import PackedArrays, PackError
+from loaderbench.kit.sharing.shared_dict import SharedDict
+from loaderbench.kit.sharing.shared_list import SharedList
+from loaderbench.kit.tables.dialect import Dialect
+from loaderbench.kit.tables.folder import TableLayout, find_tables
+
+# A pickle names the module of its class, and users' checkpoints from commit 0330976 name these.
+for _name in ("packed", "shared_dict", "shared_list"):
+    sys.modules[f"{__name__}.{_name}"] = sys.modules[f"{__name__}.sharing.{_name}"]
 
 if TYPE_CHECKING:
     from loaderbench.kit.loading.loader import DataLoader as DataLoader

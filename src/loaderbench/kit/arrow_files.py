@@ -17,7 +17,10 @@ STREAM_ROWS = 1000
 
 
 def in_batches(rows: Iterable[tuple[Any, ...]], schema: pa.Schema, size: int) -> Any:
-    """A reader of record batches, which takes `size` rows at a time."""
+    """A reader of record batches with this `schema`, which takes `size` of the `rows` at a time.
+
+    >>> reader = in_batches([(1,), (2,), (3,)], schema, 2)
+    """
 
     def batches() -> Iterator[pa.RecordBatch]:
         remaining = iter(rows)
@@ -28,19 +31,29 @@ def in_batches(rows: Iterable[tuple[Any, ...]], schema: pa.Schema, size: int) ->
 
 
 def write_stream(path: Path, rows: Iterable[tuple[Any, ...]], schema: pa.Schema) -> None:
-    """An Arrow file of the kind that Hugging Face's `datasets` maps."""
+    """Write `rows` to `path`, as an Arrow file of the kind that Hugging Face's `datasets` maps.
+
+    >>> write_stream(Path("all.arrow"), [(1,), (2,)], schema)
+    """
     with pa.ipc.new_stream(str(path), schema) as writer:
         for batch in in_batches(rows, schema, STREAM_ROWS):
             writer.write_batch(batch)
 
 
 def group_rows(count: int, batch_size: int) -> int:
-    """Whole batches for each row group, and enough groups for every worker."""
+    """The rows of a group, for `count` in all: whole batches, and enough groups for every worker.
+
+    >>> group_rows(100_000, 48)
+    1008
+    """
     return batch_size * max(1, min(GROUP_ROWS, count // LEAST_GROUPS) // batch_size)
 
 
 def write_parquet(path: Path, batches: Any) -> None:
-    """A row group for each batch. Like the other formats here, it is not compressed."""
+    """Write a row group to `path` for each of the `batches`, without compression.
+
+    >>> write_parquet(Path("all.parquet"), in_batches([(1,), (2,)], schema, 1))
+    """
     with pq.ParquetWriter(path, batches.schema, compression="none", use_dictionary=False) as writer:
         for batch in batches:
             writer.write_batch(batch)
@@ -50,6 +63,9 @@ class ShuffledRowGroups(IterableDataset):
     """Batches of a Parquet file: its row groups in a random order, each shuffled in itself.
 
     Each rank keeps to its own groups. `convert` makes a batch of a table of `batch_size` rows.
+
+    >>> list(ShuffledRowGroups(Path("rows.parquet"), 2, len))
+    [2, 2]
     """
 
     def __init__(

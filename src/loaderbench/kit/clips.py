@@ -9,19 +9,24 @@ import numpy as np
 import soundfile
 
 from loaderbench.kit.draws import Key, window_start
-from loaderbench.kit.errors import DataError, reading
-from loaderbench.kit.folders import (
+from loaderbench.kit.files.errors import DataError, reading
+from loaderbench.kit.files.folders import (
     AUDIO_SUFFIXES,
     VIDEO_SUFFIXES,
     PathLike,
     find_files,
-    folder_labels,
 )
+from loaderbench.kit.files.labels import labelled
 
 AUDIO_WINDOW, VIDEO_WINDOW, VIDEO_SIZE = 16_000, 16, (112, 112)
 
 
 def is_video(path: str) -> bool:
+    """Whether `path` has the extension of a video.
+
+    >>> is_video("walk.MOV")
+    True
+    """
     return path.lower().endswith(tuple(VIDEO_SUFFIXES))
 
 
@@ -43,7 +48,10 @@ def length_of(path: str) -> int:
 
 @dataclass(frozen=True)
 class Recordings:
-    """Sound is mixed to one channel and not resampled. A video's frames are resized to `size`."""
+    """What `find_recordings` gives. Sound is mixed to one channel, and frames get this `size`.
+
+    >>> path, start = find_recordings("sounds", window=100).place((0, 7))
+    """
 
     paths: Sequence[str]
     labels: np.ndarray
@@ -88,18 +96,27 @@ class Recordings:
 
 
 def upright_pixels(frame: Any) -> np.ndarray:
-    """A frame of PyAV as H×W×3 uint8, turned as a phone's video asks."""
+    """A `frame` of PyAV as H×W×3 uint8, turned as a phone's video asks.
+
+    >>> pixels = upright_pixels(next(video.decode(video=0)))
+    """
     return np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
 
 
 def timestamp_before(stream: Any, frame: int) -> int:
-    """Half a frame before that one is due, in the stream's time base."""
+    """Half a frame before the one numbered `frame` is due, in the time base of `stream`.
+
+    >>> video.seek(timestamp_before(stream := video.streams[0], 2), stream=stream)
+    """
     rate = stream.average_rate or stream.guessed_rate
     return (stream.start_time or 0) + int((frame - 0.5) / rate / stream.time_base)
 
 
 def frames_from(frames: Iterable[Any], timestamp: int) -> Iterator[Any]:
-    """Those from this time on, or else the last one."""
+    """The `frames` from this `timestamp` on, or else the last one.
+
+    >>> later = list(frames_from(video.decode(video=0), 1000))
+    """
     last = None
     for frame in frames:
         if frame.pts >= timestamp:
@@ -111,11 +128,18 @@ def frames_from(frames: Iterable[Any], timestamp: int) -> Iterator[Any]:
         yield last
 
 
-def find_recordings(path: PathLike, window: int | None = None) -> Recordings:
-    """The videos in a folder, or its sound files if there are more of those."""
-    found = find_files(path, AUDIO_SUFFIXES | VIDEO_SUFFIXES)
-    videos = [file for file in found if is_video(file)]
-    paths = videos if 2 * len(videos) >= len(found) else [f for f in found if not is_video(f)]
-    usual = VIDEO_WINDOW if paths is videos else AUDIO_WINDOW
+def find_recordings(
+    path: PathLike, window: int | None = None, *, whole: bool = False
+) -> Recordings:
+    """The videos at `path`, or its sound files if there are more. `whole` is as for `find_files`.
+
+    >>> find_recordings("sounds", window=100).lengths.tolist()
+    [800]
+    """
+    found = find_files(path, AUDIO_SUFFIXES | VIDEO_SUFFIXES, whole=whole)
+    are_videos = 2 * sum(map(is_video, found)) >= len(found)
+    paths, labels = labelled([file for file in found if is_video(file) == are_videos], path, whole)
     lengths = np.array([length_of(file) for file in paths])
-    return Recordings(paths, folder_labels(paths), lengths, window or usual)
+    return Recordings(
+        paths, labels, lengths, window or (VIDEO_WINDOW if are_videos else AUDIO_WINDOW)
+    )

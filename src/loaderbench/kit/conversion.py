@@ -5,19 +5,24 @@ import json
 import os
 import shutil
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from filelock import FileLock
 
-from loaderbench.kit.packed import PathLike, fingerprint
+from loaderbench.kit.files.labels import PathLike
+from loaderbench.kit.files.staleness import fingerprint, state_of_sources
 
 FORMAT_VERSION = 1
 STAMP = "converted.json"
 
 
 def cache_path(cache_dir: PathLike, name: str, sources: Sequence[PathLike]) -> Path:
-    """A place for one list of files, so that training and validation sets can share a folder."""
+    """A path in `cache_dir` that begins with `name`, and differs for each list of `sources`.
+
+    >>> place = cache_path("cache", "rows", ["rows.npy"])
+    """
     names = hashlib.sha256(b"\0".join(os.fsencode(os.path.abspath(path)) for path in sources))
     return Path(cache_dir, f"{name}-{names.hexdigest()[:16]}").absolute()
 
@@ -31,15 +36,17 @@ def converted(
 ) -> Path:
     """A folder in `cache_dir` that `write(folder)` has filled, now or in an earlier run.
 
-    It is written again if a source's size or modification time has changed, or the text of
-    `recipe` has. Of several ranks, one writes while the others wait.
+    It is written again if one of the `sources` has changed, or `write`, a value that it uses, or
+    the text of `recipe`. Of several ranks, one writes while the others wait.
+
+    >>> folder = converted("cache", "copy", ["notes.txt"], lambda to: shutil.copy("notes.txt", to))
     """
     folder = cache_path(cache_dir, name, sources)
-    state = fingerprint(folder, sources, str(recipe))
-    stamp = json.dumps({"format_version": FORMAT_VERSION, "fingerprint": state})
+    state = partial(fingerprint, state_of_sources(folder, sources), write, str(recipe))
+    stamp = {"format_version": FORMAT_VERSION, "fingerprint": (wanted := state())}
 
     def is_current() -> bool:
-        return (folder / STAMP).is_file() and (folder / STAMP).read_text() == stamp
+        return (folder / STAMP).is_file() and f'"{wanted}"' in (folder / STAMP).read_text()
 
     if not is_current():  # asked before the lock too, so that a read-only cache works
         folder.parent.mkdir(parents=True, exist_ok=True)
@@ -48,10 +55,13 @@ def converted(
                 shutil.rmtree(folder, ignore_errors=True)
                 folder.mkdir()
                 write(folder)
-                (folder / STAMP).write_text(stamp)
+                (folder / STAMP).write_text(json.dumps(stamp | {"fingerprint_after": state()}))
     return folder
 
 
 def writing_order(count: int, mix: bool = True) -> np.ndarray:
-    """For a format that is read as a stream: no shuffle buffer can mix files sorted by class."""
+    """`count` indices, in a fixed random order if `mix`. No shuffle buffer mixes sorted classes.
+
+    >>> order = writing_order(1000)
+    """
     return np.random.default_rng(0).permutation(count) if mix else np.arange(count)

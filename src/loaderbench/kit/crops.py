@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from PIL import Image
 
-from loaderbench.kit import turbojpeg
+from loaderbench.kit.codecs import turbojpeg
 from loaderbench.kit.decode import decode_image, normalise, resized
 from loaderbench.kit.draws import CROP_AREAS, CROP_ASPECTS, Box, drawn_box
-from loaderbench.kit.errors import reading
+from loaderbench.kit.files.errors import reading
 from loaderbench.kit.images import ORIENTATION
 
 FULL_SIZE = 2**30
@@ -51,13 +51,21 @@ def _plain_jpeg_size(encoded: bytes) -> tuple[int, int] | None:
 
 
 def warn_without_turbojpeg() -> None:
+    """Say how to install libjpeg-turbo 3, if `decode_crop` has to do without it.
+
+    >>> warn_without_turbojpeg()
+    """
     if not turbojpeg.library():
         advice = "conda install -c conda-forge libjpeg-turbo"
         warnings.warn(f"Whole JPEGs are decoded, which is slower: {advice}", stacklevel=2)
 
 
 def decode_crop(path: str, choose: Callable[[int, int], Box]) -> np.ndarray:
-    """The part `choose(height, width)` of any image, as upright H×W×3 uint8."""
+    """The box `choose(height, width)` of the image at `path`, as upright H×W×3 uint8.
+
+    >>> decode_crop(photo, lambda height, width: (0, 0, 10, width)).shape
+    (10, 64, 3)
+    """
 
     def chosen(height: int, width: int) -> Box:
         top, left, rows, columns = box = choose(height, width)
@@ -83,7 +91,10 @@ def read_random_crop(
     ratio: Sequence[float] = CROP_ASPECTS,
     generator: torch.Generator | None = None,
 ) -> torch.Tensor:
-    """A `random_box` of an image, resized with antialiasing to `size`, as 3×H×W uint8."""
+    """`RandomResizedCrop(size, scale, ratio)` of the image at `path`, as 3×H×W uint8.
+
+    >>> x = read_random_crop(photo, (224, 224), generator=torch.Generator())
+    """
     crop = decode_crop(
         path, lambda rows, columns: random_box(rows, columns, scale, ratio, generator)
     )
@@ -91,6 +102,9 @@ def read_random_crop(
 
 
 def finish(crop: np.ndarray, flipped: bool, out: np.ndarray) -> None:
-    """Resize, flip and normalise H×W×3 uint8 into `out`, which is 3×H×W float32."""
+    """Resize, perhaps flip, and normalise `crop`, H×W×3 uint8, into `out`, 3×H×W float32.
+
+    >>> finish(decode_image(photo, 48), True, x := np.empty((3, 8, 8), np.float32))
+    """
     pixels = resized(crop, out.shape[1:])
     normalise(pixels.flip(-1) if flipped else pixels, torch.from_numpy(out))

@@ -9,11 +9,11 @@ import torch
 from nvidia.dali import fn, pipeline_def, types
 from nvidia.dali.plugin.pytorch import DALIGenericIterator, LastBatchPolicy
 
-from loaderbench.kit.array_files import declared, stored_as
-from loaderbench.kit.batches import MappedBatches
+from loaderbench.kit.codecs.array_files import declared, stored_as
 from loaderbench.kit.draws import CROP_AREAS, CROP_ASPECTS, CROP_ATTEMPTS
-from loaderbench.kit.errors import DataError
+from loaderbench.kit.files.errors import DataError
 from loaderbench.kit.images import MEAN, STD
+from loaderbench.kit.loading.batches import MappedBatches
 
 DECODED_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".bmp", ".tif", ".tiff"),
@@ -22,7 +22,10 @@ DECODED_SUFFIXES = (
 
 
 def pipeline_options(batch_size: int, workers: int, prefetch: int, device: str) -> dict[str, Any]:
-    """The arguments of `pipeline_def`."""
+    """The arguments of `pipeline_def`, from the names that the suite gives these settings.
+
+    >>> options = pipeline_options(64, workers=2, prefetch=2, device="cpu")
+    """
     return {
         "batch_size": batch_size,
         "num_threads": max(1, workers),
@@ -32,12 +35,19 @@ def pipeline_options(batch_size: int, workers: int, prefetch: int, device: str) 
 
 
 def reader_options(rank: int, world_size: int) -> dict[str, Any]:
-    """The arguments of a reader, under which each epoch gives this rank its share of the files."""
+    """The arguments of a reader that gives `rank` its share of the files, of `world_size` shares.
+
+    >>> reader = reader_options(0, 1) | {"files": [photo]}
+    """
     return {"shard_id": rank, "num_shards": world_size, "pad_last_batch": True, "name": "reader"}
 
 
 def dali_batches(pipeline: Any) -> MappedBatches:
-    """Batches of the two outputs of a pipeline whose reader has `reader_options`."""
+    """Batches of the two outputs of a `pipeline` whose reader has `reader_options`.
+
+    >>> read = pipeline_def(lambda: tuple(fn.readers.file(**photos)), **on_cpu)
+    >>> encoded, label = next(iter(dali_batches(read())))
+    """
     batches = DALIGenericIterator(
         pipeline,
         ["first", "second"],
@@ -70,6 +80,8 @@ def image_batches(
     """Resized and normalised. `reader` names the `files`, and `decoder` may move it to the GPU.
 
     With `augment`, only a random crop is decoded, and it is flipped at random.
+
+    >>> [(x, label)] = image_batches(np.array([7]), (8, 8), photos, on_cpu)
     """
     for path in reader["files"]:
         if not path.lower().endswith(DECODED_SUFFIXES):
@@ -108,7 +120,10 @@ def _require_plain_npy(paths: Sequence[str]) -> None:
 def array_batches(
     labels: np.ndarray, shape: Sequence[int], reader: dict[str, Any], options: dict[str, Any]
 ) -> MappedBatches:
-    """The middle `shape` of the npy `files` that `reader` names, as float32."""
+    """The middle `shape` of the npy `files` that `reader` names, as float32.
+
+    >>> [(x, label)] = array_batches(np.array([7]), (2, 2), photos | {"files": [rows]}, on_cpu)
+    """
     _require_plain_npy(reader["files"])
 
     @pipeline_def(**options)

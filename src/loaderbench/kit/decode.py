@@ -10,7 +10,8 @@ import numpy as np
 import torch
 from PIL import Image
 
-from loaderbench.kit.borrow import read_reusing
+from loaderbench.kit.files.borrow import read_reusing
+from loaderbench.kit.files.errors import DataError
 from loaderbench.kit.images import MEAN, STD, upright_rgb
 
 try:
@@ -55,7 +56,11 @@ def _decode_jpeg(encoded: memoryview, reduction: int) -> np.ndarray | None:
 
 
 def decode_image(path: str, least_side: int) -> np.ndarray:
-    """Upright RGB as H×W×3 uint8. A JPEG is decoded smaller, if both sides keep `least_side`."""
+    """Upright RGB as H×W×3 uint8. A JPEG is decoded smaller, if both sides keep `least_side`.
+
+    >>> decode_image(photo, 24).shape
+    (24, 32, 3)
+    """
     return decode_bytes(read_reusing(path, _scratch), least_side, path)
 
 
@@ -71,8 +76,8 @@ def decode_bytes(encoded: memoryview, least_side: int, path: str) -> np.ndarray:
             return np.array(upright_rgb(image))
     except Image.UnidentifiedImageError:
         raise ValueError(f"{path}: it is not an image") from None
-    except OSError as error:
-        raise ValueError(f"{path}: {error}") from error
+    except (OSError, DataError) as error:
+        raise DataError(f"{path}: {error}") from error
 
 
 def resized(picture: np.ndarray, size: Sequence[int]) -> torch.Tensor:
@@ -82,11 +87,18 @@ def resized(picture: np.ndarray, size: Sequence[int]) -> torch.Tensor:
 
 
 def read_image(path: str, size: Sequence[int]) -> torch.Tensor:
-    """`decode_image`, resized with antialiasing to `size` (height, width), as 3×H×W uint8."""
+    """The image at `path`, resized with antialiasing to `size` (height, width), as 3×H×W uint8.
+
+    >>> read_image(photo, (8, 16)).shape
+    torch.Size([3, 8, 16])
+    """
     return resized(decode_image(path, max(size)), size)
 
 
 def normalise(pictures: torch.Tensor, out: torch.Tensor) -> None:
-    """`ToTensor` and ImageNet's `Normalize`, from uint8 into float32 `out`."""
+    """`ToTensor` and ImageNet's `Normalize`, from uint8 `pictures` into float32 `out`.
+
+    >>> normalise(read_image(photo, (8, 8)), x := torch.empty(3, 8, 8))
+    """
     # Given uint8, addcmul would allocate a float copy, and such blocks fragment glibc's heap.
     torch.addcmul(_SHIFT, out.copy_(pictures), _SCALE, out=out)

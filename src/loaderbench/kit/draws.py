@@ -21,6 +21,8 @@ class SeededSampler:
 
     Each pass is the next epoch, unless `set_epoch` says otherwise. Give `seed` another value for
     other draws.
+
+    >>> [(index, seed)] = SeededSampler([5])
     """
 
     def __init__(self, sampler: Any, seed: int = 0) -> None:
@@ -64,7 +66,10 @@ def drawn_box(
 
 
 def training_crop(seed: int, height: int, width: int) -> Box:
-    """A box with the distribution of torchvision's `RandomResizedCrop` at its defaults."""
+    """The box for this `seed` in a picture of `height` and `width`, as `RandomResizedCrop` draws.
+
+    >>> top, left, height, width = training_crop(7, 375, 500)
+    """
     chance = random.Random(2 * seed)
 
     def area_and_aspect() -> tuple[float, float]:
@@ -74,10 +79,18 @@ def training_crop(seed: int, height: int, width: int) -> Box:
 
 
 def is_flipped(seed: int) -> bool:
-    """True for half of the seeds, whatever their crops."""
+    """True for half of all values of `seed`, whatever their crops.
+
+    >>> 400 < sum(map(is_flipped, range(1000))) < 600
+    True
+    """
     return random.Random(2 * seed + 1).random() < 0.5
 
 
 def window_start(seed: int, length: int, window: int) -> int:
-    """Where a random window of a recording begins. It is 0 if the recording is no longer."""
+    """Where a `window` of a recording of this `length` begins, for this `seed`.
+
+    >>> window_start(7, length=100, window=100)
+    0
+    """
     return random.Random(seed).randint(0, max(0, length - window))

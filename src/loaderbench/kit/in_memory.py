@@ -6,15 +6,18 @@ import numpy as np
 import torch
 from torch.utils.data import Dataset
 
-from loaderbench.kit.arrays import read_array
-from loaderbench.kit.errors import reading
-from loaderbench.kit.folders import ARRAY_SUFFIXES, PathLike
+from loaderbench.kit.codecs.npy import read_array
+from loaderbench.kit.files.errors import reading
+from loaderbench.kit.files.folders import ARRAY_SUFFIXES, PathLike
 from loaderbench.kit.samples import find_samples
 from loaderbench.kit.tensors import to_tensor
 
 
 def load_rows(path: PathLike) -> tuple[torch.Tensor, torch.Tensor]:
-    """Samples and labels, from a folder of images or arrays, or from the rows of one npy file."""
+    """Samples and labels, from the images or arrays at `path`, or from the rows of one npy file.
+
+    >>> samples, labels = load_rows("rows.npy")
+    """
     name = os.fspath(path)
     if os.path.isfile(name) and name.lower().endswith(tuple(ARRAY_SUFFIXES)):
         with reading(name):
@@ -25,7 +28,10 @@ def load_rows(path: PathLike) -> tuple[torch.Tensor, torch.Tensor]:
 
 
 class Rows(Dataset):
-    """Gives one float32 sample at a time."""
+    """Gives one of the `rows` at a time, as float32, with its entry of `labels`.
+
+    >>> x, label = Rows(*load_rows("rows.npy"))[0]
+    """
 
     def __init__(self, rows: torch.Tensor, labels: torch.Tensor) -> None:
         self.rows, self.labels = rows, labels.numpy()
@@ -38,7 +44,10 @@ class Rows(Dataset):
 
 
 class GatheredRows(Dataset):
-    """Gives a whole batch in one gather, so its DataLoader takes `collate_fn=tuple`."""
+    """Gives a whole batch of `rows` and `labels` in one gather.
+
+    >>> [(x, label)] = DataLoader(GatheredRows(*load_rows("rows.npy")), 4, collate_fn=tuple)
+    """
 
     def __init__(self, rows: torch.Tensor, labels: torch.Tensor) -> None:
         self.rows, self.labels = rows, labels

@@ -9,9 +9,11 @@ NextEpoch = Callable[[], Iterable[Any]]
 
 
 class Passes:
-    """A batch sampler's epochs, one for each iteration.
+    """The epochs of `batch_sampler`, one for each iteration.
 
     A pipeline reads ahead of the training loop's `set_epoch`, so this counts on a copy of its own.
+
+    >>> batches = list(Passes([[0, 1], [2]]))
     """
 
     def __init__(self, batch_sampler: Any) -> None:
@@ -28,7 +30,10 @@ class Passes:
 
 
 def returning_errors(stage: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """For a pipeline that would drop a failed batch. `KeptAlive` raises the error in its place."""
+    """`stage`, for a pipeline that would drop a failed batch. `KeptAlive` raises the error.
+
+    >>> error = returning_errors(int)("x")
+    """
 
     def guarded(item: Any) -> Any:
         try:
@@ -43,6 +48,9 @@ class KeptAlive:
     """A loader whose pipeline starts with the first epoch, and again only after a `break`.
 
     `start` builds the pipeline over `Passes`, and returns a function that gives its next epoch.
+
+    >>> list(KeptAlive([[0, 1], [2]], lambda passes: lambda: map(sum, passes)))
+    [1, 2]
     """
 
     def __init__(self, batch_sampler: Any, start: Callable[[Passes], NextEpoch]) -> None:

@@ -1,15 +1,22 @@
 """Parsers of tables of numbers. Each raises ValueError on what it cannot read rightly."""
 
+import csv
+import itertools
+
 import numpy as np
 
-from loaderbench.kit.tables import MISSING, Dialect, kept_cells, read_table
+from loaderbench.kit.tables.cells import MISSING, read_table
+from loaderbench.kit.tables.dialect import Dialect
 
 _DIGIT_MASKS = np.array([0x0F0F0F0F0F0F0F0F >> 8 * n << 8 * n for n in range(8, -1, -1)], np.uint64)
 _MERGES = [(10, 8, 0x00FF00FF00FF00FF), (100, 16, 0x0000FFFF0000FFFF), (10_000, 32, 0xFFFFFFFF)]
 
 
 def parse_loadtxt(path: str, dialect: Dialect) -> np.ndarray:
-    """`np.loadtxt`, for plain numbers with decimal points."""
+    """`np.loadtxt` of the file at `path`, whose `dialect` has plain numbers with decimal points.
+
+    >>> table = parse_loadtxt("readings/0.csv", Dialect(skip_rows=1))
+    """
     return np.loadtxt(
         path,
         dtype=dialect.dtype,
@@ -23,12 +30,19 @@ def parse_loadtxt(path: str, dialect: Dialect) -> np.ndarray:
 
 def parse_tidied(path: str, dialect: Dialect) -> np.ndarray:
     """`np.loadtxt`, after quotes, gaps, decimal commas and thousands marks are tidied away."""
-    if dialect.irregular:
+    if dialect.irregular or dialect.columns or not dialect.delimiter:
         return read_table(path, dialect)
-    text = "\n".join(
-        "\t".join(["nan" if cell.lower() in MISSING else cell for cell in row])
-        for _, row in kept_cells(path, dialect)
-    )
+    with open(path, encoding=dialect.encoding) as file:
+        lines = (line.lstrip("\ufeff") for line in itertools.islice(file, dialect.skip_rows, None))
+        rows = csv.reader(
+            filter(str.strip, lines), delimiter=dialect.delimiter, skipinitialspace=True
+        )
+        text = "\n".join(
+            "\t".join(
+                ["nan" if c.lower() in MISSING else c for c in map(str.strip, row[: dialect.width])]
+            )
+            for row in rows
+        )
     text = text.replace("," if dialect.decimal == "." else ".", "").replace(dialect.decimal, ".")
     return np.loadtxt(text.replace("\N{MINUS SIGN}", "-").split("\n"), delimiter="\t", ndmin=2)
 
@@ -53,7 +67,10 @@ def _unsigned_integers(raw: bytes, delimiter: str) -> np.ndarray | None:
 
 
 def parse_vectorised(path: str, dialect: Dialect) -> np.ndarray:
-    """Unsigned integers all at once, by arithmetic that releases the GIL. Others go to loadtxt."""
+    """`parse_loadtxt`, but for unsigned integers by arithmetic that releases the GIL.
+
+    >>> table = parse_vectorised("readings/0.csv", Dialect(skip_rows=1))
+    """
     if dialect.columns:
         return parse_loadtxt(path, dialect)
     with open(path, "rb") as file:

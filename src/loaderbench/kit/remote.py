@@ -13,11 +13,12 @@ import numpy as np
 import torch
 from torch.utils.data import default_collate
 
-from loaderbench.kit.batches import MappedBatches
 from loaderbench.kit.conversion import writing_order
 from loaderbench.kit.decode import decode_bytes, normalise, resized
-from loaderbench.kit.errors import DataError, reading
-from loaderbench.kit.folders import STRAY_FOLDERS, folder_labels, image_suffixes, leave_out
+from loaderbench.kit.files.errors import DataError, reading
+from loaderbench.kit.files.folders import image_suffixes, leave_out
+from loaderbench.kit.files.labels import is_stray, labelled, require_one_split
+from loaderbench.kit.loading.batches import MappedBatches
 from loaderbench.kit.loading.blocks import BlockPool
 
 FORMAT_VERSION = 1
@@ -29,15 +30,17 @@ Photo = tuple[bytes, int, str]
 """The file's bytes, its label and its URL."""
 
 
-def find_remote_images(url: str) -> tuple[list[str], np.ndarray]:
-    """The URLs and labels of the images below a URL such as s3://bucket/photos, or in a folder."""
+def find_remote_images(url: str, *, whole: bool = False) -> tuple[list[str], np.ndarray]:
+    """`find_images` for a `url` such as s3://bucket/photos.
+
+    >>> urls, labels = find_remote_images("photos")
+    """
     with reading(url):
         storage, root = fsspec.url_to_fs(url)
         listing = storage.find(root, detail=True)
     urls, suffixes = [], tuple(image_suffixes())
     for path, facts in sorted(listing.items()):
-        parts = path.removeprefix(root).split("/")
-        hidden = any(part.startswith(".") or part in STRAY_FOLDERS for part in parts)
+        hidden = any(map(is_stray, path.removeprefix(root).split("/")))
         if path.lower().endswith(suffixes) and not hidden:
             if facts["size"]:
                 urls.append(storage.unstrip_protocol(path))
@@ -45,18 +48,26 @@ def find_remote_images(url: str) -> tuple[list[str], np.ndarray]:
                 leave_out(path, "it is empty")
     if not urls:
         raise DataError(f"{url}: it does not exist, or holds no image")
-    return urls, folder_labels(urls)
+    if not whole:
+        require_one_split(urls, url)
+    return labelled(urls, storage.unstrip_protocol(root), whole)
 
 
 def download(url: str) -> bytes:
-    """fsspec keeps one client, with its open connections, for each process."""
+    """The bytes at `url`. fsspec keeps one client, with its connections, for each process.
+
+    >>> encoded = download(photo)
+    """
     with reading(url):
         storage, path = fsspec.url_to_fs(url)
         return storage.cat_file(path, start=0)  # without a start, s3fs first asks for the size
 
 
 def download_together(urls: Sequence[str]) -> list[bytes]:
-    """With all the requests in flight at once, where the storage allows it."""
+    """The bytes at the `urls`, with all requests in flight at once where the storage allows it.
+
+    >>> first, second = download_together([photo, photo])
+    """
     storage = fsspec.url_to_fs(urls[0])[0]
     # Unlike `cat`, this takes no name for a pattern, and keeps the order.
     contents = storage.cat_ranges(list(urls), 0, None, on_error="return")
@@ -67,16 +78,20 @@ def download_together(urls: Sequence[str]) -> list[bytes]:
 
 
 def decode_photo(encoded: bytes, url: str) -> torch.Tensor:
-    """Upright and resized, as 3×224×224 uint8."""
+    """The `encoded` photo, upright and resized, as 3×224×224 uint8. An error names it as `url`.
+
+    >>> x = decode_photo(download(photo), photo)
+    """
     with reading(url):
         return resized(decode_bytes(memoryview(encoded), max(SIZE), url), SIZE)
 
 
 def decode_batch(photos: Iterable[Photo]) -> tuple[torch.Tensor, torch.Tensor]:
-    """In a worker, `default_collate` stacks straight into shared memory.
+    """A batch of `photos`, which a worker stacks straight into shared memory.
 
-    `torch.stack` would take a block of glibc's heap for each batch, and leave a hole that the
-    next one does not fit, so that the worker grows by a batch at every step.
+    `torch.stack` would leave a hole in glibc's heap, so that the worker grew with every batch.
+
+    >>> x, label = decode_batch([(download(photo), 0, photo)])
     """
     pairs = [(decode_photo(encoded, url), int(label)) for encoded, label, url in photos]
     pictures, labels = default_collate(pairs)
@@ -84,7 +99,10 @@ def decode_batch(photos: Iterable[Photo]) -> tuple[torch.Tensor, torch.Tensor]:
 
 
 def normalised(loader: Iterable[object]) -> MappedBatches:
-    """Batches travel as uint8, and get `ToTensor` and ImageNet's `Normalize` on arrival."""
+    """The uint8 batches of `loader`, with `ToTensor` and ImageNet's `Normalize` done on arrival.
+
+    >>> [(x, label)] = normalised([decode_batch([(download(photo), 0, photo)])])
+    """
     blocks = BlockPool()  # a fresh block of this size for each batch can fragment glibc's heap
 
     def convert(pictures: torch.Tensor, labels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
@@ -97,13 +115,20 @@ def normalised(loader: Iterable[object]) -> MappedBatches:
 
 
 def shard_count(photos: int, readers: int) -> int:
-    """A multiple of the number of processes that read, so that each gets as many."""
+    """How many shards to make of so many `photos`, so that each of the `readers` gets as many.
+
+    >>> shard_count(10_000, readers=8)
+    24
+    """
     wanted = max(LEAST_SHARDS, photos / MOST_PER_SHARD)
     return min(photos, readers * math.ceil(wanted / readers))
 
 
 def in_shards(urls: Sequence[str], labels: np.ndarray, count: int) -> Iterator[list[Photo]]:
-    """Mixed once, as no shuffle buffer can mix photos that are sorted by class."""
+    """The photos at `urls` in `count` lists, mixed, as no shuffle buffer mixes sorted classes.
+
+    >>> first, second = in_shards(*find_remote_images("photos"), 2)
+    """
     for part in np.array_split(writing_order(len(urls)), count):
         names = [urls[index] for index in part]
         yield list(zip(download_together(names), labels[part].tolist(), names, strict=True))
@@ -120,6 +145,8 @@ def uploaded(
 
     They are made once for each list of URLs and labels, in a temporary folder that must hold them.
     A photo that is replaced under its old name is not noticed.
+
+    >>> url = uploaded("shards", "one", [photo], np.array([0]), lambda to: shutil.copy(photo, to))
     """
     contents = b"\0".join([*map(os.fsencode, urls), labels.tobytes()])
     folder_name = f"{name}-v{FORMAT_VERSION}-{hashlib.sha256(contents).hexdigest()[:16]}"

@@ -1,29 +1,34 @@
 """One table or array whose rows are the samples."""
 
-import itertools
 import math
-import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from loaderbench.kit import dialects
-from loaderbench.kit.array_files import declared, field_notes, storage_dtype, stored_as
-from loaderbench.kit.arrays import fields_as_axis, read_array
+from loaderbench.kit.codecs.array_files import declared, field_notes, storage_dtype, stored_as
+from loaderbench.kit.codecs.npy import fields_as_axis, read_array, write_header
 from loaderbench.kit.conversion import converted
-from loaderbench.kit.errors import BadFile, DataError, reading
-from loaderbench.kit.folders import ARRAY_SUFFIXES, TABLE_SUFFIXES, PathLike, find_files
-from loaderbench.kit.inspection import ReadOptions, summarise_notes
-from loaderbench.kit.tables import Dialect, value_rows
+from loaderbench.kit.files.errors import Ambiguous, BadFile, DataError, reading
+from loaderbench.kit.files.folders import ARRAY_SUFFIXES, TABLE_SUFFIXES, PathLike, find_files
+from loaderbench.kit.files.inspection import ReadOptions, warn_of
+from loaderbench.kit.files.precision import require_float32_holds
+from loaderbench.kit.tables.cells import value_blocks
+from loaderbench.kit.tables.dialect import Dialect
+from loaderbench.kit.tables.survey import survey
 
 BLOCK_VALUES = 2**18
 
 
 @dataclass(frozen=True)
 class RowFile:
-    """What `find_rows` gives. `len` is the number of rows, and `shape` is that of one row."""
+    """What `find_rows` gives. `len` is the number of rows, and `shape` is that of one row.
+
+    >>> np.load(find_rows("readings/0.csv").as_npy("cache"), mmap_mode="r").shape
+    (2, 3)
+    """
 
     path: str
     count: int
@@ -43,9 +48,7 @@ class RowFile:
         step = max(1, BLOCK_VALUES // math.prod(self.shape))
         with reading(self.path):
             if self.dialect:
-                rows = value_rows(self.path, self.dialect)
-                while block := list(itertools.islice(rows, step)):
-                    yield np.array(block, self.dtype)
+                yield from (x.astype(self.dtype) for x in value_blocks(self.path, self.dialect))
                 return
             zipped = stored_as(self.path, self.key)[2]
             whole = read_array(self.path, self.key) if zipped else np.load(self.path, "r")
@@ -70,29 +73,24 @@ class RowFile:
                 return self.path
 
         def write(folder: Path) -> None:
-            shape = (self.count, *self.shape)
-            header = {"descr": self.dtype.str, "fortran_order": False, "shape": shape}
             with open(folder / "rows.npy", "wb") as file:
-                np.lib.format.write_array_header_1_0(file, header)
+                write_header(file, (self.count, *self.shape), self.dtype)
                 file.writelines(block.tobytes() for block in self.blocks())
 
-        folder = converted(cache_dir, "rows", [self.path], write, (self.key, self.dialect))
-        return str(folder / "rows.npy")
+        return str(converted(cache_dir, "rows", [self.path], write) / "rows.npy")
 
 
-def _array_rows(path: str, key: str | None) -> RowFile:
-    stored_shape, stored_dtype, zipped = stored_as(path, key)
+def _array_rows(path: str, options: ReadOptions) -> RowFile:
+    stored_shape, stored_dtype, zipped = stored_as(path, key := options.key)
     if not stored_shape:
         raise BadFile("it holds a single value, and no rows")
-    if not zipped:
-        try:
-            np.load(path, mmap_mode="r")
-        except ValueError:
-            raise BadFile("it is truncated") from None
+    try:
+        stored = read_array(path, key) if zipped else np.load(path, mmap_mode="r")
+    except ValueError:
+        raise BadFile("it is truncated") from None
+    require_float32_holds(fields_as_axis(stored[: 1 + BLOCK_VALUES // stored[0].size]), options)
     (count, *shape), dtype, _ = declared(path, key)
     notes = field_notes(stored_dtype)
-    if dtype.kind == "c":
-        notes.append("complex values give their real part")
     return RowFile(path, count, tuple(shape), storage_dtype([dtype]), key, notes=notes)
 
 
@@ -100,27 +98,22 @@ def inspect_rows(path: str, options: ReadOptions) -> RowFile:
     """An error names the file."""
     with reading(path):
         if path.lower().endswith(tuple(ARRAY_SUFFIXES)):
-            return _array_rows(path, options.key)
-        seen = dialects.inspect_long(path, options)
-    count, columns = seen.shape
-    table = RowFile(path, count, (columns,), np.dtype(np.float32))
-    return replace(table, dialect=seen.dialect, notes=seen.notes)
+            return _array_rows(path, options)
+        if (seen := survey(path, options)).question:
+            raise Ambiguous(seen.question)
+    float32 = np.dtype(np.float32)
+    return RowFile(path, seen.shape[0], seen.shape[1:], float32, None, seen.dialect, seen.notes)
 
 
-def find_rows(
-    path: PathLike,
-    key: str | None = None,
-    *,
-    delimiter: str | None = None,
-    decimal: str | None = None,
-    encoding: str | None = None,
-    skip_rows: int | None = None,
-) -> RowFile:
-    """A CSV, npy or npz file, or a folder with one in it. The options are those of `run --data`."""
-    file, *others = find_files(path, ARRAY_SUFFIXES | TABLE_SUFFIXES)
+def find_rows(path: PathLike, key: str | None = None, **options: Any) -> RowFile:
+    """The one CSV, npy or npz file at `path`. `key` and the `options` are those of `run --data`.
+
+    >>> find_rows("readings/0.csv", columns="x,z").read().tolist()
+    [[1.0, 3.0], [4.0, 6.0]]
+    """
+    file, *others = find_files(path, ARRAY_SUFFIXES | TABLE_SUFFIXES, whole=True)
     if others:
         raise DataError(f"{path}: it holds {1 + len(others):,} tables or arrays, so name one")
-    table = inspect_rows(file, ReadOptions(key, delimiter, decimal, encoding, skip_rows))
-    for line in summarise_notes({file: table.notes}):
-        warnings.warn(line, stacklevel=2)
+    table = inspect_rows(file, ReadOptions(key, **options))
+    warn_of({file: table.notes})
     return table

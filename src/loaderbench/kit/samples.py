@@ -13,13 +13,14 @@ import torch
 from numpy.typing import DTypeLike
 from torch.utils.data import get_worker_info
 
-from loaderbench.kit import folders
-from loaderbench.kit.array_files import find_arrays
-from loaderbench.kit.arrays import centre_crop
-from loaderbench.kit.batches import MappedBatches
-from loaderbench.kit.borrow import borrow_array
+from loaderbench.kit.codecs.array_files import find_arrays
+from loaderbench.kit.codecs.npy import borrow_array, centre_crop
 from loaderbench.kit.decode import normalise, read_image
-from loaderbench.kit.errors import reading
+from loaderbench.kit.files import folders
+from loaderbench.kit.files.errors import reading
+from loaderbench.kit.files.labels import labelled
+from loaderbench.kit.loading.batches import MappedBatches
+from loaderbench.kit.loading.private import shared_storage
 from loaderbench.kit.tensors import to_tensor
 
 Batch = tuple[torch.Tensor, torch.Tensor]
@@ -33,11 +34,16 @@ def empty_batch(shape: Sequence[int], dtype: torch.dtype) -> torch.Tensor:
     if get_worker_info() is None:
         return torch.empty(shape, dtype=dtype)
     batch = torch.empty(0, dtype=dtype)
-    storage = torch.UntypedStorage._new_shared(math.prod(shape) * batch.element_size())
+    storage = shared_storage(math.prod(shape) * batch.element_size())
     return batch.set_(storage).view(shape)
 
 
 class Samples(ABC):
+    """The files at `paths` with their `labels`, as samples of this `shape` and stored `dtype`.
+
+    >>> x, label = find_samples("arrays").whole_batch([0, 1])
+    """
+
     def __init__(
         self, paths: Sequence[str], labels: np.ndarray, shape: Sequence[int], dtype: DTypeLike
     ) -> None:
@@ -82,7 +88,10 @@ class Samples(ABC):
 
 
 class ImageSamples(Samples):
-    """Resized to `size`, and normalised as for ImageNet."""
+    """Resized to `size`, and normalised as for ImageNet.
+
+    >>> x, label = ImageSamples(*find_images("photos"), (8, 8)).narrow_batch([0, 1])
+    """
 
     def __init__(
         self, paths: Sequence[str], labels: np.ndarray, size: Sequence[int] = (224, 224)
@@ -108,10 +117,14 @@ class ArraySamples(Samples):
         out.copy_(narrow)
 
 
-def find_samples(path: folders.PathLike) -> Samples:
-    """The images in a folder, or its arrays if there are more of those."""
-    found = folders.find_files(path, folders.IMAGE_SUFFIXES | folders.ARRAY_SUFFIXES)
+def find_samples(path: folders.PathLike, *, whole: bool = False) -> Samples:
+    """The images at `path`, or its arrays if there are more. `whole` is as for `find_files`.
+
+    >>> len(find_samples("photos"))
+    4
+    """
+    found = folders.find_files(path, folders.IMAGE_SUFFIXES | folders.ARRAY_SUFFIXES, whole=whole)
     images = [file for file in found if not file.lower().endswith(tuple(folders.ARRAY_SUFFIXES))]
     if 2 * len(images) >= len(found):
-        return ImageSamples(images, folders.folder_labels(images))
-    return ArraySamples(*find_arrays(path))
+        return ImageSamples(*labelled(images, path, whole))
+    return ArraySamples(*find_arrays(path, whole=whole))

@@ -13,9 +13,10 @@ import torch
 from torch.utils.data import Dataset
 
 from loaderbench.kit.conversion import cache_path
-from loaderbench.kit.errors import DataError, reading
-from loaderbench.kit.folders import PathLike, find_files, folder_labels, leave_out
-from loaderbench.kit.packed import PackedArrays
+from loaderbench.kit.files.errors import DataError, reading
+from loaderbench.kit.files.folders import PathLike, find_files, leave_out
+from loaderbench.kit.files.labels import labelled
+from loaderbench.kit.sharing.packed import PackedArrays
 
 Scene = Mapping[str, np.ndarray]
 GREY = np.array([0.299, 0.587, 0.114])
@@ -59,16 +60,25 @@ def _guess(name: str, array: np.ndarray) -> Modality:
 
 
 def read_npz(path: str) -> Scene:
+    """All the arrays of the npz file at `path`, by name.
+
+    >>> depth = read_npz("scenes/0.npz")["depth"]
+    """
     with reading(path), np.load(path) as archive:
         return dict(archive)
 
 
-def find_scenes(path: PathLike) -> tuple[list[str], np.ndarray, list[Modality]]:
-    """The paths and labels of npz files, and the modalities that the first suggests.
+def find_scenes(
+    path: PathLike, *, whole: bool = False
+) -> tuple[list[str], np.ndarray, list[Modality]]:
+    """The paths and labels of the npz files at `path`, and the modalities that the first suggests.
 
     The guess is printed. Where it is wrong, write the list yourself.
+
+    >>> paths, labels, modalities = find_scenes("scenes")
     """
-    paths, modalities = find_files(path, {".npz"}), []
+    paths, labels = labelled(find_files(path, {".npz"}, whole=whole), path, whole)
+    modalities = []
     for name, array in read_npz(paths[0]).items():
         is_picture = array.ndim in (2, 3) and array.dtype.kind in "biuf" and array.size
         if is_picture and (modality := _guess(name, array)).channels <= MOST_CHANNELS:
@@ -78,7 +88,7 @@ def find_scenes(path: PathLike) -> tuple[list[str], np.ndarray, list[Modality]]:
     if not modalities:
         raise DataError(f"{paths[0]}: it holds no array of 2 or 3 axes")
     print(f"Channels, in order: {modalities}", file=sys.stderr)
-    return paths, folder_labels(paths), modalities
+    return paths, labels, modalities
 
 
 def random_draws(_index: int) -> Sequence[float]:
@@ -113,7 +123,10 @@ def augment(
 
 @dataclass(frozen=True)
 class Augmentation:
-    """Every modality is resized to `stored_side`, and a random crop of that to `side`."""
+    """Each of the `modalities` is resized to `stored_side`, and a random crop of that to `side`.
+
+    >>> squares = Augmentation([Modality("depth", "continuous")]).squares(read_npz("scenes/0.npz"))
+    """
 
     modalities: Sequence[Modality]
     stored_side: int = 256
@@ -126,7 +139,12 @@ class Augmentation:
 
 
 class Scenes(Dataset, ABC):
-    """Augmented scenes and their labels, for a DataLoader or a ThreadLoader."""
+    """Scenes under an `augmentation`, with their `labels`. `cv_threads` lets OpenCV use threads.
+
+    >>> class Flat(Scenes):
+    ...     def squares(self, index): return {"depth": np.ones((256, 256), np.float32)}
+    >>> x, label = Flat(np.array([7]), augmentation)[0]
+    """
 
     def __init__(
         self, labels: np.ndarray, augmentation: Augmentation, cv_threads: bool = True
@@ -163,7 +181,10 @@ class Scenes(Dataset, ABC):
 
 
 class NpzScenes(Scenes):
-    """An npz file for each sample, resized on every read."""
+    """`Scenes` of the npz files at `paths`, which are resized on every read.
+
+    >>> x, label = NpzScenes(["scenes/0.npz"], np.array([7]), augmentation)[0]
+    """
 
     def __init__(
         self,
@@ -181,7 +202,10 @@ class NpzScenes(Scenes):
 
 
 class PackedScenes(Scenes):
-    """npz files whose modalities are resized once, each into a packed file in `cache_dir`."""
+    """`NpzScenes` whose modalities are resized once, each into a packed file in `cache_dir`.
+
+    >>> x, label = PackedScenes(["scenes/0.npz"], np.array([7]), augmentation, "cache")[0]
+    """
 
     def __init__(
         self,
@@ -200,7 +224,7 @@ class PackedScenes(Scenes):
                     return modality.resized(archive[modality.name], side)
 
             place = cache_path(cache_dir, f"modality{number}", paths)
-            return PackedArrays.cached(place, paths, convert, recipe=f"{modality} {side}")
+            return PackedArrays.cached(place, paths, convert)
 
         self.packs = {m.name: pack(n, m) for n, m in enumerate(augmentation.modalities)}
 

@@ -5,11 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from torch.utils.data import Dataset
 
-from loaderbench.kit.table_files import Parser, TableLayout
+from loaderbench.kit.tables.folder import Parser, TableLayout
 
 
 class TableFiles(Dataset):
-    """A data set of float32 tables and their labels, for a DataLoader or a ThreadLoader."""
+    """A data set of what `find_tables` gives, read by `parse(path, dialect)`, as float32.
+
+    >>> x, label = TableFiles(*find_tables("readings"), parse_loadtxt)[0]
+    """
 
     def __init__(
         self, paths: Sequence[str], labels: np.ndarray, layout: TableLayout, parse: Parser

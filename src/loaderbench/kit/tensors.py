@@ -6,11 +6,16 @@ from typing import Any
 import numpy as np
 import torch
 
-from loaderbench.kit.batches import MappedBatches
 from loaderbench.kit.images import MEAN, STD
+from loaderbench.kit.loading.batches import MappedBatches
 
 
 def is_torch_compatible(array: np.ndarray) -> bool:
+    """Whether `torch.from_numpy` takes this `array`.
+
+    >>> is_torch_compatible(np.ones(2, ">f4"))
+    False
+    """
     try:
         torch.from_numpy(array)
     except (TypeError, ValueError):
@@ -19,7 +24,10 @@ def is_torch_compatible(array: np.ndarray) -> bool:
 
 
 def to_tensor(array: np.ndarray) -> torch.Tensor:
-    """`torch.from_numpy`, or a float32 copy for a dtype or byte order that torch lacks."""
+    """`torch.from_numpy(array)`, or a float32 copy for a dtype or byte order that torch lacks.
+
+    >>> x = to_tensor(np.ones(2, ">f4"))
+    """
     try:
         return torch.from_numpy(array)
     except (TypeError, ValueError):
@@ -27,18 +35,28 @@ def to_tensor(array: np.ndarray) -> torch.Tensor:
 
 
 def to_batch(x: np.ndarray, labels: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
+    """The arrays `x` and `labels` as tensors.
+
+    >>> x, label = to_batch(np.ones((2, 3)), np.arange(2))
+    """
     return to_tensor(x), torch.from_numpy(labels)
 
 
 def as_floats(loader: Any) -> MappedBatches:
-    """Batches of `(x, label)` travel in a narrow dtype, and become float32 only on arrival."""
+    """The `(x, label)` of `loader` travel in a narrow dtype, and become float32 on arrival.
+
+    >>> [(x, label)] = as_floats([(torch.ones(2, dtype=torch.uint8), 0)])
+    """
     return MappedBatches(loader, lambda x, label: (x.float(), label))
 
 
 def normalised(
     loader: Any, device: str = "cpu", mean: Sequence[float] = MEAN, std: Sequence[float] = STD
 ) -> MappedBatches:
-    """`ToTensor` and `Normalize` for batches of uint8 `(x, label)`, done on the device."""
+    """`ToTensor` and `Normalize(mean, std)` for the uint8 `(x, label)` of `loader`, on `device`.
+
+    >>> [(x, label)] = normalised([(torch.ones(2, 3, 8, 8, dtype=torch.uint8), 0)])
+    """
     spread = torch.tensor(std, device=device).view(3, 1, 1)
     scale, shift = 1 / (255 * spread), torch.tensor(mean, device=device).view(3, 1, 1) / spread
 

@@ -7,9 +7,9 @@ from numpy.typing import DTypeLike
 from tfrecord import TFRecordWriter
 from tfrecord.tools.tfrecord2idx import create_index
 
-from loaderbench.kit.array_files import read_crops
+from loaderbench.kit.codecs.array_files import read_crops
 from loaderbench.kit.conversion import converted, writing_order
-from loaderbench.kit.packed import PathLike
+from loaderbench.kit.files.labels import PathLike
 
 
 def write_tfrecord(
@@ -20,7 +20,12 @@ def write_tfrecord(
     key: str | None = None,
     mix: bool = True,
 ) -> Path:
-    """A folder with all.tfrecord and all.index. A record has the bytes `x` and an `index`."""
+    """A folder with all.tfrecord and all.index, whose records have the bytes `x` and an `index`.
+
+    The other arguments are those of `read_crops` and `writing_order`.
+
+    >>> folder = write_tfrecord("cache", ["rows.npy"], (4, 3), "float32")
+    """
 
     def write(folder: Path) -> None:
         order, path = writing_order(len(paths), mix).tolist(), str(folder / "all.tfrecord")
@@ -31,4 +36,4 @@ def write_tfrecord(
         writer.close()
         create_index(path, str(folder / "all.index"))
 
-    return converted(cache_dir, "tfrecord", paths, write, recipe=(shape, dtype, key, mix))
+    return converted(cache_dir, "tfrecord", paths, write)

@@ -24,7 +24,11 @@ from loaderbench.kit.loading.thread_pool import ThreadPool
 
 
 class SampleError(RuntimeError):
-    """Loading one sample failed. `index` says which, and `__cause__` says why."""
+    """Loading one sample failed. `index` says which, and `__cause__` says why.
+
+    >>> SampleError(7, OSError("gone")).index
+    7
+    """
 
     def __init__(self, index: Any, cause: BaseException) -> None:
         super().__init__(f"sample {index!r}: {type(cause).__name__}: {cause}")
@@ -174,6 +178,9 @@ class ThreadLoader:
     example and holds NumPy views of the batch. Several threads call the data set at once.
 
     `prefetch` is the number of batches prepared ahead, whatever the number of threads.
+
+    >>> [batch.tolist() for batch in ThreadLoader(range(3), batch_size=2, threads=2)]
+    [[0, 1], [2]]
     """
 
     def __init__(

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from loaderbench.kit.codecs.token_files import PIECE, TOKEN_SUFFIXES, corpus_files, read_documents
 from loaderbench.kit.conversion import converted
-from loaderbench.kit.errors import DataError
-from loaderbench.kit.folders import PathLike, find_files
-from loaderbench.kit.token_files import PIECE, TOKEN_SUFFIXES, read_documents
+from loaderbench.kit.files.errors import DataError
+from loaderbench.kit.files.folders import PathLike, find_files
+from loaderbench.kit.files.inspection import ReadOptions
 
 TOKENS, ENDS = "tokens.npy", "ends.npy"
 """The ids of all documents end to end, and where each document ends."""
@@ -41,6 +42,9 @@ class TokenRows:
 
     Windows run across the ends of documents, and leave out the last tokens that do not fill one.
     A row is a view of the mapped file, in its narrow dtype. Workers get the path, and no copy.
+
+    >>> find_tokens("ids.jsonl", "cache", ragged=True, pad=0).batch([0, 1]).tolist()
+    [[5, 6, 7], [8, 0, 0]]
     """
 
     def __init__(self, folder: PathLike, length: int, ragged: bool = False, pad: int = 0) -> None:
@@ -112,14 +116,22 @@ def find_tokens(
     ragged: bool = False,
     pad: int = 0,
     key: str | None = None,
+    whole: bool = False,
 ) -> TokenRows:
-    """The rows of a file or folder of tokenised documents, flattened once in `cache_dir`."""
-    paths = find_files(path, TOKEN_SUFFIXES)
+    """`TokenRows` of the documents at `path`, which are flattened once in `cache_dir`.
+
+    `key` names the field or the files with the ids, and `whole` reads all files of all splits.
+
+    >>> find_tokens("ids.jsonl", "cache", length=2).batch([1, 0]).tolist()
+    [[7, 8], [5, 6]]
+    """
+    found = find_files(path, TOKEN_SUFFIXES, whole=True)
+    paths = corpus_files(found, path, ReadOptions(key, whole=whole))
 
     def write(folder: Path) -> None:
         write_corpus(folder, (ids for file in paths for ids in read_documents(file, key)))
 
-    rows = TokenRows(converted(cache_dir, "tokens", paths, write, key), length, ragged, pad)
+    rows = TokenRows(converted(cache_dir, "tokens", paths, write), length, ragged, pad)
     if not len(rows):
         raise DataError(f"{os.fspath(path)}: its {len(rows.tokens):,} tokens do not make one row")
     return rows

@@ -21,7 +21,7 @@ from asv.machine import Machine
 
 from loaderbench.common import files
 from loaderbench.common.errors import UserError
-from loaderbench.kit.atomic import replacing
+from loaderbench.kit.files.atomic import replacing
 from loaderbench.suite.request import Request
 from loaderbench.system import machine
 from loaderbench.system.keeper import LONGEST_TMPDIR

@@ -114,12 +114,12 @@ def _libraries(statements: list[ast.stmt]) -> Iterator[str]:
                 # `nvidia` is a namespace that torch's own dependencies fill too.
                 yield ".".join(module.split(".")[: 2 if module.startswith("nvidia.") else 1])
                 if module.startswith("loaderbench.kit."):
-                    yield from _libraries_of_kit(module.rpartition(".")[2])
+                    yield from _libraries_of_kit(module.removeprefix("loaderbench.kit."))
 
 
 @functools.cache
 def _libraries_of_kit(module: str) -> frozenset[str]:
-    path = KIT / f"{module}.py"
+    path = KIT / f"{module.replace('.', '/')}.py"
     return frozenset(_libraries(_parse(path).body) if path.exists() else [])
 
 

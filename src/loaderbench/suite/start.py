@@ -6,8 +6,8 @@ from pathlib import Path
 
 from loaderbench import workloads
 from loaderbench.common.errors import UserError
-from loaderbench.kit import dialects
-from loaderbench.kit.inspection import ReadOptions
+from loaderbench.kit.files.inspection import ReadOptions
+from loaderbench.kit.tables.top import DELIMITERS
 from loaderbench.suite import grid
 from loaderbench.suite.plan import Plan
 from loaderbench.suite.request import Request
@@ -35,10 +35,8 @@ def choose(names: list[str], size: str, data: Path | None) -> list[grid.Comparis
 
 
 def _check_options(options: ReadOptions) -> None:
-    if options.delimiter and options.delimiter not in dialects.DELIMITERS:
-        raise UserError(
-            f"--delimiter {options.delimiter}: choose from {', '.join(dialects.DELIMITERS)}"
-        )
+    if options.delimiter and options.delimiter not in DELIMITERS:
+        raise UserError(f"--delimiter {options.delimiter}: choose from {', '.join(DELIMITERS)}")
     if options.decimal not in (None, ".", ","):
         raise UserError(f"--decimal {options.decimal}: it is either . or ,")
     try:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from loaderbench.common.units import GIB
-from loaderbench.kit import turbojpeg
+from loaderbench.kit.codecs import turbojpeg
 from loaderbench.stored.schema import Machine
 from loaderbench.system import limits, nvml
 

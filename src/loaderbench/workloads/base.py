@@ -13,7 +13,7 @@ from loaderbench.common.files import write_json
 from loaderbench.contract import Data, Dialect
 from loaderbench.kit import pack
 from loaderbench.kit.draws import sample_seed
-from loaderbench.kit.inspection import Inspected, ReadOptions
+from loaderbench.kit.files.inspection import Inspected, ReadOptions
 
 MANIFEST_VERSION = 2
 CLASSES = 10
@@ -119,6 +119,8 @@ class Reader:
     """Why the baseline misreads a file, by the trait of the file."""
     correction: str = "it reads them as the reference does"
     """What the baseline does differently under `data.correct_baseline`."""
+    reconcile: Callable[[dict[str, Inspected], ReadOptions], dict[str, str]] | None = None
+    """For tables. It makes the files agree, and says why any of them is no sample."""
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,8 @@ from loaderbench.common.errors import UserError
 from loaderbench.common.files import digest
 from loaderbench.kit import DataError, folder_labels, reading
 from loaderbench.kit.draws import window_start
-from loaderbench.kit.folders import AUDIO_SUFFIXES, VIDEO_SUFFIXES
-from loaderbench.kit.inspection import ReadOptions
+from loaderbench.kit.files.folders import AUDIO_SUFFIXES, VIDEO_SUFFIXES
+from loaderbench.kit.files.inspection import ReadOptions
 from loaderbench.system.limits import usable_cores
 from loaderbench.workloads import base, cache, scan
 from loaderbench.workloads.base import Manifest, ScriptInputs, Tolerance, Variant, by_size
@@ -106,7 +106,7 @@ def generate(
 
 
 @scan.blaming_the_files()
-def prepare(source: Path, _: ReadOptions, items: int) -> Path:
+def prepare(source: Path, options: ReadOptions, items: int) -> Path:
     """A seeded sample of a user's videos, or of the sound files if there are more of those."""
     if not all(map(importlib.util.find_spec, ["av", "soundfile"])):
         raise UserError("clips needs two more packages: pip install av soundfile")
@@ -114,6 +114,7 @@ def prepare(source: Path, _: ReadOptions, items: int) -> Path:
 
     videos = scan.sample(source, VIDEO_SUFFIXES, min(items, MOST_VIDEOS))
     found = max(videos, scan.sample(source, AUDIO_SUFFIXES, items), key=lambda one: one.found)
+    found.require_one_split(options)
     paths = []
     for path in sorted(found.sample):
         try:
@@ -126,7 +127,7 @@ def prepare(source: Path, _: ReadOptions, items: int) -> Path:
         raise scan.nothing_usable(source, WORKLOAD.name, suffixes, *found.problems[:20])
 
     def build(folder: Path) -> Manifest:
-        np.save(folder / "labels.npy", folder_labels(paths))
+        np.save(folder / "labels.npy", folder_labels(paths, found.root))
         manifest = _with_reference(folder, paths, is_video(paths[0]))
         manifest.root, manifest.left_out = str(found.root), sorted(found.problems)
         manifest.notes = [f"Your data: a seeded sample of {len(paths):,} of {found.found:,} files."]

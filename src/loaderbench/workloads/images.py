@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from loaderbench.kit.errors import BadFile
-from loaderbench.kit.folders import IMAGE_SUFFIXES
+from loaderbench.kit.files.errors import Ambiguous, BadFile
+from loaderbench.kit.files.folders import IMAGE_SUFFIXES
+from loaderbench.kit.files.inspection import Inspected, ReadOptions
 from loaderbench.kit.images import MEAN, ORIENTATION, STD, unranged_dtype, upright_rgb
-from loaderbench.kit.inspection import Inspected, ReadOptions
 from loaderbench.system.limits import usable_cores
 from loaderbench.workloads import base
 from loaderbench.workloads.base import Manifest, ScriptInputs
@@ -25,7 +25,6 @@ FULL_COLOUR_SHARE = 0.7
 """ImageNet's photos average 110 KB, as most have a high quality and no chroma subsampling.
 Measured on the 1,000 in github.com/EliSchwartz/imagenet-sample-images."""
 MOST_PIXELS = 80_000_000
-STRETCHED = "its type has no fixed range, so its lowest value becomes black and its highest white"
 TOLERANCE = base.Tolerance(
     overall=2,
     per_sample=12,
@@ -125,6 +124,8 @@ def inspect(path: str, _: ReadOptions) -> Inspected:
                     "XMP-rotated images": rotated and kind != "TIFF" and ORIENTATION not in exif,
                 }
                 upright_rgb(image).load()
+    except Ambiguous:
+        raise
     except Image.DecompressionBombError:
         raise too_large from None
     except Image.UnidentifiedImageError:
@@ -133,8 +134,7 @@ def inspect(path: str, _: ReadOptions) -> Inspected:
         if not os.access(path, os.R_OK):
             raise
         raise BadFile(f"it is damaged ({error})") from None
-    notes = [STRETCHED] if unranged else []
-    return Inspected(SHAPE, {trait for trait, present in traits.items() if present}, notes=notes)
+    return Inspected(SHAPE, {trait for trait, present in traits.items() if present})
 
 
 SCRIPT = ScriptInputs(

@@ -2,27 +2,36 @@
 
 from pathlib import Path
 
-from loaderbench import workloads
 from loaderbench.common.errors import UserError
-from loaderbench.kit.folders import describe_passed_over
-from loaderbench.workloads import rows, scan
+from loaderbench.kit.codecs.token_files import TOKEN_SUFFIXES
+from loaderbench.kit.files import folders
+from loaderbench.workloads import scan
+
+SUFFIXES = {
+    "images": folders.IMAGE_SUFFIXES,
+    "clips": folders.AUDIO_SUFFIXES | folders.VIDEO_SUFFIXES,
+    "arrays": folders.ARRAY_SUFFIXES,
+    "tokens": TOKEN_SUFFIXES - folders.ARRAY_SUFFIXES,
+    "text": folders.TABLE_SUFFIXES,
+}
+"""The earlier kind wins a tie, as text files often only describe the others."""
 
 
 def workload_for(data: Path) -> str:
     """That of the commonest kind of file. A lone table or array is a data set of rows."""
-    readers = {name: one.reader for name, one in workloads.discover().items() if one.reader}
-    scans = {name: scan.sample(data, reader.suffixes, 1) for name, reader in readers.items()}
+    scans = {name: scan.sample(data, suffixes, 1) for name, suffixes in SUFFIXES.items()}
     if not data.is_dir():
-        ending = data.name.lower()
-        scans = {n: one for n, one in scans.items() if ending.endswith(tuple(readers[n].suffixes))}
+        scans = {n: one for n, one in scans.items() if data.suffix.lower() in SUFFIXES[n]}
         if not scans:
             raise UserError(
-                f"{data}: its extension is not that of an image, a NumPy file or a table of text. "
-                "If it is one, name the comparison, as in `loaderbench run rows`."
+                f"{data}: its extension is not that of an image, a recording, an array, tokens or "
+                "a table. If it is one, name the comparison, as in `loaderbench run rows`."
             )
     name = max(scans, key=lambda name: scans[name].found)
     if not scans[name].found:
-        others = describe_passed_over(scans[name].passed_over)
-        raise UserError(f"{data}: it holds no image, array or text file. {others}".strip())
+        others = folders.describe_passed_over(scans[name].passed_over)
+        raise UserError(
+            f"{data}: it holds no image, recording, array, tokens or table. {others}".strip()
+        )
     is_alone = sum(one.found for one in scans.values()) == 1
-    return rows.WORKLOAD.name if is_alone and readers[name].suffixes <= rows.SUFFIXES else name
+    return "rows" if is_alone and name in ("arrays", "text") else name

@@ -12,8 +12,8 @@ from loaderbench.common.errors import UserError
 from loaderbench.common.files import digest
 from loaderbench.common.units import GIB
 from loaderbench.kit import pack
-from loaderbench.kit.folders import ARRAY_SUFFIXES, TABLE_SUFFIXES, describe_passed_over
-from loaderbench.kit.inspection import ReadOptions, summarise_notes
+from loaderbench.kit.files.folders import ARRAY_SUFFIXES, TABLE_SUFFIXES, describe_passed_over
+from loaderbench.kit.files.inspection import ReadOptions, summarise_notes
 from loaderbench.kit.row_files import RowFile, inspect_rows
 from loaderbench.workloads import base, cache, scan, userdata
 from loaderbench.workloads.base import Manifest, ScriptInputs

@@ -10,8 +10,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from loaderbench.common.errors import UserError
-from loaderbench.kit.errors import DataError
-from loaderbench.kit.folders import walk
+from loaderbench.kit.files.errors import DataError
+from loaderbench.kit.files.folders import walk
+from loaderbench.kit.files.inspection import ReadOptions
+from loaderbench.kit.files.labels import require_one_split
 
 MOST_PROBLEMS = 1000
 
@@ -29,6 +31,10 @@ class Scan:
     def note(self, path: str, cause: object) -> None:
         if len(self.problems) < MOST_PROBLEMS:
             self.problems.append(f"{os.path.relpath(path, self.root)}: {cause}")
+
+    def require_one_split(self, options: ReadOptions) -> None:
+        if not options.whole:
+            require_one_split(self.sample, self.root)
 
 
 def sample(source: Path, suffixes: frozenset[str], count: int) -> Scan:

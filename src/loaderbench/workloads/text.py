@@ -1,15 +1,17 @@
 """A CSV file of integers per sample, parsed to float32."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from loaderbench.contract import Dialect
-from loaderbench.kit import dialects
-from loaderbench.kit.folders import TABLE_SUFFIXES
-from loaderbench.kit.inspection import Inspected, ReadOptions
-from loaderbench.kit.tables import read_table
+from loaderbench.contract.data import IRREGULAR
+from loaderbench.kit.files.folders import TABLE_SUFFIXES
+from loaderbench.kit.files.inspection import Inspected, ReadOptions
+from loaderbench.kit.tables import folder as tables
+from loaderbench.kit.tables.cells import MISSING, blocks, read_table
 from loaderbench.workloads import base
 from loaderbench.workloads.base import Manifest, ScriptInputs
 
@@ -21,20 +23,46 @@ def generate(
 ) -> Manifest:
     paths = list(base.numbered(folder, labels, ".csv"))
 
-    def tables() -> Iterator[np.ndarray]:
+    def written() -> Iterator[np.ndarray]:
         for path in paths:
             table = (10 ** random.uniform(0, 4, SHAPES[variant])).astype(np.int16)  # 1 to 4 digits
             lines = (",".join(map(str, row)) + "\n" for row in table.tolist())
             (folder / path).write_bytes("".join(lines).encode())
             yield table
 
-    base.save_reference(folder, tables(), len(paths), np.int16)
+    base.save_reference(folder, written(), len(paths), np.int16)
     payload = base.file_bytes(folder, paths)
     return Manifest(paths, SHAPES[variant], payload, dialects=[Dialect()] * len(paths))
 
 
+def traits_of(path: str, dialect: Dialect) -> set[str]:
+    body = tables.heading_and_body(path, dialect)[1]
+    parts = (part[:, dialect.columns or slice(None)] for _, part in blocks(path, dialect))
+    cells = {cell.lower() for part in parts for cell in set(part.flat)}
+    traits = {
+        "decimal commas": dialect.decimal == ",",
+        "thousands separators": dialect.decimal == "." and "," in "".join(cells),
+        "empty cells": cells & (MISSING - {"nan"}),
+        "typographic characters": not "".join(cells).isascii(),
+        "quoted cells": '"' in body,
+        "blank rows": re.search(r"^\s*\n", body, re.MULTILINE),
+        "padded cells": dialect.delimiter is None or " " in body,
+        "columns to leave out": dialect.columns,
+        "encodings other than plain UTF-8": dialect.encoding != "utf-8",
+        "old Mac line ends": re.search(rb"\r(?!\0*\n)", Path(path).read_bytes()),
+        IRREGULAR: dialect.irregular,
+    }
+    return {trait for trait, present in traits.items() if present}
+
+
+def reconcile(files: dict[str, Inspected], options: ReadOptions) -> dict[str, str]:
+    strangers = tables.reconcile(files, options)
+    for path, seen in files.items():
+        seen.traits = traits_of(path, seen.dialect)
+    return strangers
+
+
 def reference(path: str, seen: Inspected, shape: tuple[int, ...], _: ReadOptions) -> np.ndarray:
-    assert seen.dialect
     return read_table(path, seen.dialect)[: shape[0], : shape[1]]
 
 
@@ -57,10 +85,11 @@ WORKLOAD = base.Workload(
     order=30,
     reader=base.Reader(
         TABLE_SUFFIXES,
-        dialects.inspect,
+        tables.inspect_table,
         reference,
         np.float32,
         base.Tolerance(relative=1e-6),
         correction="it tidies quotes, gaps and decimal commas away before np.loadtxt",
+        reconcile=reconcile,
     ),
 )

@@ -2,6 +2,7 @@
 
 import math
 import os
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,8 +10,8 @@ import numpy as np
 
 from loaderbench.common.errors import UserError
 from loaderbench.common.files import digest
-from loaderbench.kit.inspection import ReadOptions
-from loaderbench.kit.token_files import TOKEN_SUFFIXES, read_documents
+from loaderbench.kit.codecs.token_files import TOKEN_SUFFIXES, corpus_files, read_documents
+from loaderbench.kit.files.inspection import ReadOptions
 from loaderbench.kit.tokens import ENDS, TOKENS, TokenRows, write_corpus
 from loaderbench.workloads import base, cache, scan
 from loaderbench.workloads.base import Manifest, ScriptInputs, Variant, Workload, by_size
@@ -62,6 +63,9 @@ def prepare(source: Path, options: ReadOptions, items: int) -> Path:
     """The first windows of a user's corpus, with its files in a seeded random order."""
     found = scan.sample(source, TOKEN_SUFFIXES, MOST_FILES)
     paths = [path for path in found.sample if os.path.isfile(path) and os.path.getsize(path)]
+    with warnings.catch_warnings(record=True) as left_out:
+        warnings.simplefilter("always")
+        paths = corpus_files(paths, source, options)
     if not paths:
         raise scan.nothing_usable(source, WORKLOAD.name, TOKEN_SUFFIXES)
 
@@ -75,7 +79,8 @@ def prepare(source: Path, options: ReadOptions, items: int) -> Path:
         manifest = _with_reference(folder, ragged=False)
         manifest.notes = [
             f"Your data: its first {len(rows):,} windows of {LENGTH:,} tokens, whose highest id "
-            f"is {rows.tokens.max():,}. They are measured from a flat copy."
+            f"is {rows.tokens.max():,}. They are measured from a flat copy.",
+            *(str(one.message).replace(f"{found.root}{os.sep}", "") for one in left_out),
         ]
         return manifest
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from loaderbench.kit.draws import is_flipped, training_crop
+from loaderbench.kit.files.inspection import ReadOptions
 from loaderbench.kit.images import open_upright
-from loaderbench.kit.inspection import ReadOptions
 from loaderbench.workloads import base, cache, images
 from loaderbench.workloads.base import Manifest, Variant, Workload, by_size
 

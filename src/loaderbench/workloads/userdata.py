@@ -13,16 +13,16 @@ import numpy as np
 from loaderbench.common.errors import UserError
 from loaderbench.common.files import digest
 from loaderbench.kit import folder_labels
-from loaderbench.kit.dialects import strangers
-from loaderbench.kit.errors import Ambiguous, BadFile
-from loaderbench.kit.folders import describe_passed_over
-from loaderbench.kit.inspection import Inspected, ReadOptions, summarise_notes
+from loaderbench.kit.files.errors import Ambiguous, BadFile
+from loaderbench.kit.files.folders import describe_passed_over
+from loaderbench.kit.files.inspection import Inspected, ReadOptions, summarise_notes
+from loaderbench.kit.images import PIXEL_RANGE
 from loaderbench.workloads import cache, scan
 from loaderbench.workloads.base import Manifest, Reader, Workload, file_bytes, save_reference
 
 SPARE_FILES = 1000
 """Sampled beyond the need, to take the place of files that are left out."""
-READING_VERSION = 2
+READING_VERSION = 3
 """Raise it when a user's file is read in another way, so that no stale reference is used."""
 
 
@@ -51,18 +51,19 @@ def _inspect(
         if len(seen.shape) != axes[0][0]:
             found.note(path, f"it has {len(seen.shape)} axes where most files have {axes[0][0]}")
             del good[path]
-    tables = {path: (seen.dialect, seen.shape) for path, seen in good.items() if seen.dialect}
-    for path, cause in strangers(tables).items():
+    for path, cause in reader.reconcile(good, options).items() if reader.reconcile else ():
         found.note(path, cause)
         del good[path]
     return dict(sorted(good.items()))
 
 
+@scan.blaming_the_files()
 def prepare(workload: Workload, source: Path, options: ReadOptions, items: int) -> Path:
     """The prepared folder for up to `items` of the files. Its name ends in their fingerprint."""
     reader = workload.reader
     assert reader
     found = scan.sample(source, reader.suffixes, items + SPARE_FILES)
+    found.require_one_split(options)
     good = _inspect(found, reader, options, items)
     passed_over = describe_passed_over(found.passed_over)
     if not good:
@@ -80,14 +81,12 @@ def prepare(workload: Workload, source: Path, options: ReadOptions, items: int) 
             f"Shapes differ, so each sample is read whole and cut to {'×'.join(map(str, shape))}. "
             f"The smallest is {names[smallest]}."
         )
-    if "complex arrays" in traits:
-        notes.append(f"Complex arrays such as {traits['complex arrays']} give their real part.")
     notes += summarise_notes({names[path]: seen.notes for path, seen in good.items()})
     if passed_over:
         notes.append(passed_over)
 
     def build(folder: Path) -> Manifest:
-        np.save(folder / "labels.npy", folder_labels(list(names.values())))
+        np.save(folder / "labels.npy", folder_labels(list(good), found.root))
         samples = (reader.reference(path, seen, shape, options) for path, seen in good.items())
         save_reference(folder, samples, len(good), reader.dtype)
         return Manifest(
@@ -97,7 +96,7 @@ def prepare(workload: Workload, source: Path, options: ReadOptions, items: int) 
             tolerance=reader.tolerance,
             root=str(found.root),
             key=options.key,
-            dialects=[seen.dialect for seen in good.values() if seen.dialect],
+            dialects=[seen.dialect for seen in good.values() if reader.reconcile],
             traits=traits,
             notes=notes,
             left_out=sorted(found.problems),
@@ -105,7 +104,7 @@ def prepare(workload: Workload, source: Path, options: ReadOptions, items: int) 
         )
 
     state = [scan.stamps(good), sorted(found.problems), notes, asdict(options), workload.version]
-    state.append(READING_VERSION)
+    state += [READING_VERSION, os.environ.get(PIXEL_RANGE)]
     folder = cache.folder_for(f"{workload.name}-own-{digest(state, 12)}")
     reference_bytes = len(good) * math.prod(shape) * np.dtype(reader.dtype).itemsize
     return cache.build_once(folder, 2 * reference_bytes, build)

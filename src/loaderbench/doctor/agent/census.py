@@ -15,6 +15,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
+from . import private
 from .batches import is_a, is_tensor, leaves
 
 MOST_OBJECTS = 6000
@@ -144,7 +145,9 @@ def holds(items: Any) -> str:
     sample = [list(filter(is_tensor, item)) for item in parts]
     tests = {
         "graph": lambda tensor: tensor.grad_fn is not None,
-        "batches": lambda tensor: id(tensor) in delivered or id(tensor._base) in delivered,
+        "batches": lambda tensor: any(
+            id(t) in delivered for t in (tensor, getattr(tensor, private.VIEWED))
+        ),
     }
     for name, test in tests.items():
         if 2 * sum(any(map(test, tensors)) for tensors in sample) > len(sample):
@@ -159,8 +162,8 @@ def chain_length(tensor: Any) -> int:
     node, length = tensor.grad_fn, 0
     while node is not None and length < LONGEST_CHAIN:
         inputs = [edge for edge, _ in node.next_functions if edge is not None]
-        if hasattr(node, "_sequence_nr"):
-            node = min(inputs, key=lambda edge: edge._sequence_nr(), default=None)
+        if hasattr(node, private.NODE_NUMBER):
+            node = min(inputs, key=lambda edge: getattr(edge, private.NODE_NUMBER)(), default=None)
         else:  # before torch 2.1. A running sum is a chain of nodes of one kind.
             node = next((edge for edge in inputs if type(edge) is type(node)), None)
         length += 1
@@ -174,7 +177,7 @@ def _sources(name: str, parts: list[Any]) -> list[tuple[str, Any]]:
 
 def children(name: str, value: Any) -> Iterable[tuple[str, Any]]:
     if is_a(value, "pandas", "DataFrame") or is_a(value, "pandas", "Series"):
-        return [(name, getattr(b.values, "_ndarray", b.values)) for b in value._mgr.blocks]
+        return [(name, array) for array in private.arrays_of(value)]
     if type(value) is types.GeneratorType and value.gi_frame:
         # What a `for` loop draws from has no variable.
         sources = [part for part in gc.get_referents(value) if type(part) in ITERATORS]
@@ -193,7 +196,7 @@ def children(name: str, value: Any) -> Iterable[tuple[str, Any]]:
     owner = type(value).__name__ if named else name
     parts = attributes(value)
     if is_a(value, "torch.nn", "Module"):  # as the user writes them
-        parts |= parts.pop("_modules", {})
+        parts |= parts.pop(private.SUBMODULES, {})
     return inside + [(f"{owner}.{key}", part) for key, part in parts.items()]
 
 
@@ -209,7 +212,7 @@ def walk(roots: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
         seen[id(value)] = value
         yield name, value
         if (depth < 10 or type(value) is types.GeneratorType) and not is_a(
-            value, "torch.utils.data.dataloader", "_BaseDataLoaderIter"
+            value, *private.ITERATOR
         ):
             with suppress(Exception):  # another thread may be changing it
                 queue.extend((n, v, depth + 1) for n, v in children(name, value))

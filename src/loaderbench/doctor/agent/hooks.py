@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from . import private
 from .patching import after_import, around, with_subclasses
 
 _current: Any = None
@@ -18,10 +19,6 @@ _timed_classes: set[type] = set()
 
 def _mine() -> Any:
     return _current if _current and _current.recorder.pid == os.getpid() else None
-
-
-def _worker_info() -> Any:
-    return sys.modules["torch"].utils.data._utils.worker.get_worker_info()
 
 
 def _ask_for_worker(original: Any) -> Any:
@@ -36,7 +33,7 @@ def _main() -> Any:
     global _current
     from .loaders import Main
 
-    if _worker_info():
+    if private.worker_info():
         return None
     if not _mine():
         with suppress(OSError):  # doctor has gone, and taken its folder with it
@@ -155,7 +152,7 @@ def _hook_loaders(data: Any) -> None:
 def _fetch(original: Any, fetcher: Any, order: Any) -> Any:
     """`order` is torch's indices or the kit's task, and the outcome a batch or the kit's result."""
     global _current
-    info = _worker_info()
+    info = private.worker_info()
     if info and not _mine():
         from .fetching import Worker
 
@@ -213,8 +210,8 @@ def _hook_torch(torch: Any) -> None:
     with suppress(AttributeError):  # the report then says that it saw no loader
         data = torch.utils.data
         _hook_loaders(data)
-        around(data._utils.fetch._MapDatasetFetcher, "fetch")(_fetch)
-        around(data._utils.fetch._IterableDatasetFetcher, "fetch")(_fetch)
+        for fetcher in private.fetchers(data):
+            around(fetcher, "fetch")(_fetch)
         around(data, "get_worker_info")(_ask_for_worker)
         _hook_profilers(torch)
         # A process that multiprocessing has started may yet turn out to be a worker.

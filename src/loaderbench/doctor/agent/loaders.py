@@ -11,7 +11,7 @@ import weakref
 from contextlib import suppress
 from typing import Any
 
-from . import census, changes, facts, schema
+from . import census, changes, facts, private, schema
 from .batches import is_a, is_tensor, leaves, row_hashes, tensor_bytes
 from .device import Device, pinned_bytes
 from .fetching import MOST_ROWS, Fetches, thread_pools
@@ -21,7 +21,7 @@ from .survey import Survey, unpicklable_part
 
 GLANCE_S = 0.1
 MODEL_CODE = tuple(f"{os.sep}torch{os.sep}{part}" for part in ("nn", "optim", "autograd"))
-MODEL_CALLS = ("_call_impl", "backward", "step")
+MODEL_CALLS = (private.MODULE_CALL, "backward", "step")
 ABANDONED_AFTER = 8
 
 
@@ -125,7 +125,7 @@ class Main:
         return watched
 
     def _compare_with_workers(self, watched: Watched, loader: Any) -> None:
-        if loader._iterator is None:
+        if getattr(loader, private.KEPT_ITERATOR) is None:
             watched.given_to_workers = changes.settings_of(loader.dataset)
         elif watched.given_to_workers:
             now = changes.settings_of(loader.dataset)
@@ -138,7 +138,7 @@ class Main:
         return set(vars(multiprocessing.process)["_children"])
 
     def note_workers(self, watched: Watched, iterator: Any, before: set[Any]) -> None:
-        workers = getattr(iterator, "_workers", None)
+        workers = getattr(iterator, private.WORKERS, None)
         started = workers if isinstance(workers, list) else self.children() - before
         pids = {worker.pid for worker in started}
         if watched.facts.workers and pids - watched.worker_pids:

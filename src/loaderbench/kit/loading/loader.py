@@ -25,7 +25,8 @@ _TORCH_ARGUMENTS = inspect.signature(torch.utils.data.DataLoader.__init__).param
 class DataLoader(torch.utils.data.DataLoader[Sample]):
     """torch's `DataLoader`, with the same arguments and the same batches, in reused memory.
 
-    >>> for x, label in DataLoader(dataset, batch_size=64, shuffle=True, num_workers=8): ...
+    >>> [batch.tolist() for batch in DataLoader(range(3), batch_size=2, num_workers=1)]
+    [[0, 1], [2]]
 
     Further options:
         num_workers: May be "auto", which times a few samples and may choose none.

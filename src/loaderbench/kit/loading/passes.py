@@ -6,7 +6,7 @@ from typing import Any
 
 from torch.utils.data import IterableDataset
 
-from loaderbench.kit.loading import starting
+from loaderbench.kit.loading import private, starting
 from loaderbench.kit.loading.blocks import BlockPool
 from loaderbench.kit.loading.bookkeeper import Bookkeeper
 from loaderbench.kit.loading.epoch import Epoch, Rules, Workers
@@ -146,7 +146,7 @@ class Passes:
             timeout_s=loader.timeout,
             skip_errors=loader.skip_errors,
             pins_inline=loader.pin_memory and not loader.num_workers and can_pin(),
-            promised=loader._IterableDataset_len_called if is_stream(loader) else None,
+            promised=private.promised_length(loader) if is_stream(loader) else None,
         )
         epoch = Epoch(rules, workers, self.progress, _indices(loader), redo or [])
         if rules.persistent:

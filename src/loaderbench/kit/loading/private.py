@@ -1,14 +1,30 @@
-"""All that the loader takes from torch's private modules."""
+"""All that the kit and the trials take of torch's private names."""
 
 from typing import Any
 
+import torch
 from torch.utils.data._utils import worker
 from torch.utils.data._utils.collate import collate, default_collate_fn_map
 from torch.utils.data._utils.pin_memory import pin_memory
 
-__all__ = ["collate", "default_collate_fn_map", "pin_memory", "set_worker_info"]
+__all__ = ["collate", "default_collate_fn_map", "pin_memory"]
+Iterator = torch.utils.data.dataloader._BaseDataLoaderIter
+WorkerInfo = worker.WorkerInfo
 
 
-def set_worker_info(**fields: Any) -> None:
+def set_worker_info(info: Any) -> None:
     """Decide what `get_worker_info` returns in this process."""
-    worker._worker_info = worker.WorkerInfo(**fields)
+    worker._worker_info = info
+
+
+def shared_storage(size: int) -> torch.UntypedStorage:
+    return torch.UntypedStorage._new_shared(size)
+
+
+def promised_length(loader: Any) -> int | None:
+    """The length that a stream had when `len(loader)` was last called."""
+    return loader._IterableDataset_len_called
+
+
+def has_own_length(sampler: torch.utils.data.RandomSampler) -> bool:
+    return bool(sampler._num_samples)

@@ -15,7 +15,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from loaderbench.kit.anonymous import anonymous_file
 from loaderbench.kit.loading import views
 from loaderbench.kit.loading.blocks import (
     LEAST_BYTES,
@@ -26,6 +25,7 @@ from loaderbench.kit.loading.blocks import (
 )
 from loaderbench.kit.loading.channel import Channel
 from loaderbench.kit.loading.stacking import is_plain
+from loaderbench.kit.sharing.anonymous import anonymous_file
 
 MOST_BLOCKS_OF_A_BATCH = 128
 """Further arrays travel together, inside the pickle."""

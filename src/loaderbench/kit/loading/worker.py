@@ -63,9 +63,11 @@ class _Worker:
         self._epoch: int | None = None
         self._init_error: Exception | None = None
         seeds.seed_worker(me.base_seed, me.number)
-        private.set_worker_info(
-            id=me.number, num_workers=me.workers, seed=me.base_seed + me.number, dataset=job.dataset
+        seed = me.base_seed + me.number
+        info = private.WorkerInfo(
+            id=me.number, num_workers=me.workers, seed=seed, dataset=job.dataset
         )
+        private.set_worker_info(info)
         try:
             if me.init_fn:
                 me.init_fn(me.number)

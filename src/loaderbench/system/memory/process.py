@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from loaderbench.kit.anonymous import anonymous_file
+from loaderbench.kit.sharing.anonymous import anonymous_file
 
 MEMINFO = Path("/proc/meminfo")
 PSS = "pss"

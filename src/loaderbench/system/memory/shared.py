@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from loaderbench.kit.anonymous import anonymous_file
+from loaderbench.kit.sharing.anonymous import anonymous_file
 
 Key = tuple[int, int]
 SMALL = 64 * 1024

@@ -10,6 +10,7 @@ import torch
 from torch.utils.data import DataLoader, IterableDataset
 
 from loaderbench.contract import Settings
+from loaderbench.kit.loading import private
 from loaderbench.trial.users.layout import Layout, vars_of
 
 
@@ -110,7 +111,7 @@ def apply(settings: Settings, loader: DataLoader[Any]) -> None:
     )
     loader.multiprocessing_context = settings.start_method if workers else None
     for name, value in vars(loader).copy().items():  # one that a subclass started in its __init__
-        if isinstance(value, torch.utils.data.dataloader._BaseDataLoaderIter):
+        if isinstance(value, private.Iterator):
             vars(loader)[name] = DataLoader.__iter__(loader)
 
 
@@ -124,7 +125,9 @@ def kept_arguments(theirs: DataLoader[Any]) -> list[str]:
     if theirs.batch_sampler is not None and theirs.batch_size is None:
         arguments = ["batch_sampler=batch_sampler"]
     elif (
-        type(sampler) is data.RandomSampler and not sampler.replacement and not sampler._num_samples
+        type(sampler) is data.RandomSampler
+        and not sampler.replacement
+        and not private.has_own_length(sampler)
     ):
         arguments.append("shuffle=True")
     elif type(sampler) is not data.SequentialSampler and not isinstance(

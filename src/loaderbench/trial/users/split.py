@@ -4,10 +4,10 @@ import multiprocessing
 from collections.abc import Sized
 from typing import Any
 
-from torch.utils.data import IterableDataset, IterDataPipe
-from torch.utils.data._utils import worker
+from torch.utils.data import IterableDataset, IterDataPipe, get_worker_info
 
 from loaderbench.common.errors import Wrong
+from loaderbench.kit.loading.private import set_worker_info
 
 
 class _Noticing:
@@ -32,7 +32,7 @@ class _NoticeQuestions:
         if self._theirs:  # which may be what splits the data
             self.asked.value = 1
             self._theirs(number)
-        vars(worker)["_worker_info"] = _Noticing(worker.get_worker_info(), self.asked)
+        set_worker_info(_Noticing(get_worker_info(), self.asked))
 
 
 class SplitWatch:

@@ -1,5 +1,7 @@
 """A folder of npy or npz files with one sample each: its common shape and dtype, and its crops."""
 
+import math
+import statistics
 import warnings
 import zipfile
 import zlib
@@ -11,10 +13,18 @@ from typing import IO
 import numpy as np
 from numpy.typing import DTypeLike
 
-from loaderbench.kit.arrays import centre_crop, fields_as_axis, numeric_fields, read_array
-from loaderbench.kit.errors import Ambiguous, BadFile, DataError, reading
-from loaderbench.kit.folders import ARRAY_SUFFIXES, PathLike, find_files, folder_labels, leave_out
-from loaderbench.kit.inspection import summarise_notes
+from loaderbench.kit.codecs.npy import (
+    centre_crop,
+    fields_as_axis,
+    numeric_fields,
+    read_array,
+    read_header,
+)
+from loaderbench.kit.files.errors import Ambiguous, BadFile, DataError, option, reading
+from loaderbench.kit.files.folders import ARRAY_SUFFIXES, PathLike, find_files, leave_out
+from loaderbench.kit.files.inspection import ReadOptions, warn_of
+from loaderbench.kit.files.labels import labelled
+from loaderbench.kit.files.precision import require_float32_holds
 
 DAMAGE = (
     ValueError,
@@ -30,10 +40,7 @@ Shape = tuple[int, ...]
 
 
 def _header(file: IO[bytes]) -> tuple[Shape, np.dtype]:
-    if np.lib.format.read_magic(file) == (1, 0):
-        shape, _, dtype = np.lib.format.read_array_header_1_0(file)
-    else:
-        shape, _, dtype = np.lib.format.read_array_header_2_0(file)
+    shape, _, dtype = read_header(file)
     if dtype.hasobject:
         raise BadFile("it holds pickled objects, which are never loaded")
     if dtype.kind not in "biufc" and not numeric_fields(dtype):
@@ -46,7 +53,7 @@ def _header(file: IO[bytes]) -> tuple[Shape, np.dtype]:
 def _member(archive: zipfile.ZipFile, key: str | None) -> str:
     names = {name.removesuffix(".npy"): name for name in archive.namelist()}
     if key is None and len(names) > 1:
-        raise Ambiguous(f"it holds several arrays ({', '.join(names)}): choose one with --key")
+        raise Ambiguous(f"it holds several arrays ({', '.join(names)}): pass {option(key='NAME')}")
     if not names or (key is not None and key not in names):
         raise BadFile(f"it has no array named {key!r}" if key else "it holds no array")
     return names[key or next(iter(names))]
@@ -94,40 +101,56 @@ def storage_dtype(dtypes: Iterable[DTypeLike]) -> np.dtype:
 
 
 def find_arrays(
-    path: PathLike, key: str | None = None
+    path: PathLike, key: str | None = None, *, crop: bool = False, **options: bool
 ) -> tuple[list[str], np.ndarray, Shape, np.dtype]:
     """The paths, the labels, the largest shape that every file has room for, and a dtype for all.
 
-    Files that hold no numbers, or another number of axes than most, are named and left out.
+    `key` names an npz member, and the `options` are `whole` and `allow_rounding`. A shape that is
+    under half of the usual size needs `crop`. Files with another number of axes are left out.
+
+    >>> find_arrays("arrays")[2:]
+    ((2, 3), dtype('float32'))
     """
+    chosen = ReadOptions(key, **options)  # type: ignore[arg-type]
     shapes, dtypes, notes = {}, {}, {}
-    for file in find_files(path, ARRAY_SUFFIXES):
+    for file in find_files(path, ARRAY_SUFFIXES, whole=chosen.whole):
         try:
             stored_shape, dtype, _ = stored_as(file, key)
             shapes[file], dtypes[file] = _as_read(stored_shape, dtype)
             if dtype.names:
                 notes[file] = field_notes(dtype)
+            if len(shapes) < 4 or dtype.kind == "c":
+                with reading(file):
+                    require_float32_holds(read_array(file, key, "r"), chosen)
         except BadFile as error:
             leave_out(file, error)
         except Ambiguous as error:
-            raise DataError(f"{file}: {str(error).replace('with --key', 'as `key`')}") from None
+            raise Ambiguous(f"{file}: {error}") from None
     if not shapes:
         raise DataError(f"{path}: it holds no usable array")
     [(axes, _)] = Counter(map(len, shapes.values())).most_common(1)
     for file in [file for file, shape in shapes.items() if len(shape) != axes]:
         leave_out(file, f"it has {len(shapes.pop(file))} axes where most files have {axes}")
-    paths, shape = list(shapes), tuple(map(min, zip(*shapes.values(), strict=True)))
-    if len(set(shapes.values())) > 1:
+    paths, labels = labelled(list(shapes), path, chosen.whole)
+    shape = tuple(map(min, zip(*(shapes[file] for file in paths), strict=True)))
+    if 2 * math.prod(shape) < statistics.median(map(math.prod, shapes.values())) and not crop:
+        smallest = min(paths, key=lambda file: math.prod(shapes[file]))
+        raise Ambiguous(
+            f"{smallest}: it has the shape {shapes[smallest]}, so most arrays would lose over half "
+            f"of their values: move it away, or pass crop=True to cut all to {shape}"
+        )
+    if any(shapes[file] != shape for file in paths):
         warnings.warn(f"Shapes differ, so each array is cut to its middle {shape}.", stacklevel=2)
-    for line in summarise_notes(notes):
-        warnings.warn(line, stacklevel=2)
-    if any(dtypes[file].kind == "c" for file in paths):
-        warnings.warn("Complex arrays give only their real part.", stacklevel=2)
-    return paths, folder_labels(paths), shape, storage_dtype(dtypes[file] for file in paths)
+    warn_of(notes)
+    return paths, labels, shape, storage_dtype(dtypes[file] for file in paths)
 
 
 def read_crop(path: str, shape: Sequence[int], key: str | None = None) -> np.ndarray:
-    """The middle of a file's array, in its own dtype. An error names the file."""
+    """The middle `shape` of `read_array(path, key)`. An error names the file.
+
+    >>> read_crop("rows.npy", (2, 1)).tolist()
+    [[4.0], [7.0]]
+    """
     with reading(path):
         return centre_crop(read_array(path, key), shape)
 
@@ -135,10 +158,17 @@ def read_crop(path: str, shape: Sequence[int], key: str | None = None) -> np.nda
 def read_crops(
     paths: Iterable[str], shape: Sequence[int], dtype: DTypeLike, key: str | None = None
 ) -> Iterator[np.ndarray]:
-    """`read_crop` of each file, all in one dtype, for a one-off conversion."""
+    """`read_crop` of each of the `paths`, as `dtype`, for a one-off conversion.
+
+    >>> [crop] = read_crops(["rows.npy"], (2, 1), "float16")
+    """
     return (read_crop(path, shape, key).real.astype(dtype, copy=False) for path in paths)
 
 
 def stack_bytes(records: Iterable[bytes], shape: Sequence[int], dtype: DTypeLike) -> np.ndarray:
-    """A batch, from the `tobytes()` of each of its arrays."""
+    """A batch, from `records` that are the `tobytes()` of arrays of this `shape` and `dtype`.
+
+    >>> stack_bytes([b"ab", b"cd"], [2], "uint8").tolist()
+    [[97, 98], [99, 100]]
+    """
     return np.frombuffer(bytearray().join(records), dtype).reshape(-1, *shape)

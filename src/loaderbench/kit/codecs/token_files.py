@@ -2,13 +2,19 @@
 
 import itertools
 import json
+import os
+import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from loaderbench.kit.errors import DataError, reading
-from loaderbench.kit.lines import read_lines
+from loaderbench.kit.files.errors import Ambiguous, DataError, option, reading
+from loaderbench.kit.files.folders import leave_out
+from loaderbench.kit.files.inspection import ReadOptions
+from loaderbench.kit.files.labels import PathLike, require_one_split
+from loaderbench.kit.files.lines import read_lines
 
 TOKEN_SUFFIXES = frozenset({".jsonl", ".ndjson", ".parquet", ".arrow", ".npy", ".bin"})
 USUAL_KEYS = ("input_ids", "tokens", "token_ids", "ids")
@@ -18,13 +24,54 @@ MOST_TOKEN = 2**31 - 1
 PIECE = 2**22
 
 
+def _is_leftover(path: str) -> bool:
+    """`datasets` keeps the result of each `map` beside the data, and lists the files it saved."""
+    state, name = Path(path).with_name("state.json"), os.path.basename(path)
+    if not Path(path).with_name("dataset_info.json").exists():
+        return False
+    if not state.exists():
+        return name.startswith(("cache-", "tmp"))
+    with reading(state):
+        return name not in (
+            one["filename"] for one in json.loads(state.read_bytes())["_data_files"]
+        )
+
+
+def corpus_files(paths: list[str], root: PathLike, options: ReadOptions) -> list[str]:
+    """Of the files below `root`, those that hold the token ids of one split."""
+    if not os.path.isdir(root):
+        return paths
+    paths = [path for path in paths if not _is_leftover(path)]
+    if options.whole or not paths:
+        return paths
+    require_one_split(paths, root, are_shards=True)
+    # A bare array has no field to say what it holds, so only its name can.
+    bare = [path for path in paths if path.lower().endswith((".npy", ".bin"))]
+    series = {path: re.sub(r"\d+", "", os.path.relpath(path, root)[:-4]) for path in bare}
+    for key in [options.key] if options.key else USUAL_KEYS:
+        if named := {
+            p for p in bare if re.search(rf"(?<![a-z]){re.escape(key)}(?![a-z])", series[p])
+        }:
+            series = {path: series[path] for path in sorted(named)}
+            break
+    if len(examples := {name: path for path, name in series.items()}) > 1:
+        first, second, *_ = (os.path.relpath(path, root) for path in examples.values())
+        raise Ambiguous(
+            f"{root}: {first} and {second} may not both hold token ids: name one file, pass a "
+            f"word of the right names as {option(key='WORD')}, or pass {option(whole=True)}"
+        )
+    if others := sorted(set(bare) - set(series)):
+        leave_out(f"{len(others):,} files such as {others[0]}", "they are not named as the ids are")
+    return [path for path in paths if path in series or not path.lower().endswith((".npy", ".bin"))]
+
+
 def _column(names: list[str], key: str | None) -> str:
     for name in [key] if key else USUAL_KEYS:
         if name in names:
             return name
     raise DataError(
         f"it has no field {key or ' or '.join(USUAL_KEYS)}, only {', '.join(names)}. "
-        "Tokenise it first, or give the field's name as the key"
+        f"Tokenise it first, or pass {option(key='NAME')}"
     )
 
 

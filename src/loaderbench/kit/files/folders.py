@@ -4,11 +4,12 @@ import heapq
 import os
 import warnings
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 
 import numpy as np
 
-from loaderbench.kit.errors import DataError
+from loaderbench.kit.files.errors import DataError
+from loaderbench.kit.files.labels import PathLike, is_stray, labelled, require_one_split
 
 IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".apng", ".webp", ".bmp", ".dib", ".tif", ".tiff"}
@@ -22,8 +23,6 @@ ARRAY_SUFFIXES = frozenset({".npy", ".npz"})
 TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".dat"})
 AUDIO_SUFFIXES = frozenset({".wav", ".flac", ".aiff", ".aif", ".mp3", ".ogg", ".opus"})
 VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi"})
-STRAY_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
-PathLike = str | os.PathLike[str]
 
 
 def walk(
@@ -47,7 +46,7 @@ def walk(
             seen.add((info.st_dev, info.st_ino))
             with os.scandir(folder) as entries:
                 for entry in entries:
-                    if entry.name.startswith(".") or entry.name in STRAY_FOLDERS:
+                    if is_stray(entry.name):
                         continue
                     if entry.is_dir(follow_symlinks=False):
                         folders.append(entry.path)
@@ -78,8 +77,14 @@ def leave_out(path: str, cause: object) -> None:
     warnings.warn(f"Left out {path}: {cause}", stacklevel=2)
 
 
-def find_files(path: PathLike, suffixes: Collection[str]) -> list[str]:
-    """One file, or the sorted files at any depth of a folder. Empty ones are named and left out."""
+def find_files(path: PathLike, suffixes: Collection[str], *, whole: bool = False) -> list[str]:
+    """The file at `path`, or the sorted files below it that have one of the `suffixes`.
+
+    A folder that seems to hold several splits is an error, unless it is to be read `whole`.
+
+    >>> len(find_files("photos", {".jpg"}))
+    4
+    """
     root = os.path.abspath(path)
     if not os.path.exists(root):
         raise DataError(f"{path}: no such file or folder")
@@ -92,16 +97,11 @@ def find_files(path: PathLike, suffixes: Collection[str]) -> list[str]:
     if not found:
         problem = f"{path}: it holds no usable file ({', '.join(sorted(suffixes))})."
         raise DataError(f"{problem} {describe_passed_over(others)}".strip())
+    if not whole:
+        require_one_split(found, path)
     if others:
         warnings.warn(describe_passed_over(others), stacklevel=2)
     return found
-
-
-def folder_labels(paths: Sequence[str]) -> np.ndarray:
-    """A file's class is its folder. Classes are numbered in the order of their names."""
-    folders = [os.path.dirname(path) for path in paths]
-    numbers = {folder: number for number, folder in enumerate(sorted(set(folders)))}
-    return np.array([numbers[folder] for folder in folders], np.int64)
 
 
 def image_suffixes() -> frozenset[str]:
@@ -111,7 +111,10 @@ def image_suffixes() -> frozenset[str]:
     return (IMAGE_SUFFIXES | PLUGIN_SUFFIXES).intersection(Image.registered_extensions())
 
 
-def find_images(path: PathLike) -> tuple[list[str], np.ndarray]:
-    """The paths and labels of a folder of images."""
-    paths = find_files(path, image_suffixes())
-    return paths, folder_labels(paths)
+def find_images(path: PathLike, *, whole: bool = False) -> tuple[list[str], np.ndarray]:
+    """The paths and labels of the images at `path`. `whole` is as for `find_files`.
+
+    >>> find_images("photos")[1].tolist()
+    [0, 0, 1, 1]
+    """
+    return labelled(find_files(path, image_suffixes(), whole=whole), path, whole)

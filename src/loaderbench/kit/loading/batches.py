@@ -8,7 +8,10 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Epochs:
-    """Make a loader of a generator function, which is called once for each epoch."""
+    """A loader that calls the generator function `epoch` once for each epoch.
+
+    >>> loader = Epochs(lambda: (n * n for n in range(3)))
+    """
 
     epoch: Callable[[], Iterator[Any]]
 
@@ -18,7 +21,11 @@ class Epochs:
 
 @dataclass(frozen=True)
 class MappedBatches:
-    """The batches of `loader`, each passed through `function(*batch)` in the main process."""
+    """The batches of `loader`, each passed through `function(*batch)` in the main process.
+
+    >>> list(MappedBatches([(2, 3)], pow))
+    [8]
+    """
 
     loader: Any
     function: Callable[..., Any]

@@ -4,11 +4,15 @@ import itertools
 import os
 from collections.abc import Iterator
 
-from loaderbench.kit.errors import DataError, reading
+from loaderbench.kit.files.errors import DataError, reading
 
 
 def read_lines(path: str | os.PathLike[str], encoding: str = "utf-8-sig") -> Iterator[str]:
-    """Each line without its ending, read as it is needed. Empty lines count, but not at the end."""
+    """Each line of the text at `path`, in this `encoding`. Empty lines count, but not at the end.
+
+    >>> list(read_lines("notes.txt"))
+    ['one', 'two']
+    """
     advice = f"it is not {encoding} text: give read_lines its encoding, such as utf-16 or cp1252"
     empty, found = 0, False
     with reading(path), open(path, encoding=encoding) as file:

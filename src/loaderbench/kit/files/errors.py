@@ -5,7 +5,12 @@ from types import TracebackType
 
 
 class DataError(ValueError):
-    """A file of the data set is damaged, ambiguous or unlike the others."""
+    """A file of the data set is damaged, ambiguous or unlike the others.
+
+    >>> find_images("nowhere")
+    Traceback (most recent call last):
+    DataError: nowhere: no such file or folder
+    """
 
 
 class BadFile(DataError):
@@ -16,10 +21,18 @@ class Ambiguous(DataError):
     """A file that can be read in two ways. The message names the option that decides."""
 
 
-class reading:
-    """A context in which any error becomes a `DataError` that names the file.
+def option(**answer: object) -> str:
+    """An answer to a question, as the command and as the kit's functions take it."""
+    [(name, value)] = answer.items()
+    flag = f"--{name.replace('_', '-')}{'' if value is True else f' {value}'}"
+    return f"{flag} (`{name}={value!r}`)"
 
-    Decoders rarely say which of a million files was the truncated one.
+
+class reading:
+    """A context in which any error becomes a `DataError` that names the file at `path`.
+
+    >>> with reading("notes.txt"):
+    ...     text = open("notes.txt").read()
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:

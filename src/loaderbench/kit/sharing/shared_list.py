@@ -12,19 +12,22 @@ from collections.abc import Callable, Iterable, Sequence
 from multiprocessing import context, reduction
 from typing import Any, TypeVar, overload
 
-from loaderbench.kit.anonymous import anonymous_file
-from loaderbench.kit.selection import selected_indices
+from loaderbench.kit.sharing.anonymous import anonymous_file
+from loaderbench.kit.sharing.selection import selected_indices
 
 T = TypeVar("T")
 _TEXT, _BYTES, _PICKLE = b"tbp"
 
 
 class SharedList(Sequence[T]):
-    """Strings, or any picklable objects, packed into one buffer with a table of offsets.
+    """`items`, which are strings or any picklable objects, in one buffer with a table of offsets.
 
     Reading an item writes no reference count into the buffer, so forked workers copy no pages.
     Spawned workers receive a descriptor, not the data. The buffer is an anonymous file: it takes
     no room in /dev/shm, and goes when its last user does, even after `kill -9`.
+
+    >>> SharedList(["a.jpg", "b.jpg", "c.jpg"]).take([2, 0])
+    ['c.jpg', 'a.jpg']
     """
 
     def __init__(self, items: Iterable[T]) -> None:
@@ -155,11 +158,20 @@ class SharedList(Sequence[T]):
         raise pickle.UnpicklingError("a SharedList is made from its items, and has no other state")
 
 
+def _as_first_stored(items: Iterable[T]) -> SharedList[T]:
+    """Stands for the class in checkpoints that name it as commit 0330976 did."""
+    return SharedList(items)
+
+
+_as_first_stored.__module__ = "loaderbench.kit.shared_list"
+_as_first_stored.__name__ = _as_first_stored.__qualname__ = "SharedList"
+
+
 def _allow_in_checkpoints() -> None:
     """By default, `torch.load` builds only the classes that it has been told of."""
     serialization = sys.modules.get("torch.serialization")
     if allow := getattr(serialization, "add_safe_globals", None):
-        allow([SharedList])
+        allow([SharedList, _as_first_stored])
 
 
 class _CompactPickler(pickle.Pickler):

@@ -5,7 +5,6 @@ in shape, a table of int64 rows (offset, then shape) stands before the descripti
 """
 
 import glob
-import hashlib
 import json
 import math
 import mmap
@@ -15,25 +14,33 @@ import struct
 from array import array as flat_array
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 from filelock import FileLock
 
-from loaderbench.kit.atomic import replacing
-from loaderbench.kit.errors import DataError
-from loaderbench.kit.selection import selected_indices
+from loaderbench.kit.files.atomic import replacing
+from loaderbench.kit.files.errors import DataError
+from loaderbench.kit.files.labels import PathLike
+from loaderbench.kit.files.precision import unmasked
+from loaderbench.kit.files.staleness import fingerprint, state_of_sources
+from loaderbench.kit.sharing.selection import selected_indices
 
 FORMAT_VERSION = 1
 MAGIC = b"LBPACKED"
 HEAD = struct.Struct("<8sQQQ32x")
 """The magic, the format version, and the offset and length of the description."""
-PathLike = str | os.PathLike[str]
 
 
 class PackError(DataError):
-    """The file cannot be read as packed arrays."""
+    """The file cannot be read as packed arrays.
+
+    >>> PackedArrays("notes.txt")
+    Traceback (most recent call last):
+    PackError: notes.txt: it is not a file of packed arrays
+    """
 
 
 class _Damaged(PackError):
@@ -65,20 +72,13 @@ def _require_replaceable(path: Path) -> None:
             _describe(path, file)
 
 
-def fingerprint(folder: Path, sources: Sequence[PathLike], recipe: str) -> str:
-    """Names are relative, so a folder that is moved with its pack is not packed again."""
-    state = hashlib.sha256(recipe.encode())
-    for source in sources:
-        info, name = os.stat(source), os.path.relpath(source, folder)
-        state.update(os.fsencode(f"\0{name}\0{info.st_size}\0{info.st_mtime_ns}"))
-    return state.hexdigest()
-
-
-def _write(file: IO[bytes], arrays: Iterable[np.ndarray], fingerprint: str) -> None:
+def _write(file: IO[bytes], arrays: Iterable[np.ndarray], state: Callable[[], str]) -> None:
+    """`state` is asked again at the end, as a conversion may fill a cache or count its calls."""
+    before = state()
     file.write(bytes(HEAD.size))
     table, count, uniform = flat_array("q"), 0, True
     dtype, shape = np.dtype(np.uint8), ()
-    for array in map(np.asarray, arrays):
+    for array in map(unmasked, arrays):
         if not count:
             dtype, shape = array.dtype, array.shape
             if dtype.kind not in "biufc":
@@ -91,7 +91,8 @@ def _write(file: IO[bytes], arrays: Iterable[np.ndarray], fingerprint: str) -> N
         file.write(array.tobytes())
         count, uniform = count + 1, uniform and array.shape == shape
     file.write(bytes(-file.tell() % 8))
-    fields = {"dtype": dtype.str, "count": count, "shape": shape, "fingerprint": fingerprint}
+    fields = {"dtype": dtype.str, "count": count, "shape": shape}
+    fields |= {"fingerprint": before, "fingerprint_after": state()}
     if not uniform:
         fields["table"] = file.tell()
         file.write(np.array(table, "<i8").tobytes())
@@ -101,7 +102,11 @@ def _write(file: IO[bytes], arrays: Iterable[np.ndarray], fingerprint: str) -> N
 
 
 class PackedArrays:
-    """Read-only arrays of one dtype. All processes share its pages through the page cache."""
+    """Read-only arrays of one dtype, in the file at `path`, whose pages all processes share.
+
+    >>> PackedArrays.cached("all.packed", find_arrays("arrays")[0], np.load).take([3, 0]).shape
+    (2, 2, 3)
+    """
 
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path).absolute()
@@ -112,6 +117,7 @@ class PackedArrays:
         try:
             self.dtype, self._fingerprint = np.dtype(fields["dtype"]), fields["fingerprint"]
             count, shape = fields["count"], fields["shape"]
+            self._afterwards = fields.get("fingerprint_after")
             if self.dtype.kind not in "biufc":
                 raise ValueError(self.dtype)
             if "table" in fields:
@@ -129,7 +135,7 @@ class PackedArrays:
         """
         _require_replaceable(Path(path))
         with replacing(Path(path)) as draft, draft.open("wb") as file:
-            _write(file, arrays, os.urandom(16).hex())
+            _write(file, arrays, os.urandom(16).hex)
         return cls(path)
 
     @classmethod
@@ -143,18 +149,19 @@ class PackedArrays:
         """`convert(source)` for each source, packed now unless `path` holds just that already.
 
         It is packed again if a source's name, place in the order, size or modification time has
-        changed, or `recipe` has: change that when you change `convert`. Of several processes, one
+        changed, or `convert`, a value that it uses, or the text `recipe`. Of several processes, one
         packs while the others wait. A foreign file or a newer format is never overwritten.
         """
         path, sources = Path(path).absolute(), list(sources)
-        wanted = fingerprint(path.parent, sources, recipe)
+        state = partial(fingerprint, state_of_sources(path.parent, sources), convert, recipe)
+        wanted = state()
 
         def current() -> "PackedArrays | None":
             try:
                 found = cls(path)
             except (FileNotFoundError, _Damaged):
                 return None
-            return found if found._fingerprint == wanted else None
+            return found if wanted in (found._fingerprint, found._afterwards) else None
 
         def converted(source: PathLike) -> np.ndarray:
             try:
@@ -174,7 +181,7 @@ class PackedArrays:
                 if draft.name[len(path.name) + 2 : -4].isdigit():  # left by a killed process
                     draft.unlink()
             with replacing(path) as draft, draft.open("wb") as file:
-                _write(file, map(converted, sources), wanted)
+                _write(file, map(converted, sources), state)
             return cls(path)
 
     def _view(self, offset: int, shape: Sequence[int], dtype: Any) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Formats of files: npy and npz, tokenised documents, and parts of JPEGs."""

@@ -1,0 +1,63 @@
+"""What looking into one of the user's files is told, and what it finds."""
+
+import re
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from loaderbench.kit.tables.dialect import Dialect
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """The answers to the questions that users' files leave open."""
+
+    key: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    skip_rows: int | None = None
+    skip_footer: int | None = None
+    columns: str | Sequence[str | int] | None = None
+    whole: bool = False
+    allow_rounding: bool = False
+
+    @property
+    def column_names(self) -> list[str]:
+        listed = self.columns.split(",") if isinstance(self.columns, str) else self.columns
+        return [str(name).strip() for name in listed or ()]
+
+
+@dataclass
+class Inspected:
+    """What reading one of the user's files showed. The fields from `dialect` on are a table's."""
+
+    shape: tuple[int, ...]
+    traits: set[str] = field(default_factory=set)
+    notes: list[str] = field(default_factory=list)
+    """What was left out of the file."""
+    dialect: Dialect = field(default_factory=Dialect)
+    names: tuple[str, ...] = ()
+    header: list[str] = field(default_factory=list)
+    """The lines from the names down to the numbers."""
+    has_fractions: bool = False
+    question: str = ""
+
+
+def summarise_notes(notes: Mapping[str, Sequence[str]]) -> list[str]:
+    """A line for each note, with the files that have it. Notes that differ by a value are one."""
+    kinds: dict[str, list[tuple[str, str]]] = {}
+    for name, of_file in notes.items():
+        for note in of_file:
+            kind = re.sub(r"such as [^)]*|lines? \d+( to \d+)?", "", note)
+            kinds.setdefault(kind, []).append((name, note))
+    lines = []
+    for (name, note), *others in kinds.values():
+        more = f", and likewise {len(others):,} more" if others else ""
+        lines.append(f"In {name}{more}: {note}.")
+    return lines
+
+
+def warn_of(notes: Mapping[str, Sequence[str]]) -> None:
+    for line in summarise_notes(notes):
+        warnings.warn(line, stacklevel=3)
