@@ -82,13 +82,15 @@ def test_lite_changes_no_package_beside_an_old_torch_and_works_there(tmp_path):
     compared = run(command, "run", "mine.py:make", "mine.py:zeros", "--set=seconds=0.1")
     assert 'zeros workers=2: wrong: "0" differs' in compared.replace(f"={default_workers()}", "=2")
 
-    for workload, strategy, files in [
-        ("images", "threaded", "images"),
-        ("text", "fromstring", "tables"),
-    ]:
-        Path("pasted.py").write_text(cli("recipe", workload, strategy).stdout, "utf-8")
-        path, _ = getattr(users_files, files)(tmp_path / files)
-        assert "Read 11 samples" in run(python, "pasted.py", path)
+    Path("photos.py").write_text(cli("recipe", "images", "threaded").stdout, "utf-8")
+    photos, _ = users_files.images(tmp_path / "images")
+    assert "Read 11 samples" in run(python, "photos.py", photos)
+
+    Path("tables.py").write_text(cli("recipe", "text", "fromstring").stdout, "utf-8")
+    tables, _ = users_files.tables(tmp_path / "tables")
+    assert "pip install pandas" in run(python, "tables.py", tables, code=1)
+    run(python, "-m", "pip", "install", "--no-compile", "pandas==1.5.3")
+    assert "Read 11 samples" in run(python, "tables.py", tables)
 
 
 def test_lite_builds_as_a_wheel_of_the_same_source(tmp_path):
