@@ -1,5 +1,12 @@
 from loaderbench.suite import benchmark
-from loaderbench.suite.grid import Comparison, Spec, cases, default_workers, strategies_of
+from loaderbench.suite.grid import (
+    ALLOCATORS,
+    Comparison,
+    Spec,
+    cases,
+    default_workers,
+    strategies_of,
+)
 
 WITHOUT_WORKERS = ["np-load-torch", "mmap-torch", "packed-mmap", "preloaded", "kit-loader"]
 """Their samples are so cheap that a worker may cost more than it gives."""
@@ -10,15 +17,17 @@ FEW_ITEMS = 64
 def grid(quick: bool) -> list[Spec]:
     workers = default_workers()
     if quick:
-        return cases(strategies_of("arrays"), workers=workers)
+        huge = cases("np-load-torch", workers=workers, allocator="torch-huge")
+        return cases(strategies_of("arrays"), workers=workers) + huge
     sound = strategies_of("arrays", without=["CAUTIONARY", "NEEDS_CUDA"])
     cautionary = [name for name in strategies_of("arrays") if name not in sound]
     cold = ["np-load-torch", "threaded", "threaded-mmap", "bare-read"]
-    allocators = ["thresholds", "jemalloc"]
     return [
         *cases(sound, workers=workers),
         *cases(WITHOUT_WORKERS, workers=0),
-        *cases(["np-load-torch", "threaded"], workers=workers, allocator=allocators),
+        *cases("np-load-torch", workers=[0, workers], allocator=ALLOCATORS),
+        *cases("np-load-torch", workers=workers, allocator="jemalloc"),
+        *cases(["kit-loader", "threaded-mmap"], workers=workers, allocator="torch-huge"),
         *cases("np-load-torch", workers=0, torch_threads=1),
         *cases(cold, workers=workers, cache="cold"),
         *cases(["np-load-torch", "packed-mmap"], workers=0, cache="cold"),

@@ -1,5 +1,5 @@
 from loaderbench.suite import benchmark
-from loaderbench.suite.grid import Comparison, Spec, cases
+from loaderbench.suite.grid import ALLOCATORS, Comparison, Spec, cases
 
 
 def grid(quick: bool) -> list[Spec]:
@@ -7,6 +7,10 @@ def grid(quick: bool) -> list[Spec]:
     if quick:
         variants = ["npy", "tokens", "uneven"]
     specs = cases(["dataloader", "kit"], variant=variants, workers=2)
+    if quick:
+        specs += cases("dataloader", variant="npy", workers=2, allocator="torch-huge")
+    else:
+        specs += cases("dataloader", variant=variants[:3], workers=2, allocator=ALLOCATORS)
     return specs + cases("kit-lookahead", variant="uneven", workers=2)
 
 

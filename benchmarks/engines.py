@@ -8,11 +8,12 @@ def grid(quick: bool) -> list[Spec]:
     arrays = cases(
         [s for s in everything if s != "spdl-io"], variant="arrays", workers=default_workers()
     )
+    fresh = cases(["dataloader", "spdl"], variant="arrays", workers=default_workers(), reuse=False)
     if quick:
-        return specs + arrays
+        return specs + arrays + fresh
     specs += cases("dataloader", variant="images", workers=2 * default_workers())
     arrays += cases("dataloader", variant="arrays", workers=0)
-    return specs + arrays + vary(arrays, {"cache": "cold"})
+    return specs + arrays + fresh + vary(arrays, {"cache": "cold"})
 
 
 class Engines(benchmark.Benchmark):

@@ -1,5 +1,12 @@
 from loaderbench.suite import benchmark
-from loaderbench.suite.grid import Comparison, Spec, cases, default_workers, strategies_of
+from loaderbench.suite.grid import (
+    ALLOCATORS,
+    Comparison,
+    Spec,
+    cases,
+    default_workers,
+    strategies_of,
+)
 from loaderbench.system import nvml
 
 
@@ -7,6 +14,7 @@ def grid(quick: bool) -> list[Spec]:
     specs = cases(strategies_of("train-images"), workers=default_workers())
     if not quick:
         specs += cases("pillow", workers=2 * default_workers())
+        specs += cases("pillow", workers=default_workers(), allocator=ALLOCATORS)
     on_the_device = ["pillow", "torchvision", "kit"] if nvml.present() else []
     specs += cases(on_the_device, workers=default_workers(), device="cuda", pin=True)
     return specs + cases("dali-gpu", workers=default_workers(), device="cuda")

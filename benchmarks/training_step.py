@@ -1,14 +1,16 @@
 from loaderbench.suite import benchmark
-from loaderbench.suite.grid import Comparison, Spec, cases, default_workers
+from loaderbench.suite.grid import Comparison, Spec, cases, default_workers, vary
+
+LAYERS = 1000
+"""Its step takes longer than loading a batch, as in a job whose loader keeps up."""
 
 
 def grid(quick: bool) -> list[Spec]:
     # Threads share the model's GIL, and each worker of either kind competes for its core.
     counts = sorted({default_workers() // 2, default_workers()})
     loaders = ["pillow-uint8", "threaded"]
-    return cases(
-        loaders, variant="small", workers=counts, torch_threads=1, train_model=[False, True]
-    )
+    alone = cases(loaders, variant="small", workers=counts, torch_threads=1)
+    return alone + vary(alone, {"train_model": True, "model_layers": LAYERS})
 
 
 class TrainingStep(benchmark.Benchmark):

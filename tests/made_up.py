@@ -13,8 +13,10 @@ IMPORTED = 300 * MIB
 MACHINE = Machine("made-up", "Linux", "x86_64", "Abacus", 2, 2**34)
 
 
-def case(strategy, speed, peak_mib, *, payload=1024, prepare_s=0.0, disk_bytes=0, **settings):
-    """`payload` is in bytes for each item."""
+def case(
+    strategy, speed, peak_mib, *, payload=1024, prepare_s=0.0, disk_bytes=0, faults=None, **settings
+):
+    """`payload` is in bytes for each item, and `faults` are for each sample."""
     settings = Settings(**{"items": 1000, "batch_size": 10, **settings})
     label = replace(settings, batch_size=0, items=0 if settings.items == 1000 else settings.items)
     trial = Trial(label.label(strategy), 0, "ok", epochs=[(speed, 1)], cpu_s=1, wall_s=2)
@@ -32,6 +34,8 @@ def case(strategy, speed, peak_mib, *, payload=1024, prepare_s=0.0, disk_bytes=0
             ],
         }
     )
+    if faults is not None:
+        trial.more["faults"] = faults * speed
     return Case(strategy, settings, trial.label), trial
 
 
@@ -44,6 +48,7 @@ def store(
     ceilings=(),
     day=1,
     repeats=3,
+    fault_s=0,
 ):
     """Equal trials of each case. The first case's strategy is the baseline."""
     header = Header(
@@ -61,7 +66,7 @@ def store(
         baseline={"strategy": cases[0][0].strategy},
         ceilings=list(ceilings),
         cases=[one for one, _ in cases],
-        machine=MACHINE,
+        machine=replace(MACHINE, fault_s=fault_s),
         versions={"python": "3.11.0", "torch": "2.9.1", "numpy": numpy},
         commit=f"{day:040}",
         dirty=False,

@@ -86,20 +86,35 @@ def consume(loader, checker, epochs=(False, True)):
 
 def verdict(workload, strategy, folder):
     from loaderbench.contract import Unsupported
+    from loaderbench.kit import MissingLibrary
     from loaderbench.trial.check import Wrong
 
     try:
         consume(*build(workload, strategy, folder), epochs=[True])
     except Wrong as error:
         return "wrong", str(error)
-    except Unsupported as error:
+    except (Unsupported, MissingLibrary) as error:
         return "skipped", str(error)
     return "ok", ""
 
 
+def lacks_ffmpeg(strategy):
+    """The reason to skip a strategy that needs FFmpeg here, or ''."""
+    from loaderbench.kit import MissingLibrary, ffmpeg
+
+    source = strategy.path.read_text(encoding="utf-8")
+    try:
+        for check in (ffmpeg.require_for_spdl, ffmpeg.require_for_torchcodec):
+            if f"{check.__name__}()" in source:
+                check()
+    except MissingLibrary as error:
+        return str(error)
+    return ""
+
+
 def runnable(workload):
     found = catalog.strategies(workload).values()
-    return [strategy.name for strategy in found if not (strategy.missing() or strategy.ceiling)]
+    return [s.name for s in found if not (s.missing() or s.ceiling or lacks_ffmpeg(s))]
 
 
 def started_by_this_test():

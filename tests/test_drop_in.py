@@ -12,7 +12,8 @@ from loaderbench.workloads import cache
 def test_every_loader_matches_the_reference(variant):
     folder = cache.generated(workloads.get("drop-in"), variant, 6)
     for name in catalog.strategies("drop-in"):
-        if name != "kit-lookahead" or variant == "uneven":
+        takes = {"kit-lookahead": ["uneven"], "threaded": ["python", "jpegs", "npy"]}
+        if variant in takes.get(name, [variant]):
             workers = 2 if variant == "iterable" else 0
             loader, checker = build("drop-in", name, folder, variant=variant, workers=workers)
             consume(loader, checker)

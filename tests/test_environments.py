@@ -43,7 +43,7 @@ def layered_on(name, tmp_path):
     python = ROOT / ".conda" / name / "bin/python"
     if not python.exists():
         assert not os.environ.get("CI"), "CI builds the conda environments"
-        pytest.skip("needs the environments that .ci/environments builds")
+        pytest.skip("needs the environments that `make test` builds with micromamba or conda")
     run(python, "-m", "venv", "--system-site-packages", "--without-pip", tmp_path / "venv")
     run("git", "clone", "--quiet", ROOT, tmp_path / "clone")
     return tmp_path / "venv/bin", tmp_path / "clone"

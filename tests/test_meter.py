@@ -89,9 +89,9 @@ def test_without_pss_the_figure_is_labelled(child, monkeypatch):
 
 def test_device_memory_falls_back_to_the_whole_device_with_a_label(child, monkeypatch):
     readings = iter([100, 350])
-    monkeypatch.setattr(nvml, "used_in_all", lambda: next(readings))
+    monkeypatch.setattr(nvml, "used_in_all", lambda gpus: next(readings))
     monkeypatch.setattr(nvml, "used_by", lambda pids: None)
-    watcher = meter.Meter(child.pid, device=True)
+    watcher = meter.Meter(child.pid, gpus=1)
     assert (watcher.sweep().device, watcher.device_method) == (250, meter.WHOLE_DEVICE)
     monkeypatch.setattr(nvml, "used_by", lambda pids: 40)
     watcher.sweep()

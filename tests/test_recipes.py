@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import users_files
-from support import ROOT, cli, sets
+from support import ROOT, cli, lacks_ffmpeg, sets
 
 from loaderbench import workloads
 from loaderbench.contract import Settings
@@ -43,10 +43,12 @@ FILES = {
 }
 EVERY = [(w, name) for w in workloads.discover() for name in catalog.strategies(w)]
 ONLY_ON_A_GPU = {"pin-in-loop", "pinned-ring", "pinned-dataset", "side-stream", "bare-copy"}
+SPAWNED = {"lance", "grain-processes"}
 EXCEPTIONS = {
     ("arrays", "dali-numpy"): ["plain_arrays"],
     ("engines", "dali"): ["images", "plain_arrays"],
     ("engines", "spdl-io"): ["images"],
+    ("engines", "grain-processes"): ["arrays"],
     ("clips", "soundfile"): ["sounds"],
     ("engines", "ray-data"): [],  # it starts a cluster, so it has a test of its own
 }
@@ -74,9 +76,9 @@ def data_set(tmp_path_factory):
 
 def save(workload, name, **settings):
     strategy = catalog.strategies(workload)[name]
-    if strategy.missing() not in ("", catalog.NO_GPU):
+    if reason := strategy.missing().replace(catalog.NO_GPU, "") or lacks_ffmpeg(strategy):
         assert not os.environ.get("CI"), "CI installs every peer"
-        pytest.skip(strategy.missing())
+        pytest.skip(reason)
     chosen = Settings(**{"workers": 2, "batch_size": 4, **settings})
     Path("pasted.py").write_text(script(workloads.get(workload), strategy, chosen), "utf-8")
     return strategy
@@ -141,7 +143,8 @@ def test_recipe_reads_a_users_files_rightly(workload, name, files, server, data_
         pytest.skip("needs a GPU")
     path, expected = data_set(files)
     before = {file: file.stat().st_mtime_ns for file in Path(path).rglob("*")}
-    strategy = save(workload, name, device="cuda" if name in ONLY_ON_A_GPU else "cpu")
+    device = "cuda" if name in ONLY_ON_A_GPU else "cpu"
+    strategy = save(workload, name, device=device, workers=1 if name in SPAWNED else 2)
     print(json.dumps([os.getcwd(), "pasted", str(path)]), file=server.stdin, flush=True)
     codes = json.loads(server.stdout.readline())
     assert codes == [0, 0], Path("as_program.2").read_text() + Path("two_epochs.2").read_text()

@@ -6,7 +6,9 @@ import socket
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
+import torch
 from support import build, consume, measured, started_by_this_test
 from torch.utils.data import DataLoader
 
@@ -66,7 +68,7 @@ def test_every_strategy_reads_the_right_photos_from_the_server(folder, nothing_e
             remote.find_remote_images(f"s3://{store.BUCKET}/nowhere")
     requests = {name: traffic[0] for name, traffic in second_epoch.items()}
     assert (requests["objects"], requests["many-in-flight"], requests["kit"]) == (ITEMS, ITEMS, 16)
-    assert (requests["local-cache"], requests["local-disk"]) == (0, 0)
+    assert [requests[name] for name in ("local-cache", "local-disk", "webdataset")] == [0, 0, 0]
     assert second_epoch["objects"][1] == pytest.approx(Manifest.load(folder).payload_bytes, 0.02)
     assert os.environ["AWS_PROFILE"] == "production"
 
@@ -99,3 +101,22 @@ def test_a_worker_stacks_photos_outside_its_heap(folder):
     photos = [((folder / path).read_bytes(), label, path) for label, path in enumerate(paths)]
     options = {"num_workers": 1, "collate_fn": collate, "multiprocessing_context": "fork"}
     assert list(DataLoader(photos, 2, **options)) == [(True, (2, 3, 224, 224), [0, 1])]
+
+
+def test_a_client_is_given_the_endpoint_and_a_connection_for_each_request(monkeypatch):
+    from loaderbench.kit import remote
+
+    monkeypatch.delenv("AWS_ENDPOINT_URL_S3", raising=False)
+    monkeypatch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:9")
+    storage, _ = remote._storage("s3://bucket/photo.jpg")  # which connects only when it is used
+    assert storage.endpoint_url == "http://127.0.0.1:9"
+    assert storage.config_kwargs["max_pool_connections"] >= 64
+
+
+def test_any_rank_writes_the_shards_for_its_own_disk_with_no_barrier(monkeypatch):
+    from loaderbench.kit import remote
+
+    monkeypatch.setattr(remote, "is_distributed", lambda: True)
+    monkeypatch.setattr(torch.distributed, "get_rank", lambda: 9)
+    url = remote.uploaded("shards", "one", ["a"], np.zeros(1), lambda to: (to / "0.tar").touch())
+    assert Path(url.removeprefix("file://"), "0.tar").exists()

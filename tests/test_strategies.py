@@ -10,6 +10,7 @@ from support import build, consume, measured, started_by_this_test
 
 from loaderbench import workloads
 from loaderbench.contract import Unsupported
+from loaderbench.kit import MissingLibrary
 from loaderbench.suite import catalog, grid
 from loaderbench.suite.plan import Plan
 from loaderbench.suite.request import Request
@@ -58,10 +59,10 @@ def test_strategy_matches_the_reference(workload, variant, name, folder_of):
         if strategy.missing() not in ("", catalog.NO_GPU):
             raise Unsupported(strategy.missing())
         loader, checker = build(workload, name, folder_of(workload, variant), variant=variant)
-    except Unsupported as error:
+    except (Unsupported, MissingLibrary) as error:
         assert not os.environ.get("CI"), "CI installs every peer"
         pytest.skip(str(error))
-    consume(loader, checker)
+    consume(loader, checker, [True] if name == "gc-collect" else [False, True])
     if strategy.flags & {"BARE", "OWN_CROPS"}:
         assert checker.mean_error is None
     elif "LOSSY" in strategy.flags:

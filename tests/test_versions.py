@@ -14,7 +14,7 @@ def test_the_matrix_changes_each_library_alone():
     environments = [config.matrix["req"] | {"python": python} for python in config.pythons]
     environments += [entry["req"] | {"python": entry["python"]} for entry in config.include]
     differences = [
-        {name for name in first if first[name] != second[name]} - {"torchvision"}
+        {name for name in first if first[name] != second.get(name)} - {"torchvision"}
         for first in environments
         for second in environments
     ]

@@ -9,16 +9,20 @@ from typing import Any
 import numpy as np
 import torch
 from torch.utils.data import DataLoader, Dataset
-from torchcodec.decoders import AudioDecoder, VideoDecoder
+from torchcodec.decoders import AudioDecoder, VideoDecoder, WavDecoder
 
 from loaderbench.kit import MappedBatches, reading
 from loaderbench.kit.clips import Recordings
 from loaderbench.kit.draws import Key
+from loaderbench.kit.ffmpeg import require_for_torchcodec
 from loaderbench.kit.tensors import as_floats
 
 
 def read_sound(recordings: Recordings, path: str, start: int) -> np.ndarray:
-    decoder = AudioDecoder(path)
+    try:
+        decoder = WavDecoder(path) if path.lower().endswith(".wav") else AudioDecoder(path)
+    except RuntimeError:  # the faster one does not read a compressed wav file
+        decoder = AudioDecoder(path)
     rate = decoder.metadata.sample_rate
     window = decoder.get_samples_played_in_range(start / rate, (start + recordings.window) / rate)
     return recordings.sound(window.data.numpy().T)
@@ -45,6 +49,7 @@ class Windows(Dataset):
 
 
 def make_loader(recordings: Recordings, **options: Any) -> MappedBatches:
+    require_for_torchcodec()
     return as_floats(DataLoader(Windows(recordings), **options))
 
 

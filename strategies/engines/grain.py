@@ -10,6 +10,7 @@ import grain
 import torch
 
 from loaderbench.kit.kept_alive import KeptAlive, NextEpoch, Passes
+from loaderbench.kit.ranks import shuffle_seed
 from loaderbench.kit.samples import Samples
 
 
@@ -21,8 +22,8 @@ def make_loader(
     rank: int = 0,
     world_size: int = 1,
 ) -> KeptAlive:
-    seeds, count = itertools.count(), len(range(rank, len(samples), world_size))
-    steps = range(0, count, batch_size)
+    seeds = itertools.count(shuffle_seed(world_size))
+    steps = range(rank, len(samples), world_size * batch_size)
 
     def start(_: Passes) -> NextEpoch:
         order = grain.MapDataset.range(len(samples)).shuffle(next(seeds))[rank::world_size]

@@ -9,7 +9,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import torch
-from torch.utils.data import default_collate
 
 from loaderbench.kit import Epochs
 from loaderbench.kit.samples import Samples
@@ -25,14 +24,18 @@ def make_loader(
         samples.convert(samples.read(index), x)
         return x, samples.labels[index]
 
+    def stacked(futures: list[Future[Any]]) -> tuple[torch.Tensor, torch.Tensor]:
+        xs, labels = zip(*(future.result() for future in futures), strict=True)
+        return torch.stack(xs, out=samples.floats(len(xs))), torch.tensor(labels)
+
     def epoch() -> Iterator[Any]:
         pending: collections.deque[list[Future[Any]]] = collections.deque()
         for indices in batch_sampler:
             pending.append([pool.submit(sample, index) for index in indices])
             if len(pending) > prefetch:
-                yield default_collate([future.result() for future in pending.popleft()])
+                yield stacked(pending.popleft())
         while pending:
-            yield default_collate([future.result() for future in pending.popleft()])
+            yield stacked(pending.popleft())
 
     return Epochs(epoch)
 

@@ -9,13 +9,20 @@ import spdl.io
 import torch
 from spdl.pipeline import PipelineBuilder
 
-from loaderbench.kit import DataError
+from loaderbench.kit import DataError, reading
+from loaderbench.kit.ffmpeg import require_for_spdl, resizing_filters
 from loaderbench.kit.images import plain_jpeg
 from loaderbench.kit.kept_alive import KeptAlive, NextEpoch, Passes, returning_errors
 from loaderbench.kit.samples import ImageSamples, Samples
 
-SCALING = "bilinear+full_chroma_int"
-"""Plain bilinear scaling halves the colour resolution, and gives other pictures."""
+
+def picture(path: str, size: tuple[int, ...]) -> torch.Tensor:
+    with reading(path):
+        packets = spdl.io.demux_image(plain_jpeg(path))
+        whole = packets.height, packets.width
+        filters = resizing_filters((0, 0, *whole), whole, size)
+        frame = spdl.io.decode_packets(packets, filter_desc=filters)
+        return spdl.io.to_torch(spdl.io.convert_frames(frame)).permute(2, 0, 1)
 
 
 def make_loader(
@@ -23,17 +30,12 @@ def make_loader(
 ) -> KeptAlive:
     if not isinstance(samples, ImageSamples):
         raise DataError(f"{samples.paths[0]}: FFmpeg does not read arrays")
-    _, height, width = samples.shape
-    scale = spdl.io.get_video_filter_desc(
-        scale_width=width, scale_height=height, scale_algo=SCALING, scale_mode=None
-    )
+    require_for_spdl()
 
     def decode(indices: list[int]) -> tuple[torch.Tensor, torch.Tensor]:
-        files = [plain_jpeg(samples.paths[index]) for index in indices]
-        buffer = spdl.io.load_image_batch(files, width=None, height=None, filter_desc=scale)
-        x = torch.empty(len(files), *samples.shape)
-        for small, out in zip(spdl.io.to_torch(buffer), x, strict=True):
-            samples.convert(small.permute(2, 0, 1), out)
+        x = samples.floats(len(indices))
+        for index, out in zip(indices, x, strict=True):
+            samples.convert(picture(samples.paths[index], samples.shape[1:]), out)
         return x, torch.from_numpy(samples.labels[indices])
 
     def start(passes: Passes) -> NextEpoch:
@@ -55,7 +57,6 @@ def make_loader(
 # The adapter to the suite. Recipes end above this line.
 
 from loaderbench.adapters.engines import adapt_engine
-from loaderbench.adapters.ffmpeg import require_ffmpeg
 from loaderbench.contract import About, Data, Loader, Settings, Unsupported
 
 ABOUT = About(
@@ -69,5 +70,4 @@ ABOUT = About(
 def loader(data: Data, settings: Settings) -> Loader:
     if data.paths[0].endswith(".npy"):
         raise Unsupported("FFmpeg does not read npy files")
-    require_ffmpeg()
     return adapt_engine(ABOUT, make_loader, data, settings)

@@ -11,12 +11,21 @@ from typing import Any
 import datasets
 import numpy as np
 import pyarrow as pa
+import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 import torch
 from torch.utils.data import DataLoader
 
 from loaderbench.kit import Epochs, MappedBatches
-from loaderbench.kit.remote import decode_batch, in_shards, normalised, shard_count, uploaded
+from loaderbench.kit.ranks import shuffle_seed
+from loaderbench.kit.remote import (
+    decode_batch,
+    in_shards,
+    normalised,
+    shard_count,
+    storage_options,
+    uploaded,
+)
 
 SHUFFLE_BUFFER, ROW_GROUP = 1000, 100
 
@@ -43,7 +52,15 @@ def make_loader(
 
     folder = uploaded(shards_url, f"parquet{count}", urls, labels, write)
     shards = [f"{folder}/{number:06}.parquet" for number in range(rank, count, world_size)]
-    stream = datasets.IterableDataset.from_parquet(shards).shuffle(0, buffer_size=SHUFFLE_BUFFER)
+    ahead = ds.ParquetFragmentScanOptions(cache_options=pa.CacheOptions(prefetch_limit=1))
+    stream = datasets.load_dataset(
+        "parquet",
+        data_files=shards,
+        split="train",
+        streaming=True,
+        storage_options=storage_options(folder),
+        fragment_scan_options=ahead,
+    ).shuffle(shuffle_seed(), buffer_size=SHUFFLE_BUFFER)
     batches = DataLoader(stream, collate_fn=collate, **options)
     epochs = itertools.count()
 

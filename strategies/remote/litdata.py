@@ -14,7 +14,14 @@ import numpy as np
 
 from loaderbench.kit import MappedBatches
 from loaderbench.kit.lit_chunks import write_chunks
-from loaderbench.kit.remote import decode_batch, in_shards, normalised, shard_count, uploaded
+from loaderbench.kit.remote import (
+    decode_batch,
+    endpoint_option,
+    in_shards,
+    normalised,
+    shard_count,
+    uploaded,
+)
 
 
 def make_loader(
@@ -33,7 +40,9 @@ def make_loader(
         write_chunks(folder, photos, chunk_size=math.ceil(len(urls) / count))
 
     folder = uploaded(shards_url, f"litdata{count}", urls, labels, write).removeprefix("file://")
-    stream = litdata.StreamingDataset(folder, cache_dir=str(cache_dir), shuffle=True)
+    stream = litdata.StreamingDataset(
+        folder, cache_dir=str(cache_dir), shuffle=True, storage_options=endpoint_option(folder)
+    )
     batches = litdata.StreamingDataLoader(stream, collate_fn=decode_batch, **options)
     return normalised(batches)
 

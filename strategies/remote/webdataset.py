@@ -1,9 +1,11 @@
-"""WebDataset: tar shards, streamed in a random order through a shuffle buffer.
+"""WebDataset: tar shards in a random order, kept on the local disk and read through a buffer.
 
 It follows https://github.com/webdataset/webdataset, with fsspec in place of a `pipe:` command.
 """
 
+import io
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +13,31 @@ import fsspec
 import numpy as np
 import webdataset as wds
 from torch.utils.data import DataLoader
+from webdataset.cache import FileCache
 from webdataset.tariterators import group_by_keys, tar_file_expander
 
 from loaderbench.kit import MappedBatches
-from loaderbench.kit.remote import Photo, decode_batch, in_shards, normalised, shard_count, uploaded
+from loaderbench.kit.remote import (
+    Photo,
+    decode_batch,
+    download,
+    in_shards,
+    normalised,
+    shard_count,
+    uploaded,
+)
 
 SHUFFLE_BUFFER = 1000
 
 
-def opened(shards: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+def cached(folder: Path, shards: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
     for shard in shards:
-        with fsspec.open(shard["url"], expand=False) as stream:
-            yield {"url": shard["url"], "stream": stream}
+        if (protocol := shard["url"].partition(":")[0]) != "file":
+            wds.gopen_schemes[protocol] = lambda url, *_, **__: io.BytesIO(download(url))
+            yield from FileCache(str(folder))([shard])
+        else:
+            with fsspec.open(shard["url"], expand=False) as stream:
+                yield {"url": shard["url"], "stream": stream}
 
 
 def as_photo(sample: dict[str, Any]) -> Photo:
@@ -34,6 +49,7 @@ def make_loader(
     urls: Sequence[str],
     labels: np.ndarray,
     shards_url: str,
+    cache_dir: str,
     rank: int = 0,
     world_size: int = 1,
     **options: Any,
@@ -48,11 +64,13 @@ def make_loader(
 
     folder = uploaded(shards_url, f"webdataset{count}", urls, labels, write)
     shards = [f"{folder}/{number:06}.tar" for number in range(rank, count, world_size)]
+    kept = Path(cache_dir, "kept", Path(folder).name)
+    kept.mkdir(parents=True, exist_ok=True)
     stream = wds.DataPipeline(
         wds.SimpleShardList(shards),
         wds.split_by_worker,
         wds.shuffle(len(shards)),
-        opened,
+        partial(cached, kept),
         tar_file_expander,
         group_by_keys,
         wds.shuffle(SHUFFLE_BUFFER),
@@ -69,7 +87,7 @@ from loaderbench.contract import About, Data, Loader, Settings
 ABOUT = About(
     title="WebDataset",
     use_when="You can store a copy as shards, in a format that many tools read.",
-    avoid_when="You cannot store shards, or need a full shuffle or as many batches on each rank.",
+    avoid_when="You cannot store or cache shards, or need a full shuffle or equally long ranks.",
     runs_on="processes",
 )
 

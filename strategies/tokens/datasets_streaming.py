@@ -16,6 +16,7 @@ from torch.utils.data import DataLoader
 
 from loaderbench.kit import Epochs, converted
 from loaderbench.kit.arrow_files import write_stream
+from loaderbench.kit.ranks import shuffle_seed
 from loaderbench.kit.tokens import TokenRows
 
 SHUFFLE_BUFFER, SHARDS_PER_WORKER = 1000, 32
@@ -39,16 +40,17 @@ def make_loader(
     table = datasets.Dataset.from_file(str(folder / "all.arrow"))
     table = table.shard(world_size, rank, contiguous=True)
     shards = min(len(table), SHARDS_PER_WORKER * max(1, options.get("num_workers", 0)))
-    stream = table.to_iterable_dataset(shards).shuffle(0, buffer_size=SHUFFLE_BUFFER)
-    stream = stream.with_format(
-        "arrow"
-    )  # the others convert each example, at several times the cost
+    stream = table.to_iterable_dataset(shards).shuffle(shuffle_seed(), buffer_size=SHUFFLE_BUFFER)
+    stream = stream.with_format("arrow")  # the others convert each example, which costs far more
     batches = DataLoader(stream, collate_fn=functools.partial(collate, rows), **options)
     epochs = itertools.count()
 
     def epoch() -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
         stream.set_epoch(next(epochs))
-        yield from batches
+        if batches.num_workers or batches.pin_memory:
+            yield from batches
+        else:  # whole tables are faster than examples
+            yield from (collate(rows, [table]) for table in stream.iter(options["batch_size"]))
 
     return Epochs(epoch)
 

@@ -11,6 +11,7 @@ import grain
 import torch
 
 from loaderbench.kit import Epochs
+from loaderbench.kit.ranks import shuffle_seed
 from loaderbench.kit.tokens import TokenRows
 
 
@@ -22,14 +23,14 @@ def make_loader(
     rank: int = 0,
     world_size: int = 1,
 ) -> Epochs:
-    epochs = itertools.count()
+    seeds = itertools.count(shuffle_seed(world_size))
     options = grain.ReadOptions(workers, prefetch_buffer_size=workers + prefetch if workers else 0)
 
     def gather(numbers: list[int]) -> tuple[torch.Tensor, torch.Tensor]:
         return torch.from_numpy(rows.batch(numbers)), torch.tensor(numbers)
 
     def epoch() -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
-        order = grain.MapDataset.range(len(rows)).shuffle(next(epochs))[rank::world_size]
+        order = grain.MapDataset.range(len(rows)).shuffle(next(seeds))[rank::world_size]
         return iter(order.batch(batch_size, batch_fn=list).map(gather).to_iter_dataset(options))
 
     return Epochs(epoch)

@@ -13,18 +13,17 @@ from spdl.pipeline import PipelineBuilder
 from loaderbench.kit import reading
 from loaderbench.kit.decode import normalise
 from loaderbench.kit.draws import Key, is_flipped, training_crop
+from loaderbench.kit.ffmpeg import require_for_spdl, resizing_filters
 from loaderbench.kit.images import plain_jpeg
 from loaderbench.kit.kept_alive import KeptAlive, NextEpoch, Passes, returning_errors
+from loaderbench.kit.tensors import Buffers
 
 
 def augmented(path: str, seed: int, size: tuple[int, int]) -> torch.Tensor:
     with reading(path):
         packets = spdl.io.demux_image(plain_jpeg(path))
-        top, left, height, width = training_crop(seed, packets.height, packets.width)
-        filters = (
-            f"crop={width}:{height}:{left}:{top}:exact=1,"
-            f"scale={size[1]}:{size[0]}:flags=bilinear+full_chroma_int,format=rgb24"
-        )
+        whole = packets.height, packets.width
+        filters = resizing_filters(training_crop(seed, *whole), whole, size)
         if is_flipped(seed):
             filters += ",hflip"
         frame = spdl.io.decode_packets(packets, filter_desc=filters)
@@ -39,8 +38,11 @@ def make_loader(
     prefetch: int,
     size: tuple[int, int] = (224, 224),
 ) -> KeptAlive:
+    require_for_spdl()
+    buffers = Buffers()
+
     def load(keys: list[Key]) -> tuple[torch.Tensor, torch.Tensor]:
-        x = torch.empty(len(keys), 3, *size)
+        x = buffers.floats((len(keys), 3, *size))
         for (index, seed), out in zip(keys, x, strict=True):
             normalise(augmented(paths[index], seed, size), out)
         return x, torch.from_numpy(labels[[index for index, _ in keys]])
@@ -63,7 +65,6 @@ def make_loader(
 
 # The adapter to the suite. Recipes end above this line.
 
-from loaderbench.adapters.ffmpeg import require_ffmpeg
 from loaderbench.adapters.seeded import adapt_seeded
 from loaderbench.contract import About, Data, Loader, Settings
 
@@ -76,5 +77,4 @@ ABOUT = About(
 
 
 def loader(data: Data, settings: Settings) -> Loader:
-    require_ffmpeg()
     return adapt_seeded(ABOUT, make_loader, data, settings)

@@ -1,5 +1,6 @@
 """The Datasets of `drop-in`, written as people write them, with nothing of the kit."""
 
+import re
 import time
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
@@ -85,6 +86,22 @@ class RaggedTokens(Tokens):
         return torch.from_numpy(self.tokens[index, : self.lengths[index]].astype(np.int64)), index
 
 
+class Texts(Dataset):
+    """Tokenised as they are read, in pure Python, with one dict for all samples."""
+
+    def __init__(self, folder: Path) -> None:
+        self.texts = (folder / "texts.txt").read_text().split("\n")
+        words = (folder / "words.txt").read_text().split("\n")
+        self.ids = {word: number for number, word in enumerate(words)}
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def __getitem__(self, index: int) -> Sample:
+        words = re.findall(r"\w+", self.texts[index].lower())
+        return torch.tensor([self.ids[word] for word in words]), index
+
+
 def padded(samples: list[Sample], length: int) -> tuple[torch.Tensor, torch.Tensor]:
     batch = torch.zeros(len(samples), length, dtype=torch.int64)
     for row, (tokens, _) in enumerate(samples):
@@ -115,6 +132,8 @@ def adapt_drop_in(
         return run(dataset=TrainingPhotos(data.paths, np.load(first.parents[1] / "crops.npy")))
     if first.name != "tokens.npy":
         return run(dataset=ArrayFiles(data.paths))
+    if settings.variant == "python":
+        return run(dataset=Texts(first.parent))
     tokens = Tokens(str(first), len(data.labels))
     if settings.variant == "uneven":
         return run(dataset=UnevenTokens(str(first), np.load(first.with_name("waits.npy"))))

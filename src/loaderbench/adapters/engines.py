@@ -17,4 +17,6 @@ def adapt_engine(
         samples = ArraySamples(data.paths, indices(data), data.shape, dtype_of(data))
     else:
         samples = ImageSamples(data.paths, indices(data), data.shape[1:])
+    if not settings.reuse:
+        samples.buffers = None
     return adapt(about, make_loader, data, settings, samples=samples)

@@ -7,13 +7,16 @@ from typing import Any
 
 from loaderbench.adapters import adapt
 from loaderbench.contract import About, Data, Loader, Settings, Unsupported
+from loaderbench.kit.remote import endpoint_option
 from loaderbench.system.store import BUCKET, TRAFFIC_VARIABLE, object_name
+from loaderbench.system.store.link import LOOPBACK
 
 
 def adapt_remote(
     about: About, make_loader: Callable[..., Any], data: Data, settings: Settings
 ) -> Loader:
-    if TRAFFIC_VARIABLE not in os.environ:  # a client would then ask the real S3
+    endpoint = endpoint_option("s3://").get("endpoint_url", "")  # or a client would ask the real S3
+    if TRAFFIC_VARIABLE not in os.environ or not endpoint.startswith(f"http://{LOOPBACK}:"):
         raise Unsupported("it runs only against the suite's own server")
     urls = [f"s3://{BUCKET}/{object_name(*numbered)}" for numbered in enumerate(data.paths)]
     shards_url = f"s3://{BUCKET}/shards/{uuid.uuid4().hex}"

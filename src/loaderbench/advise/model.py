@@ -17,6 +17,8 @@ GIL_SHARE = 0.25
 """Of a threaded loader's CPU time. studies/thread_scaling.py finds a sixth to two fifths."""
 MAIN_SHARE = 0.1
 """The main process's, in a run that did not record it."""
+MOST_IN_FAULTS = 0.9
+"""Of a case's CPU time. The cost of a fault is timed apart, so the product can exceed the whole."""
 
 
 def _candidate(
@@ -41,6 +43,7 @@ def _candidate(
         speed=(row.speed.value / ranks, row.speed.low / ranks, row.speed.high / ranks),
         cpu_s_per_sample=cpu_s,
         serial_s_per_sample=GIL_SHARE * cpu_s if on_threads else in_main,
+        faults_per_sample=row.figure("faults_per_sample") or 0,
         scales=settings.workers == cores and row.speed.high > without_workers,
         memory=memory.taken_apart(row, flags, delivered, on_threads=on_threads, in_ram=in_ram),
         conversion_s_per_item=row.figure("prepare_s") / settings.items if converts else 0,
@@ -95,6 +98,7 @@ def _model(name: str, journal: Journal, found: list[tuple[Row, str]]) -> Model:
         keeps_size=workload.keeps_size,
         machine=header.machine.name,
         cores=cores,
+        fault_s=header.machine.fault_s,
         version=views.version_name(header),
         baseline=workload.baseline,
         payload_per_item=(first.verdict.payload_bytes or 0) / usual.items,
@@ -109,6 +113,25 @@ def _model(name: str, journal: Journal, found: list[tuple[Row, str]]) -> Model:
             for row, run in cases
         ],
     )
+
+
+def at_fault_cost(model: Model, fault_s: float) -> Model:
+    """Each case's CPU time changes by its faults times the difference, and its speed with that."""
+
+    def rescaled(case: Candidate) -> Candidate:
+        in_faults = min(
+            MOST_IN_FAULTS, case.faults_per_sample * model.fault_s / case.cpu_s_per_sample
+        )
+        longer = 1 + in_faults * (fault_s / model.fault_s - 1)
+        speed, low, high = case.speed
+        return replace(
+            case,
+            speed=(speed / longer, low / longer, high / longer),
+            cpu_s_per_sample=case.cpu_s_per_sample * longer,
+            serial_s_per_sample=case.serial_s_per_sample * longer,
+        )
+
+    return replace(model, fault_s=fault_s, candidates=list(map(rescaled, model.candidates)))
 
 
 def advised_workloads() -> list[str]:

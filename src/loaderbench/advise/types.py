@@ -39,6 +39,7 @@ class Candidate:
     cpu_s_per_sample: float
     serial_s_per_sample: float
     """The part of that which more cores do not divide."""
+    faults_per_sample: float
     scales: bool
     """Whether more workers can be expected to help on a machine with more cores."""
     memory: Memory
@@ -57,6 +58,8 @@ class Model:
     keeps_size: bool
     machine: str
     cores: int
+    fault_s: float
+    """The cost of a page fault for which the speeds hold, or 0 if the run did not measure it."""
     version: str
     baseline: str
     payload_per_item: float

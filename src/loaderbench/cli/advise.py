@@ -15,6 +15,8 @@ from loaderbench.common.units import parse_bytes, parse_count
 from loaderbench.report import terminal
 
 LEAST_STEP_MS = 0.001
+FAULT_DRIFT = 1.5
+"""The cost of a page fault varies by up to this factor on one machine."""
 
 
 class StartMethod(str, Enum):
@@ -59,6 +61,12 @@ def command(
     cache: Annotated[
         Cache, typer.Option(help="cold if the files do not stay in RAM.")
     ] = Cache.warm,
+    fault_us: Annotated[
+        float | None,
+        typer.Option(
+            min=0.01, max=1000, help="The cost of a page fault. [default: this machine's]"
+        ),
+    ] = None,
     results: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Your own runs. [default: results]")
     ] = None,
@@ -72,7 +80,7 @@ def command(
     from loaderbench.recipes.script import script_or_source
     from loaderbench.report import views
     from loaderbench.suite import catalog
-    from loaderbench.system import limits
+    from loaderbench.system import limits, paging
 
     check_writable(json_file)
     if workload not in model.advised_workloads():
@@ -81,6 +89,8 @@ def command(
         )
     if step_ms and not step_ms >= LEAST_STEP_MS:  # which NaN is not
         raise UserError(f"--step-ms {step_ms}: give 0, or at least {LEAST_STEP_MS} milliseconds")
+    if fault_us != fault_us:
+        raise UserError("--fault-us nan: give a number of microseconds")
     needs = Needs(
         ram=parse_bytes(ram) if ram is not None else limits.usable_ram(),
         cores=cores or limits.usable_cores(),
@@ -106,7 +116,15 @@ def command(
     else:
         wanted = f"{variant} {workload} with a {cache.value} cache".strip()
         raise UserError(f"no stored run of {wanted}: `loaderbench run` makes one")
+    measured_s, fault_s = fitted.fault_s, fault_us / 1e6 if fault_us else paging.fault_seconds()
+    if measured_s and (fault_us or not 1 / FAULT_DRIFT < fault_s / measured_s < FAULT_DRIFT):
+        fitted = model.at_fault_cost(fitted, fault_s)
     advice = choose.advise(fitted, needs)
+    if fitted.fault_s != measured_s:
+        advice.notes.append(
+            f"Speeds are scaled to your page faults of {fault_s * 1e6:.1f} µs, from the "
+            f"{measured_s * 1e6:.1f} µs of the stored run."
+        )
     source = "shipped" if os.path.samefile(folder, views.shipped_results()) else "own"
 
     out, code = terminal.console(), ""

@@ -18,6 +18,7 @@ from loaderbench.suite.plan import Plan, check_room, run_name
 from loaderbench.system import machine
 
 GUESSED_TRIAL_S = {"quick": 6, "standard": 10, "full": 300}
+RESUME = "Every finished trial is stored. `loaderbench run --resume` goes on from there."
 
 
 class Follower:
@@ -87,7 +88,9 @@ def _generate_data(plans: list[Plan], follower: Follower) -> None:
             plan.folder(case)
 
 
-def execute(plans: list[Plan], json_file: Path | None, deadline: float | None = None) -> None:
+def execute(
+    plans: list[Plan], json_file: Path | None, deadline: float | None = None, hint: str = RESUME
+) -> None:
     request = plans[0].request
     follower = Follower(plans, json_file)
     terminal.say_skipped(_unreadable(Path(request.results)))
@@ -108,7 +111,6 @@ def execute(plans: list[Plan], json_file: Path | None, deadline: float | None = 
     for journal in follower.journals:
         if journal.trials:
             printout.show(out, journal)
-    hint = "Every finished trial is stored. `loaderbench run --resume` goes on from there."
     if isinstance(stopped, Exception):
         raise UserError(f"{describe(stopped)}\n{hint}")
     left = sum(journal.trials_left for journal in follower.journals)

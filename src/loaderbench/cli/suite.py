@@ -5,7 +5,18 @@ from typing import Annotated
 
 import typer
 
-from loaderbench.cli import advise, bundle, clean, compare, listing, recipe, run, site, standalone
+from loaderbench.cli import (
+    advise,
+    bundle,
+    clean,
+    compare,
+    contribute,
+    listing,
+    recipe,
+    run,
+    site,
+    standalone,
+)
 from loaderbench.contract.overrides import SET_KEYS
 from loaderbench.contract.settings import RULES
 
@@ -37,6 +48,7 @@ for _name, _module in standalone.COMMANDS.items():  # only listed here: they par
     app.command(_name, help=_module.command.__doc__)(lambda: None)
 app.command("compare")(compare.command)
 app.command("site")(site.command)
+app.command("contribute")(contribute.command)
 app.command("validate")(compare.validate)
 app.command("bundle")(bundle.command)
 app.command("clean")(clean.command)

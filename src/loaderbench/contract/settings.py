@@ -8,6 +8,8 @@ from typing import Any, Literal
 
 from loaderbench.contract.data import Loader
 
+USUAL_LAYERS = 24
+
 
 @dataclass(frozen=True)
 class Rules:
@@ -104,6 +106,14 @@ class Settings:
         work=(9, lambda model: "training a model" if model else ""),
         advisable=False,
     )
+    model_layers: int = _setting(
+        USUAL_LAYERS,
+        "The depth of that model, which sets the length of its step.",
+        most=100_000,
+        only_if=lambda s: s.train_model,
+        work=(12, lambda layers: f"{layers:,} layers" if layers != USUAL_LAYERS else ""),
+        advisable=False,
+    )
     torch_threads: int = _setting(
         0,
         "Threads for torch's operators in the main process. The default is one for each core.",
@@ -111,10 +121,16 @@ class Settings:
         most=4096,
         advisable=False,
     )
-    allocator: Literal["glibc", "thresholds", "jemalloc"] = _setting(
+    allocator: Literal["glibc", "thresholds", "torch-huge", "glibc-huge", "jemalloc"] = _setting(
         "glibc",
-        "The tree's malloc: glibc as it comes, glibc with raised thresholds, or jemalloc.",
+        "The tree's malloc: glibc as it comes, thresholds, torch-huge, glibc-huge or jemalloc.",
         advisable=False,
+    )
+    reuse: bool = _setting(
+        True, "Whether the peers in `engines` fill memory that they use again.", advisable=False
+    )
+    gil: Literal["default", "on", "off"] = _setting(
+        "default", "On free-threaded Python, whether the GIL is on or off.", advisable=False
     )
     latency_ms: float = _setting(
         0,
@@ -188,6 +204,12 @@ class Settings:
         return DataLoader(dataset, **{"shuffle": True, **self.loader_options(), **overrides})
 
 
+ALLOCATOR_VARIABLES = {
+    "thresholds": {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**30)},
+    "torch-huge": {"THP_MEM_ALLOC_ENABLE": "1"},
+    "glibc-huge": {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"},
+}
+"""Each saves page faults: the first keeps freed batches, and the others ask for 2 MiB pages."""
 TORCHS_NAMES = {
     "workers": "num_workers",
     "prefetch": "prefetch_factor",

@@ -12,7 +12,7 @@ from loaderbench.kit.codecs.array_files import find_arrays, read_crop, read_crop
 from loaderbench.kit.codecs.npy import borrow_array, borrow_npy, centre_crop, pack, read_array
 from loaderbench.kit.conversion import cache_path, converted
 from loaderbench.kit.files.borrow import borrow_file
-from loaderbench.kit.files.errors import DataError, reading
+from loaderbench.kit.files.errors import DataError, MissingLibrary, reading
 from loaderbench.kit.files.folders import find_files, find_images
 from loaderbench.kit.files.labels import folder_labels
 from loaderbench.kit.files.lines import read_lines
@@ -43,6 +43,7 @@ __all__ = [
     "Dialect",
     "Epochs",
     "MappedBatches",
+    "MissingLibrary",
     "PackError",
     "PackedArrays",
     "SharedDict",

@@ -14,6 +14,7 @@ from loaderbench.kit.draws import CROP_AREAS, CROP_ASPECTS, CROP_ATTEMPTS
 from loaderbench.kit.files.errors import DataError
 from loaderbench.kit.images import MEAN, STD
 from loaderbench.kit.loading.batches import MappedBatches
+from loaderbench.kit.ranks import shuffle_seed
 
 DECODED_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".bmp", ".tif", ".tiff"),
@@ -40,6 +41,12 @@ def reader_options(rank: int, world_size: int) -> dict[str, Any]:
     >>> reader = reader_options(0, 1) | {"files": [photo]}
     """
     return {"shard_id": rank, "num_shards": world_size, "pad_last_batch": True, "name": "reader"}
+
+
+def _shuffled(reader: dict[str, Any]) -> dict[str, Any]:
+    """`random_shuffle` would only shuffle inside a buffer, and the default seed never changes."""
+    seed = shuffle_seed(reader["num_shards"])
+    return reader | {"shuffle_after_epoch": True, "shuffle_after_epoch_seed": seed}
 
 
 def dali_batches(pipeline: Any) -> MappedBatches:
@@ -91,8 +98,7 @@ def image_batches(
 
     @pipeline_def(**options)
     def pipeline() -> tuple[Any, Any]:
-        # `random_shuffle` would only shuffle inside a buffer.
-        encoded, label = fn.readers.file(labels=labels.tolist(), shuffle_after_epoch=True, **reader)
+        encoded, label = fn.readers.file(labels=labels.tolist(), **_shuffled(reader))
         decode = _decode_random_crop if augment else fn.decoders.image
         image = decode(encoded, output_type=types.RGB, **decoder)
         image = fn.resize(image, size=list(size), antialias=True)
@@ -128,7 +134,7 @@ def array_batches(
 
     @pipeline_def(**options)
     def pipeline() -> tuple[Any, Any]:
-        whole = fn.readers.numpy(shuffle_after_epoch=True, **reader)
+        whole = fn.readers.numpy(**_shuffled(reader))
         crop = fn.slice(
             whole if options["device_id"] is None else whole.gpu(),
             start=fn.cast((whole.shape() - types.Constant(list(shape))) // 2, dtype=types.INT32),

@@ -5,12 +5,16 @@ import math
 import os
 import posixpath
 import tempfile
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import fsspec
 import numpy as np
 import torch
+from filelock import FileLock
 from torch.utils.data import default_collate
 
 from loaderbench.kit.conversion import writing_order
@@ -19,7 +23,8 @@ from loaderbench.kit.files.errors import DataError, reading
 from loaderbench.kit.files.folders import image_suffixes, leave_out
 from loaderbench.kit.files.labels import is_stray, labelled, require_one_split
 from loaderbench.kit.loading.batches import MappedBatches
-from loaderbench.kit.loading.blocks import BlockPool
+from loaderbench.kit.ranks import is_distributed
+from loaderbench.kit.tensors import Buffers
 
 FORMAT_VERSION = 1
 STAMP = "complete"
@@ -28,6 +33,38 @@ MOST_PER_SHARD, LEAST_SHARDS = 500, 16
 """About 55 MB of ImageNet's photos. A small data set gets smaller shards, which can be mixed."""
 Photo = tuple[bytes, int, str]
 """The file's bytes, its label and its URL."""
+CONNECTIONS = 128
+"""botocore allows 10, however many requests are waiting."""
+
+
+def endpoint_option(url: str) -> dict[str, str]:
+    """The S3 server that the environment names for `url`, which botocore ignores before 1.31.
+
+    >>> endpoint_option("photos")
+    {}
+    """
+    named = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+    endpoint = fsspec.config.conf.get("s3", {}).get("endpoint_url") or named
+    return {"endpoint_url": endpoint} if endpoint and url.startswith("s3://") else {}
+
+
+def storage_options(url: str) -> dict[str, Any]:
+    """fsspec's options for `url`: on S3, the endpoint and enough connections for a batch.
+
+    >>> storage_options("photos")
+    {}
+    """
+    if not url.startswith("s3://"):
+        return {}
+    configured = fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
+    return {
+        "config_kwargs": {"max_pool_connections": CONNECTIONS, **configured},
+        **endpoint_option(url),
+    }
+
+
+def _storage(url: str) -> tuple[Any, str]:
+    return fsspec.url_to_fs(url, **storage_options(url))
 
 
 def find_remote_images(url: str, *, whole: bool = False) -> tuple[list[str], np.ndarray]:
@@ -36,7 +73,7 @@ def find_remote_images(url: str, *, whole: bool = False) -> tuple[list[str], np.
     >>> urls, labels = find_remote_images("photos")
     """
     with reading(url):
-        storage, root = fsspec.url_to_fs(url)
+        storage, root = _storage(url)
         listing = storage.find(root, detail=True)
     urls, suffixes = [], tuple(image_suffixes())
     for path, facts in sorted(listing.items()):
@@ -59,7 +96,7 @@ def download(url: str) -> bytes:
     >>> encoded = download(photo)
     """
     with reading(url):
-        storage, path = fsspec.url_to_fs(url)
+        storage, path = _storage(url)
         return storage.cat_file(path, start=0)  # without a start, s3fs first asks for the size
 
 
@@ -68,7 +105,7 @@ def download_together(urls: Sequence[str]) -> list[bytes]:
 
     >>> first, second = download_together([photo, photo])
     """
-    storage = fsspec.url_to_fs(urls[0])[0]
+    storage = _storage(urls[0])[0]
     # Unlike `cat`, this takes no name for a pattern, and keeps the order.
     contents = storage.cat_ranges(list(urls), 0, None, on_error="return")
     for url, content in zip(urls, contents, strict=True):
@@ -103,11 +140,10 @@ def normalised(loader: Iterable[object]) -> MappedBatches:
 
     >>> [(x, label)] = normalised([decode_batch([(download(photo), 0, photo)])])
     """
-    blocks = BlockPool()  # a fresh block of this size for each batch can fragment glibc's heap
+    buffers = Buffers()  # a fresh block of this size for each batch can fragment glibc's heap
 
     def convert(pictures: torch.Tensor, labels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        blocks.next_batch()
-        x = blocks.empty(tuple(pictures.shape), torch.float32, 4)
+        x = buffers.floats(pictures.shape)
         normalise(pictures, x)
         return x, labels
 
@@ -150,26 +186,28 @@ def uploaded(
     """
     contents = b"\0".join([*map(os.fsencode, urls), labels.tobytes()])
     folder_name = f"{name}-v{FORMAT_VERSION}-{hashlib.sha256(contents).hexdigest()[:16]}"
-    storage, root = fsspec.url_to_fs(shards_url)
+    storage, root = _storage(shards_url)
     folder = posixpath.join(root, folder_name)
-    distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
-    with reading(shards_url):
-        is_there = storage.exists(f"{folder}/{STAMP}")
-    if not is_there and not (distributed and torch.distributed.get_rank()):
-        with tempfile.TemporaryDirectory() as draft:
-            write(Path(draft))
+    is_local = getattr(storage, "local_file", False)
+
+    def is_there() -> bool:
+        storage.invalidate_cache()
+        with reading(shards_url):
+            return bool(storage.exists(f"{folder}/{STAMP}"))
+
+    # A barrier would time out under NCCL. Nodes may not share a disk, so any rank writes to one.
+    while not (is_local or is_there()) and is_distributed() and torch.distributed.get_rank():
+        time.sleep(1)
+    with ExitStack() as stack:
+        if is_local and not is_there():  # on S3, `makedirs` would create a misspelt bucket
             with reading(shards_url):
-                for file in Path(draft).iterdir():
-                    storage.put_file(str(file), _placed(storage, folder, file.name))
+                storage.makedirs(folder, exist_ok=True)
+                stack.enter_context(FileLock(f"{folder}.lock"))
+        if not is_there():
+            write(draft := Path(stack.enter_context(tempfile.TemporaryDirectory())))
+            with reading(shards_url):
+                for file in draft.iterdir():
+                    storage.put_file(str(file), f"{folder}/{file.name}")
                 storage.pipe_file(f"{folder}/{STAMP}", b"yes\n")
-    if distributed:
-        torch.distributed.barrier()
     storage.invalidate_cache()
     return storage.unstrip_protocol(folder)
-
-
-def _placed(storage: fsspec.AbstractFileSystem, folder: str, name: str) -> str:
-    """Only a disk needs the folder made. On S3, `makedirs` would create a misspelt bucket."""
-    if getattr(storage, "local_file", False):
-        storage.makedirs(folder, exist_ok=True)
-    return f"{folder}/{name}"

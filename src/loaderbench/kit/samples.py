@@ -21,7 +21,7 @@ from loaderbench.kit.files.errors import reading
 from loaderbench.kit.files.labels import labelled
 from loaderbench.kit.loading.batches import MappedBatches
 from loaderbench.kit.loading.private import shared_storage
-from loaderbench.kit.tensors import to_tensor
+from loaderbench.kit.tensors import Buffers, to_tensor
 
 Batch = tuple[torch.Tensor, torch.Tensor]
 
@@ -50,6 +50,7 @@ class Samples(ABC):
         self.paths, self.labels, self.shape = paths, np.asarray(labels), tuple(shape)
         self.narrow_dtype = to_tensor(np.empty(0, dtype)).dtype
         self.example = np.empty(shape, np.float32), 0
+        self.buffers: Buffers | None = Buffers()
 
     @abstractmethod
     def read(self, index: int) -> torch.Tensor:
@@ -62,12 +63,17 @@ class Samples(ABC):
     def __len__(self) -> int:
         return len(self.paths)
 
+    def floats(self, rows: int) -> torch.Tensor:
+        """Room for a batch, from the same kind of pool that `ThreadLoader` has."""
+        shape = (rows, *self.shape)
+        return self.buffers.floats(shape) if self.buffers else torch.empty(shape)
+
     def read_into(self, index: int, out: list[np.ndarray]) -> None:
         self.convert(self.read(index), torch.from_numpy(out[0]))
         out[1][...] = self.labels[index]
 
     def whole_batch(self, indices: list[int]) -> Batch:
-        x = torch.empty((len(indices), *self.shape))
+        x = self.floats(len(indices))
         for out, index in zip(x, indices, strict=True):
             self.convert(self.read(index), out)
         return x, torch.from_numpy(self.labels[indices])
@@ -80,7 +86,7 @@ class Samples(ABC):
 
     def widened(self, loader: Any) -> MappedBatches:
         def widen(narrow: torch.Tensor, label: torch.Tensor) -> Batch:
-            x = torch.empty(narrow.shape)
+            x = self.floats(len(narrow))
             self.convert(narrow, x)
             return x, label
 

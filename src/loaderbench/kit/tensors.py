@@ -8,6 +8,7 @@ import torch
 
 from loaderbench.kit.images import MEAN, STD
 from loaderbench.kit.loading.batches import MappedBatches
+from loaderbench.kit.loading.blocks import BlockPool
 
 
 def is_torch_compatible(array: np.ndarray) -> bool:
@@ -64,3 +65,22 @@ def normalised(
         return x.to(device, non_blocking=True).float().mul_(scale).sub_(shift), label
 
     return MappedBatches(loader, normalise)
+
+
+class Buffers:
+    """Memory for batches, which is used again once nothing refers to it. Threads may share it.
+
+    >>> Buffers().floats((2, 3)).shape
+    torch.Size([2, 3])
+    """
+
+    def __init__(self) -> None:
+        self._blocks = BlockPool()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Buffers, ()
+
+    def floats(self, shape: Sequence[int]) -> torch.Tensor:
+        """A float32 tensor of this `shape`, which may still hold an earlier batch."""
+        self._blocks.next_batch()
+        return self._blocks.empty(tuple(shape), torch.float32, 4)

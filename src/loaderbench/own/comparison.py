@@ -69,7 +69,7 @@ class Job:
             baseline={"strategy": baseline},
             ceilings=[],
             cases=[entrant.case for entrant in entrants],
-            machine=machine.describe(),
+            machine=machine.measured(),
             versions=machine.versions(),
             commit=revision.commit,
             dirty=revision.dirty,

@@ -17,7 +17,7 @@ import gc, multiprocessing, os, sys
 import torch
 import torch.distributed as dist
 from torch.utils.data import BatchSampler, DistributedSampler, RandomSampler
-from loaderbench.kit import DataError
+from loaderbench.kit import DataError, MissingLibrary
 from loaderbench.kit.draws import SeededSampler
 from loaderbench.kit.threads import SampleError
 """
@@ -46,7 +46,7 @@ if __name__ == "__main__":
         sys.exit(f"Usage: python {{sys.argv[0]}} PATH")
     try:
         main(sys.argv[1])
-    except {errors} as error:  # its last line names the file and the cause
+    except {errors} as error:  # its last line names the cause
         sys.exit(str(error).strip().splitlines()[-1])
 '''
 ADVISED = ("workers", "batch_size", "prefetch", "pin", "device")
@@ -162,7 +162,7 @@ def script(workload: Workload, strategy: Strategy, settings: Settings) -> str:
         returns=returns,
         opening=textwrap.indent("\n".join(_opening(recipe, inputs, settings)), "    "),
         training=textwrap.indent("\n".join(_training(recipe, inputs, settings)), "    "),
-        errors="(DataError, SampleError)" if on_kit_threads else "DataError",
+        errors=f"(DataError, MissingLibrary{', SampleError' * on_kit_threads})",
     )
     parsable = main.translate(str.maketrans("⟦⟧", "()"))
     needed = imports.used_by(parsable, MAIN_IMPORTS + inputs.imports)

@@ -10,7 +10,7 @@ from loaderbench.report import names, remarks
 from loaderbench.report.summary import Row, Table
 from loaderbench.stored.schema import USER_VARIANT
 
-NOT_IN_A_RECIPE = ("allocator", "epochs", "meter", "torch_threads")
+NOT_IN_A_RECIPE = ("allocator", "epochs", "gil", "meter", "model_layers", "reuse", "torch_threads")
 AS_FAST = 0.95
 ABOUT_EQUAL = 1.2
 LEAST_GROWTH = 8 * MIB
@@ -195,6 +195,8 @@ def answer_of(table: Table) -> Answer:
     found = _for_ram(table, *saving) if saving else _for_speed(table, table.baseline)
     assert found.row
     extras = (
+        remarks.page_faults(table, found.row),
+        remarks.environment_variable(table),
         remarks.other_start_methods(table, found.row),
         remarks.reversal_beside_a_model(table),
         remarks.out_of_memory(table),

@@ -22,7 +22,7 @@ from loaderbench.stored.metrics import METRICS
 from loaderbench.stored.schema import METHOD_VERSION
 
 PLACE = re.compile(r"(<!-- (\w+\(.*?\)) -->)(?s:.*?)(<!-- / -->)")
-USUAL_COLUMNS = ("peak_bytes", "growth_bytes", "cpu_s_per_sample")
+USUAL_COLUMNS = ("peak_bytes", "growth_bytes", "cpu_s_per_sample", "faults_per_sample")
 
 
 def _markdown_row(cells: Iterable[str]) -> str:
@@ -119,6 +119,8 @@ class Figures:
             f"`loaderbench run {comparison} --size {header.size}` on `{header.machine.name}`, "
             f"with {views.version_name(header)}."
         )
+        if fault_s := header.machine.fault_s:
+            origin += f" A page fault cost {fault_s * 1e6:.1f} µs."
         if views.method_version(header) < METHOD_VERSION:
             origin += f" {views.OLDER_METHOD}"
         lines = ["", "", origin, ""]

@@ -2,8 +2,10 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 from loaderbench.common.units import show_bytes, show_ratio
+from loaderbench.contract.settings import ALLOCATOR_VARIABLES
 from loaderbench.report import names
 from loaderbench.report.summary import Row, Table
 
@@ -15,7 +17,8 @@ def reversal_beside_a_model(table: Table) -> str:
     if not (table.without_model and table.without_model.ranked):
         return ""
     alone, best = table.without_model.ranked[0], table.ranked[0]
-    wanted = (alone.case.strategy, replace(alone.case.settings, train_model=True))
+    model: dict[str, Any] = {"train_model": True, "model_layers": best.case.settings.model_layers}
+    wanted = (alone.case.strategy, replace(alone.case.settings, **model))
     twin = next((r for r in table.ranked if (r.case.strategy, r.case.settings) == wanted), None)
     if not twin or not table.faster(best, twin):
         return ""
@@ -37,6 +40,45 @@ def other_start_methods(table: Table, chosen: Row) -> str:
                 f"batch in place of {chosen.figure('first_batch_s'):.1f} s."
             )
     return " ".join(sentences)
+
+
+def page_faults(table: Table, row: Row) -> str:
+    """A sentence where faults are over half of the CPU time that the row saves."""
+    if not table.baseline or not table.faster(row, table.baseline):
+        return ""
+    faults, cpu_s = (
+        [one.figure(name) for one in (table.baseline, row)]
+        for name in ("faults_per_sample", "cpu_s_per_sample")
+    )
+    if None in faults + cpu_s:
+        return ""
+    if not 0 < cpu_s[0] - cpu_s[1] < 2 * table.fault_s * (faults[0] - faults[1]):
+        return ""
+    return (
+        f"Most of the gain comes from page faults: {faults[1]:,.0f} for a sample in place of "
+        f"{faults[0]:,.0f}. One costs {table.fault_s * 1e6:.1f} µs here, so expect less where they "
+        "are cheaper."
+    )
+
+
+def environment_variable(table: Table) -> str:
+    """What the baseline gains from the best of the allocator's variables, if any helps."""
+    usual = [
+        r
+        for r in table.ranked
+        if table.baseline and r.case.strategy == table.baseline.case.strategy
+    ]
+    for row in (row for row in usual if row.case.settings.allocator in ALLOCATOR_VARIABLES):
+        settings = replace(row.case.settings, allocator="glibc")
+        plain = next((other for other in usual if other.case.settings == settings), None)
+        if plain and table.faster(row, plain):
+            variables = ALLOCATOR_VARIABLES[row.case.settings.allocator].items()
+            return (
+                f"With no change of code, {' '.join(map('='.join, variables))} makes "
+                f"“{names.title(table, row)}” {show_ratio(table.ratio(row, plain).value)} as fast, "
+                f"in {show_bytes(row.peak)} in place of {show_bytes(plain.peak)}."
+            )
+    return ""
 
 
 def out_of_memory(table: Table) -> str:

@@ -101,6 +101,8 @@ class Table:
     baseline: Row | None = None
     warnings: list[str] = field(default_factory=list)
     workload: str = ""
+    fault_s: float = 0
+    """What a page fault cost on its machine, if that was measured."""
     without_model: "Table | None" = None
     """The same work with no model to train, if this table has one."""
 
@@ -216,7 +218,9 @@ def tables(journal: Journal) -> list[Table]:
     whole_run = PairedNoise(row.speeds_by_heat for rows in groups.values() for row in rows)
     by_work = {work: table_of(rows, header.baseline, whole_run) for work, rows in groups.items()}
     for table in by_work.values():
-        table.workload = header.workload
+        table.workload, table.fault_s = header.workload, header.machine.fault_s
         if (settings := table.rows[0].case.settings).train_model:
-            table.without_model = by_work.get(replace(settings, train_model=False).work())
+            table.without_model = by_work.get(
+                replace(settings, train_model=False).normalised().work()
+            )
     return list(by_work.values())

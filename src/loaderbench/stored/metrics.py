@@ -69,9 +69,11 @@ def _growth_per_step(trial: Trial, settings: Settings) -> float | None:
     return (trial.growth_bytes or 0) * settings.batch_size / (trial.samples + 2 * settings.items)
 
 
-def _cpu_per_sample(trial: Trial, settings: Settings) -> float | None:
-    """The samples are those of all nodes, and the CPU time that of one."""
-    return None if trial.cpu_s is None else trial.cpu_s * settings.nodes / trial.samples
+def _per_sample(figure: str) -> Derivation:
+    """The samples are those of all nodes, and the figure is that of one."""
+    return lambda trial, settings: (
+        None if (total := trial.figure(figure)) is None else total * settings.nodes / trial.samples
+    )
 
 
 def _waiting_share(trial: Trial, _: Settings) -> float | None:
@@ -162,8 +164,16 @@ _TABLE = [
         "The CPU time of the whole tree for one sample, which says how many cores a speed needs.",
         "CPU µs/sample",
         lambda seconds: f"{seconds * 1e6:,.0f}" if seconds >= 1e-5 else f"{seconds * 1e6:.1f}",
-        derive=_cpu_per_sample,
+        derive=_per_sample("cpu_s"),
         track="cpu_per_sample",
+    ),
+    Metric(
+        "faults_per_sample",
+        "ratio",
+        "The page faults of the whole tree for one sample. Fresh memory costs one for each 4 KiB.",
+        "Faults/sample",
+        lambda count: f"{count:,.0f}" if count >= 10 else f"{count:.1f}",
+        derive=_per_sample("faults"),
     ),
     Metric(
         "fetch_cpu_s",

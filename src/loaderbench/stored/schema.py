@@ -143,6 +143,11 @@ class Machine:
     ram_bytes: int
     gpu: str = ""
     driver: str = ""
+    fault_s: float = field(default=0, compare=False)
+    """The cost of a page fault when the run began, or 0 if it was not measured."""
+    huge_pages: str = field(default="", compare=False)
+    allocator_variables: str = field(default="", compare=False)
+    """Such as THP_MEM_ALLOC_ENABLE=1, if the whole run had it."""
 
 
 @dataclass(frozen=True)

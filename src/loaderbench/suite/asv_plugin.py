@@ -7,6 +7,7 @@ functions, which is why pyproject.toml holds asv to one minor version.
 import atexit
 import json
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -41,7 +42,9 @@ class CurrentEnvironment(environment.Environment):
 
     def __init__(self, conf: Any, python: str, requirements: Any, tagged_env_vars: Any) -> None:
         versions = dict(machine.versions())
-        self._python = ".".join(versions.pop("python").split(".")[:2])
+        self._python = re.sub(r"(?<=\d)\.\d+((a|b|rc)\d+)?(?=t?$)", "", versions.pop("python"))
+        self._other_commit: list[str] = []
+        """The folder that holds its package, while another commit is measured."""
         self._requirements = versions
         size = {("nobuild", "LOADERBENCH_PROFILE"): Request.current().profile}
         super().__init__(conf, self._python, versions, tagged_env_vars | size)
@@ -61,16 +64,29 @@ class CurrentEnvironment(environment.Environment):
         pass
 
     def install_project(self, conf: Any, repo: Any, commit_hash: str) -> None:
-        if commit_hash != machine.revision().commit:
-            raise util.UserError("other commits need environments: use --config asv.matrix.json")
-
-    def can_install_project(self) -> bool:
-        return False
+        """Another commit is built into a folder of its own, and uses the installed libraries."""
+        self._other_commit = []
+        if commit_hash == machine.revision().commit:
+            return
+        built = Path(self._path, "commits", commit_hash).absolute()
+        if not built.exists():
+            built.parent.mkdir(parents=True, exist_ok=True)
+            self.checkout_project(repo, commit_hash)
+            with tempfile.TemporaryDirectory(dir=built.parent) as draft:
+                pip = ["-m", "pip", "install", "--no-deps", f"--target={draft}/package"]
+                self.run([*pip, os.path.abspath(self._build_root)], timeout=self._install_timeout)
+                Path(draft, "package").rename(built)
+        self._other_commit = [str(built)]
 
     def run(self, args: list[str], **kwargs: Any) -> Any:
         kwargs["env"] = dict(kwargs.get("env") or os.environ)
-        if os.environ.get("PYTHONPATH"):  # asv drops the one, and keeps the other
-            kwargs["env"]["ASV_PYTHONPATH"] = os.environ["PYTHONPATH"]
+        if path := os.pathsep.join(
+            filter(None, [*self._other_commit, os.environ.get("PYTHONPATH")])
+        ):
+            kwargs["env"] |= {
+                "PYTHONPATH": path,
+                "ASV_PYTHONPATH": path,
+            }  # asv drops the first alone
         return util.check_output([sys.executable, *args], **kwargs)
 
 

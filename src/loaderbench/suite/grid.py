@@ -9,12 +9,14 @@ from typing import Any
 from loaderbench import workloads
 from loaderbench.common.errors import UserError
 from loaderbench.contract import Settings
-from loaderbench.contract.settings import DEFAULTS
+from loaderbench.contract.settings import ALLOCATOR_VARIABLES, DEFAULTS
 from loaderbench.suite import catalog
 from loaderbench.system.limits import default_workers as default_workers
 from loaderbench.system.limits import doublings as doublings
 
 Spec = tuple[str, Settings]
+ALLOCATORS = list(ALLOCATOR_VARIABLES)
+"""A baseline is tried under each, so that no rival is credited with what a variable gives."""
 
 
 def cases(strategies: str | Iterable[str], **axes: Any) -> list[Spec]:

@@ -122,7 +122,7 @@ class Plan:
 
     def why_skipped(self, case: Case) -> str:
         try:
-            launch.allocator_variables(case.settings.allocator)
+            launch.variables_for(case.settings)
         except Unsupported as error:
             return str(error)
         if (case.settings.device == "cuda" or case.settings.pin) and not nvml.present():
@@ -176,7 +176,7 @@ class Plan:
             baseline=comparison.baseline,
             ceilings=[name for name, s in self.strategies.items() if s.ceiling],
             cases=self.cases,
-            machine=machine.describe(),
+            machine=machine.measured(),
             versions=machine.versions(),
             commit=revision.commit,
             dirty=revision.dirty,

@@ -8,7 +8,9 @@ import sys
 from pathlib import Path
 
 from loaderbench.common.errors import UserError
-from loaderbench.contract import Unsupported
+from loaderbench.contract import Settings, Unsupported
+from loaderbench.contract.settings import ALLOCATOR_VARIABLES
+from loaderbench.system import machine, paging
 from loaderbench.trial.messages import (
     ORDER_VARIABLE,
     FunctionTask,
@@ -25,8 +27,6 @@ REDIRECTING = Path(__file__).parents[1] / "own" / "inject"
 """Its `sitecustomize` makes every process import from another revision."""
 MEETING = {"MASTER_ADDR": "master-addr", "MASTER_PORT": "master-port", "NODE_RANK": "node-rank"}
 """How several nodes find each other: each variable, and the torchrun option that it fills."""
-RAISED_THRESHOLDS = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**30)}
-"""glibc then reuses the memory of freed batches, and does not map fresh pages for each."""
 
 
 def require_meeting_place(nodes: int) -> None:
@@ -39,16 +39,27 @@ def require_meeting_place(nodes: int) -> None:
 
 
 def allocator_variables(allocator: str) -> dict[str, str]:
-    """Raises Unsupported where this system does not have it."""
     if allocator == "glibc":
         return {}
     if platform.libc_ver()[0] != "glibc":
         raise Unsupported("allocators can be swapped only on Linux with glibc")
-    if allocator == "thresholds":
-        return RAISED_THRESHOLDS
+    if allocator.endswith("-huge") and paging.huge_pages() not in ("always", "madvise"):
+        raise Unsupported("this kernel has transparent huge pages turned off")
+    if allocator == "glibc-huge" and int(platform.libc_ver()[1].split(".")[1]) < 35:
+        raise Unsupported("malloc asks for huge pages only from glibc 2.35 on")
+    if allocator in ALLOCATOR_VARIABLES:
+        return ALLOCATOR_VARIABLES[allocator]
     if library := ctypes.util.find_library("jemalloc"):
         return {"LD_PRELOAD": f"{library} {os.environ.get('LD_PRELOAD', '')}".strip()}
     raise Unsupported("jemalloc is not installed: apt-get install libjemalloc2")
+
+
+def variables_for(settings: Settings) -> dict[str, str]:
+    """Raises Unsupported where this system cannot have those settings."""
+    if settings.gil == "off" and not machine.FREE_THREADED:
+        raise Unsupported("it needs a free-threaded Python, such as python3.14t")
+    gil = {"PYTHON_GIL": "1"} if settings.gil == "on" and machine.FREE_THREADED else {}
+    return gil | allocator_variables(settings.allocator)
 
 
 def _searching_first(folder: Path) -> dict[str, str]:
@@ -62,7 +73,7 @@ def command(order: Order) -> tuple[list[str], dict[str, str]]:
     environment = os.environ | {
         "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
         ORDER_VARIABLE: encode(order),
-        **allocator_variables(order.settings.allocator),
+        **variables_for(order.settings),
     }
     if isinstance(order.task, ScriptTask):
         return order.task.command, environment | _searching_first(INJECTED)

@@ -81,7 +81,7 @@ class Session:
         self._cpu_at_phase = 0.0
         self.checkpoints: dict[str, int] = {}
         self.found: dict[str, Any] = {}
-        self.cpu_marks: list[tuple[float, float]] = []
+        self.cpu_marks: list[tuple[float, float, int | None]] = []
         self.phase_began: dict[str, float] = {}
         self.messages: queue.Queue[Message | None] = queue.Queue()
         self._mapped_bytes = 0
@@ -92,7 +92,7 @@ class Session:
         with ExitStack() as stack:
             self._start(task, Path(tempfile.mkdtemp(dir=scratch_root)), stack)
             self._stack = stack.pop_all()
-        self.meter = Meter(self.keeper.pid, device=case.settings.device == "cuda")
+        self.meter = Meter(self.keeper.pid, gpus=int(case.settings.device == "cuda"))
         self.meter.phase = "import"
         self.guard = RamGuard(bounds.ram)
         self._began = self._heard = self.clock()
@@ -224,7 +224,10 @@ class Session:
                 own_cpu = time.process_time() - self._others_meter_cpu
                 if message.name == "timed":  # a trial may begin its timing anew
                     self.cpu_marks.clear()
-                self.cpu_marks.append((self.tree_cpu(), own_cpu))
+                faults = process.page_faults(
+                    [self.keeper.pid, *process.descendants(self.keeper.pid)]
+                )
+                self.cpu_marks.append((self.tree_cpu(), own_cpu, faults))
             elif message.name in ("prepare", "first epoch"):
                 self.meter.sweep()
                 self.tell("go")
@@ -268,8 +271,10 @@ class Session:
         if len(self.checkpoints) == 2:
             figures["growth_bytes"] = self.checkpoints["last"] - self.checkpoints["first"]
         if len(self.cpu_marks) == 2:
-            (tree_start, own_start), (tree_end, own_end) = self.cpu_marks
+            (tree_start, own_start, faults_start), (tree_end, own_end, faults_end) = self.cpu_marks
             figures |= {"cpu_s": tree_end - tree_start, "meter_cpu_s": own_end - own_start}
+            if faults_start and faults_end:
+                figures["faults"] = max(0, faults_end - faults_start)
         return figures
 
     def finish(self) -> Trial:

@@ -53,14 +53,13 @@ def usable_cores() -> int:
 
 @functools.cache
 def _memory_limits() -> dict[Path, int]:
-    limits = {
-        group: _read(group / "memory.max") or _read(group / "memory.limit_in_bytes")
-        for group in _groups("memory")
-    }
-    ram = psutil.virtual_memory().total
-    return {
-        group: int(text) for group, text in limits.items() if text.isdigit() and int(text) < ram
-    }
+    """Above memory.high a process is not killed, but slowed until it nearly stands still."""
+    limits, ram = {}, psutil.virtual_memory().total
+    for group in _groups("memory"):
+        texts = (_read(group / f"memory.{name}") for name in ("max", "high", "limit_in_bytes"))
+        if (limit := min((int(text) for text in texts if text.isdigit()), default=ram)) < ram:
+            limits[group] = limit
+    return limits
 
 
 def usable_ram() -> int:

@@ -7,17 +7,19 @@ import os
 import platform
 import re
 import subprocess
+import sysconfig
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from loaderbench.common.units import GIB
 from loaderbench.kit.codecs import turbojpeg
 from loaderbench.stored.schema import Machine
-from loaderbench.system import limits, nvml
+from loaderbench.system import limits, nvml, paging
 
 UNKNOWN_COMMIT = "0" * 40
 """Git's own name for no commit. A build from a tree without .git has this one."""
+FREE_THREADED = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
 PEERS = (
     *("albumentations", "av", "datasets", "grain", "h5py", "litdata", "lmdb", "ray", "soundfile"),
     *("spdl", "tfrecord", "torchdata", "turboloader", "webdataset"),
@@ -64,6 +66,16 @@ def describe() -> Machine:
     )
 
 
+def measured() -> Machine:
+    """With what only a run's header has."""
+    return replace(
+        describe(),
+        fault_s=paging.fault_seconds(),
+        huge_pages=paging.huge_pages(),
+        allocator_variables=paging.inherited_variables(),
+    )
+
+
 def torch_cuda() -> str:
     """The CUDA version that torch was built for, or '' for a CPU build."""
     spec = importlib.util.find_spec("torch")
@@ -81,7 +93,7 @@ def dali_package() -> str:
 
 @functools.cache
 def versions() -> dict[str, str]:
-    found = {"python": platform.python_version()}
+    found = {"python": platform.python_version() + "t" * FREE_THREADED}
     for library, packages in LIBRARIES.items():
         for package in packages:
             for distribution in importlib.metadata.distributions(name=package):

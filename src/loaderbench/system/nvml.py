@@ -1,6 +1,7 @@
-"""The NVIDIA GPU that torch calls cuda:0, seen through NVML so that torch need not be imported."""
+"""The NVIDIA GPUs that torch would use, seen through NVML so that torch need not be imported."""
 
 import functools
+import itertools
 import os
 from collections.abc import Collection
 from typing import Any
@@ -11,23 +12,38 @@ except ImportError:  # an extra of loaderbench-lite, as other packages own a mod
     pynvml = None
 
 
+def _named(name: str, every: list[Any]) -> Any:
+    """CUDA takes a number, or any start of a UUID that only one GPU has."""
+    if name.isdigit():
+        return every[int(name)] if int(name) < len(every) else None
+    if name.startswith("MIG-"):
+        return pynvml.nvmlDeviceGetHandleByUUID(name)
+    found = [one for one in every if pynvml.nvmlDeviceGetUUID(one).startswith(name)]
+    return found[0] if name.startswith("GPU-") and len(found) == 1 else None
+
+
 @functools.cache
-def _device() -> Any:
-    """None without a visible GPU. Trials run in PCI bus order, which is NVML's order too."""
+def _devices() -> list[Any]:
+    """The visible GPUs. Trials run in PCI bus order, which is NVML's order too."""
     if not pynvml:
-        return None
-    first = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0].strip()
+        return []
     try:
         pynvml.nvmlInit()
-        if first.isdigit():
-            return pynvml.nvmlDeviceGetHandleByIndex(int(first))
-        return pynvml.nvmlDeviceGetHandleByUUID(first) if first[:4] in ("GPU-", "MIG-") else None
+        every = list(map(pynvml.nvmlDeviceGetHandleByIndex, range(pynvml.nvmlDeviceGetCount())))
+        if (names := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
+            return every
+        named = (_named(name.strip(), every) for name in names.split(","))
+        return list(itertools.takewhile(lambda one: one is not None, named))
     except pynvml.NVMLError:
-        return None
+        return []
+
+
+def count() -> int:
+    return len(_devices())
 
 
 def present() -> bool:
-    return _device() is not None
+    return count() > 0
 
 
 def missing_binding() -> str:
@@ -38,24 +54,27 @@ def missing_binding() -> str:
 
 
 def describe() -> tuple[str, str]:
-    """The GPU's name and the driver's version, both empty without a GPU."""
+    """The first GPU's name and the driver's version, both empty without a GPU."""
     if not present():
         return "", ""
-    return pynvml.nvmlDeviceGetName(_device()), pynvml.nvmlSystemGetDriverVersion()
+    return pynvml.nvmlDeviceGetName(_devices()[0]), pynvml.nvmlSystemGetDriverVersion()
 
 
 def used_by(pids: Collection[int]) -> int | None:
     """None where the driver names none of them: in a PID namespace, or under Windows' WDDM."""
     try:
-        running = pynvml.nvmlDeviceGetComputeRunningProcesses(_device())
+        running = [
+            p for one in _devices() for p in pynvml.nvmlDeviceGetComputeRunningProcesses(one)
+        ]
     except pynvml.NVMLError:
         return None
     sizes = [p.usedGpuMemory for p in running if p.pid in pids and p.usedGpuMemory is not None]
     return sum(sizes) if sizes else None
 
 
-def used_in_all() -> int | None:
+def used_in_all(gpus: int) -> int | None:
+    """By any process, on the first so many GPUs."""
     try:
-        return int(pynvml.nvmlDeviceGetMemoryInfo(_device()).used)
+        return sum(int(pynvml.nvmlDeviceGetMemoryInfo(one).used) for one in _devices()[:gpus])
     except pynvml.NVMLError:
         return None

@@ -35,7 +35,7 @@ def watch(command: list[str]) -> tuple[int, Meter]:
 
 def _follow(command: list[str], received: list[int]) -> tuple[int, Meter]:
     adopt_orphans()
-    meter = Meter(os.getpid(), device=nvml.present())
+    meter = Meter(os.getpid(), gpus=nvml.count())
     try:
         child = subprocess.Popen(command, close_fds=False)
     except OSError as error:

@@ -61,9 +61,7 @@ class Consumer:
         """They time themselves, so nothing else may be running."""
         settings, device = self.settings, self.settings.device
         self.step = Step(settings.step_ms, device, self.clock) if settings.step_ms else None
-        self.model = (
-            ModelStep(settings.batch_size, device, self.clock) if settings.train_model else None
-        )
+        self.model = ModelStep(settings, self.clock) if settings.train_model else None
 
     def own_time(self) -> float:
         if self.settings.device == "cuda" or torch.cuda.is_initialized():

@@ -3,6 +3,7 @@
 import gc
 import math
 import multiprocessing
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -48,4 +49,6 @@ def run_epochs(
     else:
         consumer.timed_epochs(loader, least_seconds)
         consumer.last_epoch(loader)
+    if consumer.settings.gil == "off" and getattr(sys, "_is_gil_enabled", lambda: True)():
+        raise Unsupported("the GIL was on: PYTHON_GIL is set, or a library has asked for it")
     return consumer.figures | {"threads": torch.get_num_threads()}

@@ -6,16 +6,19 @@ from collections.abc import Callable
 import torch
 from torch import nn
 
-WIDTH, LAYERS, CLASSES = 64, 24, 10
+from loaderbench.contract import Settings
+
+WIDTH, CLASSES = 64, 10
 LONE_STEPS = 20
 
 
 class ModelStep:
     """Forward, backward and an optimiser's step, on a few values of each sample."""
 
-    def __init__(self, batch_size: int, device: str, clock: Callable[[], float]) -> None:
+    def __init__(self, settings: Settings, clock: Callable[[], float]) -> None:
+        batch_size, device, depth = settings.batch_size, settings.device, settings.model_layers
         self._device, self._clock = device, clock
-        blocks = [(nn.Linear(WIDTH, WIDTH), nn.LayerNorm(WIDTH), nn.GELU()) for _ in range(LAYERS)]
+        blocks = [(nn.Linear(WIDTH, WIDTH), nn.LayerNorm(WIDTH), nn.GELU()) for _ in range(depth)]
         layers = [layer for block in blocks for layer in block]
         self._model = nn.Sequential(*layers, nn.Linear(WIDTH, CLASSES)).to(device)
         self._busy, self.steps = 0.0, 0

@@ -6,6 +6,7 @@ from typing import Any
 
 from loaderbench.common.errors import Wrong
 from loaderbench.contract import Unsupported
+from loaderbench.kit import MissingLibrary
 from loaderbench.trial.messages import Done
 
 
@@ -16,6 +17,8 @@ def outcome_of(work: Callable[[], dict[str, Any]]) -> Done:
         return Done("wrong", str(error))
     except Unsupported as error:  # one that a worker raised comes after its traceback
         return Done("skipped", str(error).rpartition("Unsupported: ")[2].strip())
+    except MissingLibrary as error:
+        return Done("skipped", str(error))
     except (Exception, SystemExit) as error:
         traceback.print_exc()
         return Done("failed", f"{type(error).__name__}: {error}")

@@ -53,6 +53,11 @@ def generate(
     np.save(folder / "tokens.npy", tokens)
     if variant == "uneven":
         np.save(folder / "waits.npy", SLOW_S * (np.arange(count) % round(1 / SLOW_SHARE) == 0))
+    if variant == "python":
+        words = [f"w{number:x}" for number in range(VOCABULARY)]
+        (folder / "words.txt").write_text("\n".join(words))
+        lines = (" ".join(words[token] for token in row) for row in tokens.tolist())
+        (folder / "texts.txt").write_text("\n".join(lines))
     if variant == "collate":
         lengths = random.integers(TOKENS // 4, TOKENS + 1, count)
         np.save(folder / "lengths.npy", lengths)
@@ -82,6 +87,7 @@ WORKLOAD = Workload(
         "uneven": replace(_OF_TOKENS, waits=True),
         "collate": _OF_TOKENS,
         "iterable": _OF_TOKENS,
+        "python": Variant(by_size(512, 2048, 65_536), _BATCH_SIZE, 10 * TOKENS),
     },
     generate=generate,
     script=SCRIPT,

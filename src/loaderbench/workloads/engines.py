@@ -24,7 +24,7 @@ SCRIPT = ScriptInputs(
 )
 WORKLOAD = Workload(
     name="engines",
-    version=images.WORKLOAD.version + arrays.WORKLOAD.version - 1,
+    version=images.WORKLOAD.version + arrays.WORKLOAD.version,
     # Longer epochs than those workloads have, as some engines start afresh for each.
     variants={
         "images": Variant(by_size(256, 1024, 50_000), by_size(32, 64, 64), 290_000),

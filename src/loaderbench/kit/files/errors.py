@@ -21,6 +21,13 @@ class Ambiguous(DataError):
     """A file that can be read in two ways. The message names the option that decides."""
 
 
+class MissingLibrary(ImportError):
+    """Something has to be installed, and the message says how. No file of the user's is at fault.
+
+    >>> error = MissingLibrary("pip install pandas")
+    """
+
+
 def option(**answer: object) -> str:
     """An answer to a question, as the command and as the kit's functions take it."""
     [(name, value)] = answer.items()
@@ -29,7 +36,7 @@ def option(**answer: object) -> str:
 
 
 class reading:
-    """A context in which any error becomes a `DataError` that names the file at `path`.
+    """A context in which an error becomes a `DataError` that names the file at `path`.
 
     >>> with reading("notes.txt"):
     ...     text = open("notes.txt").read()
@@ -42,7 +49,7 @@ class reading:
         pass
 
     def __exit__(self, kind: object, error: BaseException | None, _: TracebackType | None) -> None:
-        if isinstance(error, Exception) and not isinstance(error, MemoryError):
+        if isinstance(error, Exception) and not isinstance(error, MemoryError | ImportError):
             name = os.fspath(self.path)
             cause = error.strerror if isinstance(error, OSError) and error.strerror else error
             raise DataError(f"{name}: {str(cause).removeprefix(f'{name}: ')}") from error

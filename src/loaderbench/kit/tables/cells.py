@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from loaderbench.kit.files.errors import BadFile
+from loaderbench.kit.files.errors import BadFile, MissingLibrary
 from loaderbench.kit.tables.dialect import Dialect
 
 Row = tuple[int, list[str]]
@@ -70,7 +70,7 @@ def read_rows(path: str, encoding: str, delimiter: str | None, skip: int = 0) ->
     try:
         import pandas as pd
     except ImportError:
-        raise ImportError("tables are read with pandas: pip install pandas") from None
+        raise MissingLibrary("tables are read with pandas: pip install pandas") from None
 
     # pandas takes long for each column, and pads short rows. So it reads one column of all the
     # cells, in which a row begins with its line's number and ends with a line break.

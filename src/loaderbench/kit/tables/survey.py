@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from loaderbench.kit.files.errors import BadFile, option
+from loaderbench.kit.files.errors import BadFile, MissingLibrary, option
 from loaderbench.kit.files.inspection import Inspected, ReadOptions
 from loaderbench.kit.files.precision import require_float32_holds
 from loaderbench.kit.tables import bottom, cells
@@ -22,7 +22,7 @@ def _encoding(path: str) -> str | None:
     import chardet
 
     if not hasattr(chardet, "EncodingEra"):
-        raise ImportError('name the `encoding`, or run: pip install "chardet>=7"')
+        raise MissingLibrary('name the `encoding`, or run: pip install "chardet>=7"')
     with open(path, "rb") as file:
         raw = file.read(MOST_MIB * 2**20)
     era = chardet.EncodingEra.ALL

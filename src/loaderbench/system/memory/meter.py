@@ -22,7 +22,7 @@ WHOLE_DEVICE = "NVML, rise of the whole device: the driver gave no figure per pr
 class Meter:
     """Watches every process below `root`, but not `root` itself."""
 
-    def __init__(self, root: int, *, device: bool = False) -> None:
+    def __init__(self, root: int, *, gpus: int = 0) -> None:
         self.root = root
         self.method = process.method()
         self.device_method = ""
@@ -30,8 +30,8 @@ class Meter:
         self.sweeps: list[Sweep] = []
         self._shared = SharedMemory() if self.method == process.PSS else None
         self._before = process.machine_usage() if self.method == process.WHOLE_MACHINE else None
-        self._device = device
-        self._device_before = nvml.used_in_all() if device else None
+        self._gpus = gpus
+        self._device_before = nvml.used_in_all(gpus) if gpus else None
         self._names: dict[int, str] = {}
         self._started = self._last = time.perf_counter()
         self._cost = 0.0
@@ -95,7 +95,7 @@ class Meter:
             phase=self.phase,
             processes={self._names[p]: (u.anonymous, u.file_backed) for p, u in usages.items()},
             shared=self._shared.total(shmem) if self._shared else 0,
-            device=self._device_bytes(list(usages)) if self._device else None,
+            device=self._device_bytes(list(usages)) if self._gpus else None,
         )
 
     def _rise(self, before: process.Usage, seconds: float, rss: dict[int, int]) -> Sweep:
@@ -107,7 +107,7 @@ class Meter:
             phase=self.phase,
             processes={"all processes": (max(0, now.anonymous - before.anonymous), 0)},
             shared=max(0, now.shmem - before.shmem),
-            device=self._device_bytes(list(rss)) if self._device else None,
+            device=self._device_bytes(list(rss)) if self._gpus else None,
         )
 
     def _device_bytes(self, pids: list[int]) -> int | None:
@@ -117,7 +117,7 @@ class Meter:
                 self.sweeps = [replace(sweep, device=None) for sweep in self.sweeps]
             self.device_method = PER_PROCESS
             return own
-        now = nvml.used_in_all()
+        now = nvml.used_in_all(self._gpus)
         if self.device_method == PER_PROCESS or now is None or self._device_before is None:
             return None
         self.device_method = WHOLE_DEVICE

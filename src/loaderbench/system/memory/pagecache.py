@@ -13,7 +13,7 @@ import psutil
 from loaderbench.contract import Unsupported
 
 MOST_LEFT = 0.01
-CACHED_ELSEWHERE = ("squashfs", "zfs", "erofs", "fuse")
+CACHED_ELSEWHERE = ("squashfs", "zfs", "erofs", "fuse", "gpfs", "beegfs")
 """File systems whose bytes can stay in RAM, in an image or a cache that mincore does not see."""
 
 

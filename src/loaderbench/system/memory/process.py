@@ -147,3 +147,12 @@ def cpu_seconds(pids: list[int]) -> float:
             times = psutil.Process(pid).cpu_times()
             total += times.user + times.system + times.children_user + times.children_system
     return total
+
+
+def page_faults(pids: list[int]) -> int | None:
+    """Minor and major ones, of these processes and of the children that they have waited for."""
+    counts: list[int] = []
+    for pid in pids:
+        with suppress(OSError), open(f"/proc/{pid}/stat", "rb") as stat:
+            counts += map(int, stat.read().rpartition(b")")[2].split()[7:11])
+    return sum(counts) if counts else None

@@ -1,0 +1,38 @@
+"""What fresh memory costs on this machine, which decides much of what a loader can gain."""
+
+import mmap
+import os
+import re
+import statistics
+import time
+from pathlib import Path
+
+from loaderbench.contract.settings import ALLOCATOR_VARIABLES
+
+PAGES, ROUNDS = 2048, 7
+
+
+def huge_pages() -> str:
+    """The kernel's mode for transparent huge pages: always, madvise, never, or '' for none."""
+    mode = Path("/sys/kernel/mm/transparent_hugepage/enabled")
+    return "".join(re.findall(r"\[(\w+)\]", mode.read_text())) if mode.exists() else ""
+
+
+def inherited_variables() -> str:
+    """Those of the allocator that every trial of this run starts with."""
+    names = sorted(name for variables in ALLOCATOR_VARIABLES.values() for name in variables)
+    return " ".join(f"{name}={os.environ[name]}" for name in names if name in os.environ)
+
+
+def _one_round() -> float:
+    began = time.thread_time()
+    with mmap.mmap(-1, PAGES * mmap.PAGESIZE, access=mmap.ACCESS_COPY) as fresh:
+        if huge_pages() == "always":
+            fresh.madvise(mmap.MADV_NOHUGEPAGE)
+        fresh[:: mmap.PAGESIZE] = bytes(PAGES)
+    return (time.thread_time() - began) / PAGES
+
+
+def fault_seconds() -> float:
+    """The CPU time to map, touch and unmap one private page."""
+    return statistics.median(_one_round() for _ in range(ROUNDS))
