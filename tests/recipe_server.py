@@ -1,9 +1,10 @@
-"""Runs saved scripts, each in a fork of this process, so that torch is imported only once.
+"""Runs saved scripts, each in a fork of this process, so that slow imports happen only once.
 
 A request is a line of JSON: the folder, the script's name, and PATH. The fork first runs the script
 as `python SCRIPT PATH` would. A second one imports it, and pickles two epochs of its loader.
 """
 
+import gc
 import importlib
 import json
 import multiprocessing
@@ -11,10 +12,14 @@ import os
 import pickle
 import runpy
 import sys
+from contextlib import suppress
 
 import numpy as np
-import torch  # noqa: F401
-import torchvision  # noqa: F401
+
+SLOW_TO_IMPORT = (
+    *("torch", "torchvision", "pandas", "cv2", "datasets", "litdata", "grain", "chardet"),
+    *("nvidia.dali.plugin.pytorch", "torchcodec", "webdataset", "loaderbench.kit"),
+)
 
 
 def as_program(name, path):
@@ -42,6 +47,10 @@ def in_folder(folder, work, *arguments):
 
 
 def serve():
+    for name in SLOW_TO_IMPORT:
+        with suppress(ImportError):
+            importlib.import_module(name)
+    gc.freeze()
     for line in sys.stdin:
         folder, *arguments = json.loads(line)
         codes = []
