@@ -16,8 +16,9 @@ from playwright.sync_api import expect
 from stored import best, copy_of_comparison, copy_of_results, rewrite, speed_up
 from support import ROOT, cli, sets
 
+from loaderbench.common.errors import UserError
 from loaderbench.site import translate
-from loaderbench.site.build import build
+from loaderbench.site.build import MARKER, build
 
 MARKUP = "<img src=x onerror=window.hacked=1></script><b>bold"
 
@@ -303,8 +304,28 @@ def test_building_never_removes_the_users_files():
     Path("site/thesis.txt").write_text("mine")
     assert "holds other files" in cli("site", code=2).stderr
     cli("site", "--out", "public", "--no-download")
-    Path("public/CNAME").write_text("mine")
+    added = [Path("public", name) for name in ("CNAME", "data/mine.csv", "static/logo.svg")]
+    for path in added:
+        path.write_text("mine")
     damaged = best(results, "text").path
     damaged.write_text("{\n")
     assert str(damaged) in cli("site", "--out", "public", "--no-download").stderr
-    assert Path("site/thesis.txt").read_text() == Path("public/CNAME").read_text() == "mine"
+    assert {path.read_text() for path in [Path("site/thesis.txt"), *added]} == {"mine"}
+
+
+def test_a_rebuild_removes_its_own_stale_files_and_stops_at_a_name_that_is_taken():
+    results, out = Path("results"), Path("site")
+    store("text", case("loadtxt", 100, 400))
+    build(results, out, download=False)
+    shutil.rmtree(results)
+    store("metadata", case("list", 100, 400))
+    (out / "data/metadata.csv").write_text("mine")
+    with pytest.raises(UserError, match=r"metadata\.csv: the site needs this name"):
+        build(results, out, download=False)
+    (out / "data/metadata.csv").rename(out / "data/mine.csv")
+    build(results, out, download=False)
+    assert not (out / "data/text.csv").exists()
+
+    (out / MARKER).write_text("\n".join(path.name for path in out.iterdir() if path.name != MARKER))
+    build(results, out, download=False)
+    assert (out / "data/mine.csv").read_text() == "mine"

@@ -15,7 +15,7 @@ from loaderbench.stored.metrics import METRICS
 from loaderbench.stored.schema import Header
 
 MARKER = ".loaderbench-site"
-"""Shows that a folder is a built site, and so may be replaced."""
+"""Lists the files that a build wrote, which are all that the next may replace or remove."""
 HELPERS = {
     "answer_of": answer_of,
     "asks_about_ram": asks_about_ram,
@@ -66,6 +66,26 @@ def _fill(folder: Path, results: Path, journals: list[Journal], download: bool) 
     return warnings
 
 
+def _files_in(folder: Path) -> set[str]:
+    return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if not path.is_dir()}
+
+
+def _move_in(draft: Path, out: Path) -> None:
+    marker, built = out / MARKER, _files_in(draft)
+    earlier = set(marker.read_text("utf-8").splitlines()) if marker.exists() else set()
+    for name in sorted(built):
+        # A listed folder does not say which of its files are ours, so they are only written over.
+        if os.path.lexists(out / name) and not {name, name.partition("/")[0]} & earlier:
+            raise UserError(f"{out / name}: the site needs this name, so rename your file")
+    marker.write_text("\n".join(sorted(built | earlier)), "utf-8")
+    for name in (earlier - built) & _files_in(out):
+        (out / name).unlink()
+    for name in built:
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(draft / name, out / name)
+    marker.write_text("\n".join(sorted(built)), "utf-8")
+
+
 def build(results: Path, out: Path, *, download: bool = True) -> list[str]:
     """Return the warnings. An earlier build in `out` is replaced only once the new one is whole."""
     journals, skipped = views.load(results)
@@ -82,12 +102,5 @@ def build(results: Path, out: Path, *, download: bool = True) -> list[str]:
     with tempfile.TemporaryDirectory(dir=out.parent, prefix=".loaderbench-") as temporary:
         draft = Path(temporary)
         warnings = _fill(draft, results, journals, download)
-        built = sorted(os.listdir(draft))
-        earlier = (out / MARKER).read_text().splitlines() if (out / MARKER).exists() else []
-        (out / MARKER).write_text("\n".join(sorted({*built, *earlier})))
-        for old in out.iterdir():  # what the user added, such as .git or CNAME, stays
-            if old.name in earlier or old.name in built:
-                shutil.rmtree(old) if old.is_dir() else old.unlink()
-        for name in built:
-            shutil.move(draft / name, out / name)
+        _move_in(draft, out)
     return [*(f"Skipped and left as it is: {line}" for line in skipped), *warnings]
