@@ -1,3 +1,4 @@
+import importlib
 import json
 import subprocess
 import sys
@@ -6,6 +7,8 @@ from pathlib import Path
 
 import pytest
 import users_files
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from made_up import MIB, case, store
 from support import ROOT, cli
 
@@ -208,6 +211,47 @@ def test_the_shipped_results_give_a_recipe_for_every_workload(workload):
     fitted = choose.nearest(model.fit(workload, journals), 2, 0, "")
     chosen = choose.advise(fitted, Needs(2**34, 2)).recommendation
     assert catalog.strategies(workload)[chosen.strategy].recipe
+
+
+def test_a_lossy_copy_is_named_and_chosen_only_on_request():
+    store("train-images", case("pillow", 100, 400), case("bounded-jpegs", 300, 400))
+    found = advice("train-images", "--cores", 2)
+    assert (found["recommendation"]["strategy"], found["runner_up"]) == ("pillow", None)
+    assert "is 3.00× as fast, but reads a copy that has lost detail" in found["notes"][0]
+    allowed = advice("train-images", "--cores", 2, "--allow-lossy")
+    assert allowed["recommendation"]["strategy"] == "bounded-jpegs"
+
+
+def test_mapped_files_are_advised_up_to_their_limit():
+    journal = store("arrays", case("np-load-torch", 100, 400), case("threaded-mmap", 900, 400))
+    limit = importlib.import_module(catalog.strategies("arrays")["threaded-mmap"].module).MOST_MAPS
+    assert options(journal, items=limit)[0].recommendation.strategy == "threaded-mmap"
+    beyond, _ = options(journal, items=limit + 1)
+    assert beyond.recommendation.strategy == "np-load-torch"
+    assert any("is left out, as it is for up to 30,000 items" in note for note in beyond.notes)
+
+
+def test_no_needs_bring_a_lossy_copy_or_break_a_limit():
+    journals = views.load(ROOT / "results")[0]
+    models = [*model.fit("train-images", journals), *model.fit("arrays", journals)]
+    needs = st.builds(
+        Needs,
+        ram=st.integers(2**28, 2**42),
+        cores=st.integers(1, 256),
+        gpus=st.integers(0, 8),
+        items=st.integers(0, 10**8),
+        step_ms=st.integers(0, 1000),
+    )
+
+    @settings(derandomize=True, deadline=None)
+    @given(st.sampled_from(models), needs)
+    def holds(fitted, needs):
+        found = choose.advise(fitted, needs)
+        for option in filter(None, [found.recommendation, found.runner_up, found.nearest]):
+            assert option.strategy != "bounded-jpegs"
+            assert option.strategy != "threaded-mmap" or option.params["items"] <= 30_000
+
+    holds()
 
 
 def test_cold_advice_comes_from_cold_cases_alone():

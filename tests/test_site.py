@@ -233,8 +233,9 @@ def test_asvs_own_pages_work_offline(page, site):
         {"workload": "metadata", "ram": "8G", "cores": 1, "start_method": "spawn", "step_ms": 3},
         {"workload": "text", "ram": "2G", "cores": 2, "variant": "large", "items": "900k"},
         {"workload": "images", "ram": "16G", "cores": 8, "step_ms": 900, "batch_size": 512},
-        {"workload": "images", "ram": "16G", "cores": 12, "gpus": 1, "start_method": "spawn"},
-        {"workload": "arrays", "ram": "32G", "cores": 24, "gpus": 4, "step_ms": 1, "prefetch": 4},
+        {"workload": "images", "ram": "16G", "cores": 12, "gpus": 1, "prefetch": 4},
+        {"workload": "arrays", "ram": "32G", "cores": 24, "gpus": 4, "step_ms": 1, "items": "1M"},
+        {"workload": "train-images", "ram": "16G", "cores": 2, "items": "1300k"},
         {"workload": "multimodal", "ram": "8G", "cores": 2, "cache": "cold"},
     ],
 )

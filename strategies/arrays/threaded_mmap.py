@@ -77,6 +77,7 @@ ABOUT = About(
     use_when="Up to 30,000 npy files fit in the page cache, and you train for many epochs.",
     avoid_when="The files do not stay in RAM, or may be rewritten while you train.",
     runs_on="threads",
+    most_items=30_000,
 )
 
 

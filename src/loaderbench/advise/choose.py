@@ -8,7 +8,7 @@ import math
 
 from loaderbench.advise.predict import cores_of_a_rank, predict, ranks_of
 from loaderbench.advise.types import Advice, Model, Needs, Option
-from loaderbench.advise.wording import cautions, paragraph
+from loaderbench.advise.wording import cautions, lossy_alternative, paragraph
 from loaderbench.common.units import show_bytes
 
 
@@ -25,12 +25,14 @@ def nearest(
 
 def _options(model: Model, needs: Needs) -> list[Option]:
     cores, options = cores_of_a_rank(needs), []
+    items = needs.items or model.candidates[0].params["items"]
     counts = [*[2**power for power in range(14) if 2**power < cores], cores]
     for place in range(len(model.candidates)):
         case = model.candidates[place]
         measured, method = case.params["workers"], case.params["start_method"]
         starts = case.on_threads or not measured or needs.start_method in ("", method)
-        if starts and (case.workload == model.workload or needs.gpus > 1):
+        within_limit = not case.most_items or items <= case.most_items
+        if starts and within_limit and (case.workload == model.workload or needs.gpus > 1):
             for workers in [measured, *[n for n in counts if case.scales and n > measured]]:
                 options.append(predict(model, place, needs, workers))
     return options
@@ -69,7 +71,8 @@ def _without_a_choice(
 
 
 def advise(model: Model, needs: Needs) -> Advice:
-    options = _options(model, needs)
+    every = _options(model, needs)
+    options = [o for o in every if needs.allow_lossy or not model.candidates[o.candidate].lossy]
     batch_size = needs.batch_size or model.candidates[0].params["batch_size"]
     demand = ranks_of(needs) * batch_size * 1000 / needs.step_ms if needs.step_ms else 0
     usual = _best([option for option in options if option.strategy == model.baseline])
@@ -89,6 +92,11 @@ def advise(model: Model, needs: Needs) -> Advice:
         chosen.break_even_epochs = cost / (1 / usual.samples_per_s - 1 / useful)
         epochs = math.ceil(chosen.break_even_epochs * 10) / 10
         notes.append(f"Its one-off preparation pays for itself after {epochs:,.1f} epochs.")
+    lossy = [option for option in every if model.candidates[option.candidate].lossy]
+    tempting = _best([option for option in lossy if option.peak_bytes_range[1] <= needs.ram])
+    gains = tempting and not feeding and tempting.samples_per_s > chosen.samples_per_s
+    if tempting and gains and not needs.allow_lossy:
+        notes.append(lossy_alternative(model, tempting, chosen))
     runner_up = _best([option for option in fitting if option.strategy != chosen.strategy])
     paragraphs = [paragraph(model, needs, "Use", chosen, usual, demand)]
     if runner_up:

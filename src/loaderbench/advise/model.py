@@ -39,6 +39,8 @@ def _candidate(
         title=about.title if about else row.case.strategy,
         avoid_when=about.avoid_when if about else "",
         on_threads=on_threads,
+        lossy="LOSSY" in flags,
+        most_items=about.most_items if about else 0,
         params=asdict(settings),
         speed=(row.speed.value / ranks, row.speed.low / ranks, row.speed.high / ranks),
         cpu_s_per_sample=cpu_s,

@@ -33,6 +33,8 @@ class Candidate:
     title: str
     avoid_when: str
     on_threads: bool
+    lossy: bool
+    most_items: int
     params: dict[str, Any]
     speed: tuple[float, float, float]
     """Samples per second of one rank: the mean, and its 99% range."""
@@ -81,6 +83,7 @@ class Needs:
     start_method: str = ""
     item_bytes: int = 0
     prefetch: int = 0
+    allow_lossy: bool = False
 
 
 @dataclass

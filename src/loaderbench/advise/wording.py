@@ -49,9 +49,19 @@ def paragraph(
         larger = (needs.item_bytes or model.payload_per_item) / model.payload_per_item
         disk = show_bytes(items * case.disk_per_item * larger)
         lines.append(f"It needs a converted copy of about {disk} on disk.")
+    if case.lossy:
+        lines.append("That copy has lost detail, so your model sees other values.")
     if case.avoid_when:
         lines.append(f"Avoid it when: {case.avoid_when}")
     return [f"{opening} {named(model, option)}", *lines]
+
+
+def lossy_alternative(model: Model, option: Option, chosen: Option) -> str:
+    gain = show_ratio(option.samples_per_s / chosen.samples_per_s)
+    return (
+        f"{named(model, option)} is {gain} as fast, but reads a copy that has lost detail. "
+        f"--allow-lossy admits it. Avoid it when: {model.candidates[option.candidate].avoid_when}"
+    )
 
 
 def cautions(model: Model, needs: Needs, option: Option) -> list[str]:
@@ -84,6 +94,10 @@ def cautions(model: Model, needs: Needs, option: Option) -> list[str]:
             f"The files ({show_bytes(size)}) will not stay in RAM, so see the advice for a cold "
             "cache too."
         )
+    for case in model.candidates:
+        left_out = f"“{case.title}” is left out, as it is for up to {case.most_items:,.0f} items."
+        if 0 < case.most_items < items and left_out not in notes:
+            notes.append(left_out)
     if model.strategies_unmeasured:
         names = ", ".join(model.strategies_unmeasured)
         notes.append(f"These strategies have no usable run here, and were left out: {names}.")

@@ -67,6 +67,9 @@ def command(
             min=0.01, max=1000, help="The cost of a page fault. [default: this machine's]"
         ),
     ] = None,
+    allow_lossy: Annotated[
+        bool, typer.Option("--allow-lossy", help="Admit a copy of the data that has lost detail.")
+    ] = False,
     results: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Your own runs. [default: results]")
     ] = None,
@@ -101,6 +104,7 @@ def command(
         batch_size=batch_size or 0,
         step_ms=step_ms,
         start_method=start_method.value if start_method else "",
+        allow_lossy=allow_lossy,
     )
     log = terminal.console(stderr=True)
     own = [results] if results else filter(Path.is_dir, [Path("results")])

@@ -33,12 +33,16 @@ class About:
     """It reads a copy that has lost detail, so its values may be further from the reference."""
     own_crops: bool = False
     """Its library draws the crops of `train-images` itself, so the check has to search for them."""
+    most_items: int = 0
+    """The largest data set for which it keeps its speed, or 0 if there is no such limit."""
 
     def __post_init__(self) -> None:
         for field in fields(self):
             value = getattr(self, field.name)
             if field.type is bool and not isinstance(value, bool):
                 raise ValueError(f"{field.name} must be True or False")
+            if field.type is int and not (type(value) is int and value >= 0):
+                raise ValueError(f"{field.name} must be a count")
             if field.type is str and not (isinstance(value, str) and value.strip()):
                 raise ValueError(f"{field.name} must be some text")
         if self.runs_on not in ("processes", "threads"):

@@ -191,10 +191,13 @@ def answer_of(table: Table) -> Answer:
         row = table.ranked[0]
         figures = f"{row.rate:,.0f} samples/s in {show_bytes(row.peak)}"
         return Answer(f"Only {names.described(table, row)} is ranked: {figures}.")
-    saving = _saving(table) if asks_about_ram(table) else None
-    found = _for_ram(table, *saving) if saving else _for_speed(table, table.baseline)
+    exact = [row for row in table.rows if row is table.baseline or not names.is_lossy(table, row)]
+    choices = replace(table, rows=exact)
+    saving = _saving(choices) if asks_about_ram(table) else None
+    found = _for_ram(choices, *saving) if saving else _for_speed(choices, table.baseline)
     assert found.row
     extras = (
+        remarks.lossy_alternative(table, found.row),
         remarks.page_faults(table, found.row),
         remarks.environment_variable(table),
         remarks.other_start_methods(table, found.row),

@@ -33,6 +33,11 @@ def about(table: Table, row: Row) -> About | None:
     return strategy.about if strategy else None
 
 
+def is_lossy(table: Table, row: Row) -> bool:
+    declared = about(table, row)
+    return bool(declared and declared.lossy)
+
+
 def title(table: Table, row: Row) -> str:
     declared = about(table, row)
     return declared.title if declared else row.case.strategy

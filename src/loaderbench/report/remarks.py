@@ -81,6 +81,17 @@ def environment_variable(table: Table) -> str:
     return ""
 
 
+def lossy_alternative(table: Table, chosen: Row) -> str:
+    best = next((row for row in table.ranked if names.is_lossy(table, row)), None)
+    if not best or not table.faster(best, chosen):
+        return ""
+    gain = show_ratio(table.ratio(best, chosen).value)
+    return (
+        f"If you can train on a copy that has lost detail, {names.described(table, best)} is "
+        f"{gain} as fast as “{names.title(table, chosen)}”."
+    )
+
+
 def out_of_memory(table: Table) -> str:
     rows = (row for row in table.rows if row.verdict.status == "out-of-memory")
     return " ".join(f"{names.described(table, row)} ran out of memory." for row in rows)

@@ -36,6 +36,8 @@ def _parameters(arguments: ast.arguments) -> str:
 def _comparison(left: ast.expr, operator: ast.cmpop, right: ast.expr) -> str:
     if isinstance(operator, ast.In):
         return f"{_expression(right)}.includes({_expression(left)})"
+    if isinstance(operator, ast.NotIn):
+        return f"!{_comparison(left, ast.In(), right)}"
     return f"{_expression(left)} {OPERATORS[type(operator)]} {_expression(right)}"
 
 

@@ -26,6 +26,7 @@ function needsOf(values) {
     items: values.items ? $parse_count(values.items) : 0,
     item_bytes: values.item_size ? $parse_bytes(values.item_size, 1) : 0,
     start_method: values.start_method,
+    allow_lossy: Boolean(values.allow_lossy),
   };
   for (const name of ["cores", "gpus", "step_ms", "batch_size", "prefetch"]) needs[name] = Number(values[name]);
   return needs;
