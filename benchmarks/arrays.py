@@ -17,7 +17,7 @@ FEW_ITEMS = 64
 def grid(quick: bool) -> list[Spec]:
     workers = default_workers()
     if quick:
-        huge = cases("np-load-torch", workers=workers, allocator="torch-huge")
+        huge = cases("np-load-torch", workers=0, allocator="torch-huge")
         return cases(strategies_of("arrays"), workers=workers) + huge
     sound = strategies_of("arrays", without=["CAUTIONARY", "NEEDS_CUDA"])
     cautionary = [name for name in strategies_of("arrays") if name not in sound]

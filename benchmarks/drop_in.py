@@ -1,6 +1,9 @@
 from loaderbench.suite import benchmark
 from loaderbench.suite.grid import ALLOCATORS, Comparison, Spec, cases
 
+CHEAP = ["npy", "tokens", "collate", "iterable"]
+"""Their samples are so cheap that torch's loader may be at its best with no workers."""
+
 
 def grid(quick: bool) -> list[Spec]:
     variants = ["npy", "tokens", "jpegs", "uneven", "collate", "iterable"]
@@ -8,9 +11,12 @@ def grid(quick: bool) -> list[Spec]:
         variants = ["npy", "tokens", "uneven"]
     specs = cases(["dataloader", "kit"], variant=variants, workers=2)
     if quick:
-        specs += cases("dataloader", variant="npy", workers=2, allocator="torch-huge")
+        specs += cases("dataloader", variant="tokens", workers=0)
+        specs += cases("dataloader", variant="npy", workers=0, allocator="torch-huge")
     else:
-        specs += cases("dataloader", variant=variants[:3], workers=2, allocator=ALLOCATORS)
+        specs += cases(["dataloader", "kit"], variant=CHEAP, workers=0)
+        specs += cases("dataloader", variant="npy", workers=0, allocator=ALLOCATORS)
+        specs += cases("dataloader", variant=["npy", "jpegs"], workers=2, allocator=ALLOCATORS)
     return specs + cases("kit-lookahead", variant="uneven", workers=2)
 
 
