@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -126,3 +127,12 @@ def test_in_such_a_sandbox_the_figure_is_the_rise_of_the_whole(child, monkeypatc
     sweep = watcher.sweep()
     assert (sweep.total, sweep.shared) == (320 * MIB, 20 * MIB)
     assert "whole machine" in watcher.method
+
+
+def test_memory_that_is_freed_outside_the_tree_brings_a_sweep(child):
+    outside, watcher = b"x" * 2**30, meter.Meter(os.getpid())
+    watcher.sweep()
+    del outside
+    time.sleep(1)
+    watcher.poll(0, chase_peaks=True)
+    assert len(watcher.sweeps) == 2

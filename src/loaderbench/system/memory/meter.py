@@ -35,7 +35,7 @@ class Meter:
         self._names: dict[int, str] = {}
         self._started = self._last = time.perf_counter()
         self._cost = 0.0
-        self._highest_rss = self._outside = self.peak = 0
+        self._highest_rss = self._last_rss = self._outside = self.peak = 0
 
     def poll(self, duty: float, *, chase_peaks: bool = False) -> None:
         """Sweep if the budget allows. Call this often."""
@@ -50,10 +50,12 @@ class Meter:
         self._last += seconds
 
     def _climbing(self) -> bool:
-        """Two cheap signs that the tree may be above its peak so far."""
+        """Cheap signs that the tree may be above its peak so far."""
         rss = sum(map(process.resident, process.descendants(self.root)))
         guess = process.machine_wide() - self._outside
-        return rss > self._highest_rss * CLIMB or guess > self.peak * CLIMB
+        # Copied pages add nothing to RSS, and what another program frees hides them in the guess.
+        hidden = rss >= self._last_rss and any(guess * CLIMB < s.total for s in self.sweeps[-1:])
+        return rss > self._highest_rss * CLIMB or guess > self.peak * CLIMB or hidden
 
     def sweep(self) -> Sweep | None:
         """Measure now. None means that the tree is empty, or changed under the sweep."""
@@ -71,6 +73,7 @@ class Meter:
     def _measure(self) -> Sweep | None:
         seconds = time.perf_counter() - self._started
         rss = {pid: process.resident(pid) for pid in process.descendants(self.root)}
+        self._last_rss = sum(rss.values())
         if self._before:
             return self._rise(self._before, seconds, rss) if any(rss.values()) else None
         usages: dict[int, process.Usage] = {}
