@@ -169,7 +169,7 @@ def test_a_slow_leak_is_told_by_its_growth_if_every_trial_shows_it(grown_mib, op
 
 
 def test_a_lossy_copy_is_only_an_alternative():
-    rows = row("plain", 100, [400]), row("kit", 200, [400]), row("bounded-jpegs", 600, [400])
+    rows = row("plain", 100, [400]), row("kit", 400, [400]), row("bounded-jpegs", 1200, [400])
     text = sentence(*rows, workload="train-images")
-    assert "It is 2.00× as fast as the usual" in text
+    assert "It is 4.00× as fast as the usual" in text
     assert "has lost detail, “Smaller copies of the JPEGs” with 1 thread is 3.00× as fast" in text

@@ -5,11 +5,10 @@ import subprocess
 import sys
 
 import pytest
-import torch
 from support import ROOT, cli, measured
 
 import loaderbench
-from loaderbench.kit import PackedArrays, SharedList
+from loaderbench.kit import PackedArrays
 from loaderbench.report import rows, views
 
 RELEASED = ROOT / "tests/released"
@@ -24,8 +23,12 @@ def test_a_strategy_with_no_recipe_runs(monkeypatch):
 
 
 def test_its_pickles_and_checkpoints_open():
-    shared = torch.load(RELEASED / "checkpoint.pt", weights_only=True)["paths"]
-    assert (type(shared), list(shared)) == (SharedList, ["a.jpg", "b.jpg"])
+    load = (
+        "import sys, torch; from loaderbench.kit import SharedList; "
+        "s = torch.load(sys.argv[1], weights_only=True)['paths']; print(type(s) is SharedList, *s)"
+    )
+    shown = subprocess.check_output([sys.executable, "-c", load, RELEASED / "checkpoint.pt"])
+    assert shown == b"True a.jpg b.jpg\n"
     look = "import pickle, sys; s, d = pickle.load(sys.stdin.buffer); print(s[1], d['dog'], *d)"
     stored = (RELEASED / "shared.pkl").read_bytes()
     done = subprocess.run([sys.executable, "-c", look], input=stored, capture_output=True)

@@ -7,7 +7,7 @@ import pytest
 import torch
 import users_files
 from scipy.stats import ks_2samp
-from support import build, checker_of, consume, rows, sets
+from support import build, checker_of, consume, rows, runnable, sets
 from torch.utils.data import DistributedSampler
 from torchvision.transforms import RandomResizedCrop
 
@@ -150,10 +150,13 @@ def test_train_images_on_a_users_photos_leaves_out_what_the_baseline_misreads():
 def test_a_users_files_are_prepared_and_checked(workload, files, strategies):
     path, expected = getattr(users_files, files)(Path("mine"))
     folder = workloads.get(workload).prepare(path, ReadOptions(), 100)
-    for name in strategies:
+    missing = sorted(set(strategies) - set(runnable(workload)))
+    for name in (name for name in strategies if name not in missing):
         loader, checker = build(workload, name, folder)
         consume(loader, checker)
         assert checker.items == len(expected)
+    if missing:
+        pytest.skip(f"the others pass, but {', '.join(missing)} cannot run here")
 
 
 def test_a_damaged_recording_is_named():

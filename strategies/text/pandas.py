@@ -38,8 +38,7 @@ def make_loader(
 
 from loaderbench.adapters import adapt
 from loaderbench.adapters.files import layout_of
-from loaderbench.contract import About, Data, Loader, Settings
-from loaderbench.contract.data import IRREGULAR
+from loaderbench.contract import IRREGULAR, About, Data, Loader, Settings
 
 ABOUT = About(
     title="pandas.read_csv",

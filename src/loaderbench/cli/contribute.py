@@ -55,7 +55,10 @@ def packed(run: Path) -> Path:
     from loaderbench.report.validate import problems
     from loaderbench.stored.journal import read_journals
 
-    stored, header = run.parents[1], read_journals(run)[0][0].header
+    journals, damaged = read_journals(run)
+    if not journals:
+        raise UserError("\n".join([f"{run}: the run left no records to share", *damaged]))
+    stored, header = run.parents[1], journals[0].header
     with tempfile.TemporaryDirectory() as draft:
         copy = Path(draft, "results", stored.name)
         shutil.copytree(run, copy / "runs" / run.name)

@@ -7,11 +7,12 @@ once, in a new random order. This package imports torch only when a loader is bu
 """
 
 from loaderbench.contract.about import About
-from loaderbench.contract.data import Batch, Data, Loader, Sample, Unsupported
+from loaderbench.contract.data import IRREGULAR, Batch, Data, Loader, Sample, Unsupported
 from loaderbench.contract.settings import Settings
 from loaderbench.kit import Dialect, Epochs
 
 __all__ = [
+    "IRREGULAR",
     "About",
     "Batch",
     "Data",
