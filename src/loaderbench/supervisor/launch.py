@@ -58,7 +58,9 @@ def variables_for(settings: Settings) -> dict[str, str]:
     """Raises Unsupported where this system cannot have those settings."""
     if settings.gil == "off" and not machine.FREE_THREADED:
         raise Unsupported("it needs a free-threaded Python, such as python3.14t")
-    gil = {"PYTHON_GIL": "1"} if settings.gil == "on" and machine.FREE_THREADED else {}
+    # Left to itself, Python turns the GIL on for Triton, which torchvision imports.
+    chosen = machine.FREE_THREADED and settings.gil in ("on", "off")
+    gil = {"PYTHON_GIL": "1" if settings.gil == "on" else "0"} if chosen else {}
     return gil | allocator_variables(settings.allocator)
 
 

@@ -50,5 +50,5 @@ def run_epochs(
         consumer.timed_epochs(loader, least_seconds)
         consumer.last_epoch(loader)
     if consumer.settings.gil == "off" and getattr(sys, "_is_gil_enabled", lambda: True)():
-        raise Unsupported("the GIL was on: PYTHON_GIL is set, or a library has asked for it")
+        raise Unsupported("the GIL was on at the end of the trial")
     return consumer.figures | {"threads": torch.get_num_threads()}
