@@ -92,10 +92,8 @@ def advise(model: Model, needs: Needs) -> Advice:
         chosen.break_even_epochs = cost / (1 / usual.samples_per_s - 1 / useful)
         epochs = math.ceil(chosen.break_even_epochs * 10) / 10
         notes.append(f"Its one-off preparation pays for itself after {epochs:,.1f} epochs.")
-    lossy = [option for option in every if model.candidates[option.candidate].lossy]
-    tempting = _best([option for option in lossy if option.peak_bytes_range[1] <= needs.ram])
-    gains = tempting and not feeding and tempting.samples_per_s > chosen.samples_per_s
-    if tempting and gains and not needs.allow_lossy:
+    tempting = _best([o for o in every if o not in options and o.peak_bytes_range[1] <= needs.ram])
+    if tempting and not feeding and tempting.samples_per_s > chosen.samples_per_s:
         notes.append(lossy_alternative(model, tempting, chosen))
     runner_up = _best([option for option in fitting if option.strategy != chosen.strategy])
     paragraphs = [paragraph(model, needs, "Use", chosen, usual, demand)]

@@ -120,13 +120,14 @@ def command(
     else:
         wanted = f"{variant} {workload} with a {cache.value} cache".strip()
         raise UserError(f"no stored run of {wanted}: `loaderbench run` makes one")
-    measured_s, fault_s = fitted.fault_s, fault_us / 1e6 if fault_us else paging.fault_seconds()
-    if measured_s and (fault_us or not 1 / FAULT_DRIFT < fault_s / measured_s < FAULT_DRIFT):
-        fitted = model.at_fault_cost(fitted, fault_s)
+    if measured_s := fitted.fault_s:
+        fault_s = fault_us / 1e6 if fault_us else paging.fault_seconds()
+        if fault_us or not 1 / FAULT_DRIFT < fault_s / measured_s < FAULT_DRIFT:
+            fitted = model.at_fault_cost(fitted, fault_s)
     advice = choose.advise(fitted, needs)
     if fitted.fault_s != measured_s:
         advice.notes.append(
-            f"Speeds are scaled to your page faults of {fault_s * 1e6:.1f} µs, from the "
+            f"Speeds are scaled to your page faults of {fitted.fault_s * 1e6:.1f} µs, from the "
             f"{measured_s * 1e6:.1f} µs of the stored run."
         )
     source = "shipped" if os.path.samefile(folder, views.shipped_results()) else "own"

@@ -36,11 +36,7 @@ def command(results: Results = Path("results")) -> None:
     request, out = Request(results=os.path.abspath(results)), terminal.console()
     chosen = start.choose([], "quick", None) + start.choose(BEYOND_A_QUICK_RUN, "quick", None)
     plans = start.plans_for(request, chosen)
-
-    def waiting() -> None:
-        terminal.say(out, "Waiting for another run to end.")
-
-    with exclusive_run(Path(request.results), waiting, cache.lock("run")):
+    with exclusive_run(Path(request.results), terminal.say_waiting, cache.lock("run")):
         execute(plans, None, hint="Run `loaderbench contribute` again to start anew.")
         archive = packed(driver.journal_path(plans[0]).parent)
     terminal.say(

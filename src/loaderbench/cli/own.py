@@ -97,15 +97,12 @@ def _tolerance(assignment: str) -> tuple[str, float]:
 def _exclusively(results: Path, stack: ExitStack) -> None:
     from loaderbench.stored.locking import exclusive_run
 
-    def waiting() -> None:
-        terminal.say(terminal.console(stderr=True), "Waiting for another run to end.")
-
     locks = []
     if edition.has_suite():
         from loaderbench.workloads import cache
 
         locks.append(cache.lock("run"))
-    stack.enter_context(exclusive_run(results, waiting, *locks))
+    stack.enter_context(exclusive_run(results, terminal.say_waiting, *locks))
 
 
 def _show(job: "Job", json_file: Path | None, stopped: BaseException | None) -> None:

@@ -102,13 +102,10 @@ def command(
         with log.status("Reading your files"):
             return start.with_user_data(request, chosen, data, options)
 
-    def waiting() -> None:
-        terminal.say(log, "Waiting for another run to end.")
-
     with ExitStack() as stack:
         try:
             with stopped_at(deadline):
-                stack.enter_context(exclusive_run(results, waiting, cache.lock("run")))
+                stack.enter_context(exclusive_run(results, terminal.say_waiting, cache.lock("run")))
                 wanted, reader = None if bare else arguments, with_data if data else None
                 plans = recall(results, wanted, reader) if resume else None
                 if plans is None:

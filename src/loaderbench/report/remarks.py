@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from typing import Any
 
 from loaderbench.common.units import show_bytes, show_ratio
 from loaderbench.contract.settings import ALLOCATOR_VARIABLES
@@ -17,8 +16,11 @@ def reversal_beside_a_model(table: Table) -> str:
     if not (table.without_model and table.without_model.ranked):
         return ""
     alone, best = table.without_model.ranked[0], table.ranked[0]
-    model: dict[str, Any] = {"train_model": True, "model_layers": best.case.settings.model_layers}
-    wanted = (alone.case.strategy, replace(alone.case.settings, **model))
+    layers = best.case.settings.model_layers
+    wanted = (
+        alone.case.strategy,
+        replace(alone.case.settings, train_model=True, model_layers=layers),
+    )
     twin = next((r for r in table.ranked if (r.case.strategy, r.case.settings) == wanted), None)
     if not twin or not table.faster(best, twin):
         return ""
@@ -63,11 +65,8 @@ def page_faults(table: Table, row: Row) -> str:
 
 def environment_variable(table: Table) -> str:
     """What the baseline gains from the best of the allocator's variables, if any helps."""
-    usual = [
-        r
-        for r in table.ranked
-        if table.baseline and r.case.strategy == table.baseline.case.strategy
-    ]
+    assert table.baseline
+    usual = [row for row in table.ranked if row.case.strategy == table.baseline.case.strategy]
     for row in (row for row in usual if row.case.settings.allocator in ALLOCATOR_VARIABLES):
         settings = replace(row.case.settings, allocator="glibc")
         plain = next((other for other in usual if other.case.settings == settings), None)

@@ -25,3 +25,7 @@ def say(out: Console, text: str, style: str = "") -> None:
 def say_skipped(problems: list[str]) -> None:
     for problem in dict.fromkeys(problems):
         say(console(stderr=True), f"Skipped and left as it is: {problem}", "yellow")
+
+
+def say_waiting() -> None:
+    say(console(stderr=True), "Waiting for another run to end.")

@@ -24,10 +24,10 @@ def inherited_variables() -> str:
     return " ".join(f"{name}={os.environ[name]}" for name in names if name in os.environ)
 
 
-def _one_round() -> float:
+def _one_round(huge_by_default: bool) -> float:
     began = time.thread_time()
     with mmap.mmap(-1, PAGES * mmap.PAGESIZE, access=mmap.ACCESS_COPY) as fresh:
-        if huge_pages() == "always":
+        if huge_by_default:
             fresh.madvise(mmap.MADV_NOHUGEPAGE)
         fresh[:: mmap.PAGESIZE] = bytes(PAGES)
     return (time.thread_time() - began) / PAGES
@@ -35,4 +35,5 @@ def _one_round() -> float:
 
 def fault_seconds() -> float:
     """The CPU time to map, touch and unmap one private page."""
-    return statistics.median(_one_round() for _ in range(ROUNDS))
+    huge_by_default = huge_pages() == "always"
+    return statistics.median(_one_round(huge_by_default) for _ in range(ROUNDS))

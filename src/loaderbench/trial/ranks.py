@@ -6,6 +6,7 @@ import torch
 import torch.distributed as dist
 
 from loaderbench.contract import Unsupported
+from loaderbench.kit.ranks import is_distributed
 
 
 def join() -> None:
@@ -15,7 +16,7 @@ def join() -> None:
 
 
 def count() -> int:
-    return dist.get_world_size() if dist.is_available() and dist.is_initialized() else 1
+    return dist.get_world_size() if is_distributed() else 1
 
 
 def wait() -> None:

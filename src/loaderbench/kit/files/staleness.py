@@ -122,14 +122,10 @@ def _digest(value: Any, seen: dict[int, tuple[Any, str]], opaque: list[str]) -> 
     if id(value) not in seen:
         seen[id(value)] = value, "itself"
         try:
-            parts = value if type(value) in (list, tuple, set, frozenset) else None
-            parts = (
-                parts
-                if parts is not None
-                else value.items()
-                if type(value) is dict
-                else [_parts(value)]
-            )
+            if type(value) in (list, tuple, set, frozenset):
+                parts = value
+            else:
+                parts = value.items() if type(value) is dict else [_parts(value)]
         except Exception:  # as for anything that cannot be pickled
             opaque.append(type(value).__name__)
             parts = []

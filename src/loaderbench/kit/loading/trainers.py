@@ -16,6 +16,7 @@ import torch.distributed
 
 from loaderbench.kit.loading import owned
 from loaderbench.kit.loading.order import samplers_of, tell_epoch
+from loaderbench.kit.ranks import is_distributed
 
 _ACCELERATE = "accelerate.data_loader"
 
@@ -155,7 +156,7 @@ def trainer_of(loader: Any) -> Script:
 
 
 def rank_and_count() -> tuple[int, int]:
-    if torch.distributed.is_available() and torch.distributed.is_initialized():
+    if is_distributed():
         return torch.distributed.get_rank(), torch.distributed.get_world_size()
     return 0, 1
 

@@ -89,7 +89,7 @@ class Meter:
         for pid in list(usages) if len(usages) > 1 else []:
             settled = max(0, usages[pid].file_backed - max(0, gained[pid]))
             usages[pid] = replace(usages[pid], file_backed=settled)
-        self._highest_rss = max(self._highest_rss, sum(rss.values()))
+        self._highest_rss = max(self._highest_rss, self._last_rss)
         for pid in usages:
             self._names.setdefault(pid, f"child {len(self._names)}" if self._names else "main")
         shmem = {pid: usage.shmem for pid, usage in usages.items()}
@@ -104,7 +104,7 @@ class Meter:
     def _rise(self, before: process.Usage, seconds: float, rss: dict[int, int]) -> Sweep:
         """Without PSS, a sum over processes would count a shared page once for each of them."""
         now = process.machine_usage()
-        self._highest_rss = max(self._highest_rss, sum(rss.values()))
+        self._highest_rss = max(self._highest_rss, self._last_rss)
         return Sweep(
             seconds=round(seconds, 3),
             phase=self.phase,
