@@ -39,19 +39,9 @@ def case(
     return Case(strategy, settings, trial.label), trial
 
 
-def store(
-    workload,
-    *cases,
-    folder="results",
-    size="standard",
-    numpy="2.4.6",
-    ceilings=(),
-    day=1,
-    repeats=3,
-    fault_s=0,
-):
-    """Equal trials of each case. The first case's strategy is the baseline."""
-    header = Header(
+def header_of(workload, cases, size="standard", numpy="2.4.6", ceilings=(), day=1, fault_s=0):
+    """The first case's strategy is the baseline."""
+    return Header(
         format_version=1,
         run=f"day{day}-{size}-{numpy}",
         started=f"2030-01-{day:02}",
@@ -62,18 +52,26 @@ def store(
         size=size,
         custom=False,
         data="generated",
-        repeats=repeats,
-        baseline={"strategy": cases[0][0].strategy},
+        repeats=3,
+        baseline={"strategy": cases[0].strategy},
         ceilings=list(ceilings),
-        cases=[one for one, _ in cases],
+        cases=cases,
         machine=replace(MACHINE, fault_s=fault_s),
         versions={"python": "3.11.0", "torch": "2.9.1", "numpy": numpy},
         commit=f"{day:040}",
         dirty=False,
         notes=[],
     )
+
+
+def store(workload, *cases, folder="results", **fields):
+    """Equal trials of each case. The `fields` are those of `header_of`, or of the header."""
+    usual = {
+        n: fields.pop(n) for n in ("size", "numpy", "ceilings", "day", "fault_s") if n in fields
+    }
+    header = replace(header_of(workload, [one for one, _ in cases], **usual), **fields)
     journal = open_journal(Path(folder), header)
-    for repeat in range(repeats):
+    for repeat in range(header.repeats):
         for _, trial in cases:
             journal.append(replace(trial, repeat=repeat))
     return journal

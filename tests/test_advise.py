@@ -1,5 +1,8 @@
+import functools
 import importlib
 import json
+import re
+import shlex
 import subprocess
 import sys
 from dataclasses import replace
@@ -9,15 +12,15 @@ import pytest
 import users_files
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from made_up import MIB, case, store
+from made_up import MACHINE, MIB, case, store
 from support import ROOT, cli
 
 from loaderbench.advise import choose, model
+from loaderbench.advise.library import Library
 from loaderbench.advise.memory import PATH_BYTES
 from loaderbench.advise.types import Needs
 from loaderbench.common.errors import UserError
 from loaderbench.common.units import parse_count
-from loaderbench.report import views
 from loaderbench.suite import catalog
 
 GIB = 2**30
@@ -26,6 +29,11 @@ GIB = 2**30
 def advice(*arguments):
     cli("advise", *arguments, "--json", "out.json")
     return json.loads(Path("out.json").read_text())
+
+
+@functools.cache
+def shipped():
+    return Library.of_folder(ROOT / "results")
 
 
 def options(journal, **needs):
@@ -40,6 +48,7 @@ def test_a_run_on_a_faster_day_does_not_flatter_its_cases():
     [fitted] = model.fit("text", [slow_day, fast_day])
     speeds = {one.strategy: one.speed[0] for one in fitted.candidates}
     assert speeds == pytest.approx({"loadtxt": 200, "manual": 220, "fromstring": 300})
+    assert all(one.cpu_s_per_sample * one.speed[0] == pytest.approx(1) for one in fitted.candidates)
 
 
 def test_it_prefers_the_users_own_runs_and_prices_the_conversion():
@@ -207,9 +216,7 @@ def test_a_ceiling_is_never_advised():
 
 @pytest.mark.parametrize("workload", model.advised_workloads())
 def test_the_shipped_results_give_a_recipe_for_every_workload(workload):
-    journals = views.load(ROOT / "results")[0]
-    fitted = choose.nearest(model.fit(workload, journals), 2, 0, "")
-    chosen = choose.advise(fitted, Needs(2**34, 2)).recommendation
+    chosen = choose.advise(shipped().nearest(workload, 2), Needs(2**34, 2)).recommendation
     assert catalog.strategies(workload)[chosen.strategy].recipe
 
 
@@ -231,27 +238,78 @@ def test_mapped_files_are_advised_up_to_their_limit():
     assert any("is left out, as it is for up to 30,000 items" in note for note in beyond.notes)
 
 
-def test_no_needs_bring_a_lossy_copy_or_break_a_limit():
-    journals = views.load(ROOT / "results")[0]
-    models = [*model.fit("train-images", journals), *model.fit("arrays", journals)]
-    needs = st.builds(
-        Needs,
-        ram=st.integers(2**28, 2**42),
-        cores=st.integers(1, 256),
-        gpus=st.integers(0, 8),
-        items=st.integers(0, 10**8),
-        step_ms=st.integers(0, 1000),
-    )
+ANY_NEEDS = st.builds(
+    Needs,
+    ram=st.integers(2**28, 2**42),
+    cores=st.integers(1, 256),
+    gpus=st.integers(0, 8),
+    items=st.integers(0, 10**8),
+    batch_size=st.sampled_from([0, 1, 64, 4096, 10**6]),
+    step_ms=st.integers(0, 1000),
+    start_method=st.sampled_from(["", "fork", "spawn"]),
+    item_bytes=st.sampled_from([0, 1, 300, 10**5, 10**8]),
+    prefetch=st.integers(0, 16),
+    epochs=st.sampled_from([0, 0.1, 1, 300]),
+)
+STATED_RANGE = re.compile(r"\(([\d,.]+)(?: ([MG])iB)? to ([\d,.]+)(?: ([MG])iB)?\)")
 
-    @settings(derandomize=True, deadline=None)
-    @given(st.sampled_from(models), needs)
-    def holds(fitted, needs):
-        found = choose.advise(fitted, needs)
-        for option in filter(None, [found.recommendation, found.runner_up, found.nearest]):
-            assert option.strategy != "bounded-jpegs"
-            assert option.strategy != "threaded-mmap" or option.params["items"] <= 30_000
 
-    holds()
+@settings(derandomize=True, deadline=None, max_examples=500)
+@given(st.sampled_from(model.advised_workloads()), st.sampled_from(["warm", "cold"]), ANY_NEEDS)
+def test_no_needs_bring_a_lossy_copy_a_broken_limit_or_a_wide_range(workload, cache, needs):
+    fitted = shipped().nearest(workload, needs.cores, needs.gpus, cache=cache)
+    found = choose.advise(fitted or shipped().nearest(workload, needs.cores), needs)
+    for option in filter(None, [found.recommendation, found.runner_up, found.nearest]):
+        about = catalog.strategies(option.workload)[option.strategy].about
+        assert not about.lossy
+        assert not 0 < about.most_items < option.params["items"]
+    for option in found.stated()["options"]:
+        for name in ("samples_per_s", "peak_bytes"):
+            low, high = option[f"{name}_range"] or (1, 1)
+            assert high <= 4 * low
+            assert (option[name] is None) == (option[f"{name}_range"] is None)
+    for low, low_unit, high, high_unit in STATED_RANGE.findall(str(found.paragraphs)):
+        rounding = 0.5
+        low = (float(low.replace(",", "")) + rounding) * (1024 if low_unit == "G" else 1)
+        assert (float(high.replace(",", "")) - rounding) * (
+            1024 if high_unit == "G" else 1
+        ) <= 4 * low
+
+
+def test_a_speed_that_is_not_known_is_ranked_as_measured_and_has_a_command():
+    """Threads are expected to stop at the GIL, which nobody has measured on 64 cores."""
+    store("images", case("pillow", 200, 400, workers=2), case("threaded", 300, 400, workers=2))
+    found = advice("images", "--cores", 64, "--ram", "512G")
+    chosen = found["recommendation"]
+    assert (chosen["strategy"], chosen["samples_per_s"]) == ("threaded", None)
+    assert found["paragraphs"][0][1] == "Its speed is not known for your machine and data."
+    assert "1.50× the speed of the usual way in the stored run" in found["paragraphs"][0][2]
+    assert found["notes"][-1].endswith(found["measure_command"])
+    assert "PATH: no such file" in cli(*shlex.split(found["measure_command"])[1:], code=2).stderr
+
+
+@pytest.mark.parametrize(("epochs", "strategy"), [(1, "fromstring"), (100, "binary-cache")])
+def test_a_conversion_has_to_pay_within_the_training(epochs, strategy):
+    converting = case("binary-cache", 500, 400, prepare_s=20, disk_bytes=MIB)
+    store("text", case("loadtxt", 100, 400), case("fromstring", 200, 400), converting)
+    found = advice("text", "--cores", 2, "--epochs", epochs)
+    assert found["recommendation"]["strategy"] == strategy
+
+
+def test_only_the_runs_of_the_workload_on_the_nearest_machine_are_read():
+    def damaged_after_its_header(workload, strategy, cores):
+        machine = replace(MACHINE, name=f"cores-{cores}", cores=cores)
+        path = store(workload, case(strategy, 100, 400), machine=machine).path
+        path.write_text(path.read_text() + "{\n")
+        return path
+
+    store("text", case("loadtxt", 100, 400))
+    damaged_after_its_header("images", "pillow", 2)
+    large = damaged_after_its_header("text", "loadtxt", 64)
+    for cores, skipped in [(3, []), (48, [f"{large}: line 5 is damaged"])]:
+        library = Library.of_folder(Path("results"))
+        assert library.nearest("text", cores).machine == MACHINE.name
+        assert library.skipped == skipped
 
 
 def test_cold_advice_comes_from_cold_cases_alone():

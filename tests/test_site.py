@@ -4,6 +4,7 @@ import csv
 import functools
 import json
 import re
+import shlex
 import shutil
 import threading
 from contextlib import contextmanager
@@ -17,7 +18,6 @@ from stored import best, copy_of_comparison, copy_of_results, rewrite, speed_up
 from support import ROOT, cli, sets
 
 from loaderbench.common.errors import UserError
-from loaderbench.site import translate
 from loaderbench.site.build import MARKER, build
 
 MARKUP = "<img src=x onerror=window.hacked=1></script><b>bold"
@@ -107,8 +107,11 @@ def test_every_page_opens_on_a_phone_in_the_dark(page, site):
             assert heading.bounding_box()["x"] + heading.bounding_box()["width"] <= 375, url
 
 
-def test_the_front_page_leads_with_findings_and_its_links_lead_somewhere(page, site):
+def test_the_front_page_leads_with_own_loaders_and_its_links_lead_somewhere(page, site):
     page.goto(f"{site}/index.html")
+    expect(page.locator("main h2").first).to_have_text("Compare your own loaders")
+    for finding in page.locator(".findings li").all():
+        expect(finding).to_contain_text(re.compile(r"Measured on .+ with \d+ cores"))
     expect(page.locator(".findings")).to_contain_text("NumPy 1.22")
     expect(page.locator(".findings")).to_contain_text("less RAM")
     expect(page.locator(".not-run")).to_have_count(1)
@@ -119,18 +122,27 @@ def test_the_front_page_leads_with_findings_and_its_links_lead_somewhere(page, s
             assert page.request.head(target).ok, target
 
 
-def test_downloads_follow_the_filters(screen, fixed_site):
-    def downloaded(kind):
-        with screen.expect_download() as download:
-            screen.locator("main").get_by_role("link", name=kind).press("Enter")
-        return Path(download.value.path()).read_text(encoding="utf-8")
+def downloaded(holder, kind):
+    with holder.page.expect_download() as download:
+        holder.get_by_role("link", name=kind).press("Enter")
+    text = Path(download.value.path()).read_text(encoding="utf-8")
+    return list(csv.DictReader(text.splitlines())) if kind == "CSV" else json.loads(text)["rows"]
 
+
+def test_a_shared_address_and_its_download_have_the_rows_shown_in_their_order(screen, fixed_site):
     screen.goto(f"{fixed_site}/comparison-text.html")
-    everything = list(csv.DictReader(downloaded("CSV").splitlines()))
-    screen.get_by_label("Size").press("End")
-    quick = [row for row in everything if row["size"] == "standard"]
-    assert list(csv.DictReader(downloaded("CSV").splitlines())) == quick
-    assert len(json.loads(downloaded("JSON"))["rows"]) == len(quick) == 2 < len(everything)
+    screen.get_by_label("Size").select_option("quick")
+    for presses, order in [(1, ["manual", "loadtxt"]), (2, ["loadtxt", "manual"])]:
+        screen.locator("table:visible").get_by_role("button", name="Ratio").press("Enter")
+        screen.goto(screen.url)
+        assert ("descending" in screen.url) == (presses == 2)
+        expect(screen.locator("table:visible tbody th span")).to_contain_text(order)
+        for kind in ("CSV", "JSON"):
+            rows = downloaded(screen.locator("main"), kind)
+            assert [(row["strategy"], row["run"]) for row in rows] == [
+                (strategy, "day1-quick-2.4.6") for strategy in order
+            ]
+    assert len(downloaded(screen.locator("nav"), "CSV")) == 4
 
 
 def test_an_answers_code_is_copied_from_the_front_page(screen, fixed_site):
@@ -142,22 +154,15 @@ def test_an_answers_code_is_copied_from_the_front_page(screen, fixed_site):
     assert copied_by_keyboard(card) == recipe
 
 
-def test_the_form_reads_units_and_names_what_it_cannot_read(screen, fixed_site):
+def test_the_form_writes_the_command_for_the_visitors_numbers(screen, fixed_site):
     screen.goto(f"{fixed_site}/advice.html")
-    for name, typed in [("ram", "512 MB"), ("items", "8M")]:
-        screen.locator(f"[name={name}]").press("Control+a")
-        screen.keyboard.type(typed)
-    expect(screen.locator("#advice")).to_contain_text("and you have 512 MiB")
-    expect(screen.locator("#advice h2")).to_contain_text("Nearest:")
-    screen.keyboard.type("x")
-    expect(screen.locator("#advice")).to_have_text(
-        "'8Mx' is not a count: write it like 8M or 8000000"
-    )
-
-
-def test_the_translation_refuses_what_it_does_not_know():
-    with pytest.raises(ValueError, match="has no translation"):
-        translate.javascript([csv])
+    for name, typed in [("ram", "512 MB"), ("items", "8M"), ("item_size", "100")]:
+        screen.locator(f"[name={name}]").press_sequentially(typed)
+    screen.reload()
+    command = screen.locator("#command code")
+    assert "and you have 512 MiB" in cli(*shlex.split(command.inner_text())[1:]).stdout
+    screen.locator("[name=items]").fill("8'; $(touch x)")
+    assert "--items=8'; $(touch x)" in shlex.split(command.inner_text())
 
 
 def test_filters_live_in_the_url_and_follow_links(page, fixed_site):
@@ -224,30 +229,36 @@ def test_asvs_own_pages_work_offline(page, site):
     expect(page.locator(":target")).to_be_visible()
 
 
+@pytest.mark.skipif(not shutil.which("npm"), reason="npm supplies the scripts of asv's pages")
+def test_asvs_plot_has_a_bar_for_each_case(page, site):
+    page.goto(f"{site}/asv/index.html#arrays.Arrays.track_peak_memory")
+    page.wait_for_load_state("networkidle")
+    page.locator("#graphdisplay-navigation-params a", has_text=re.compile("^case$")).last.click()
+    plotted = """() => $("#main-graph").data("plot").getData().filter((series) => series.bars.show)
+        .flatMap((series) => series.data).filter((point) => point[1]).map((point) => point[0])"""
+    page.wait_for_function(f"({plotted})().length")
+    page.wait_for_load_state("networkidle")
+    ran = {trial.label for trial in best(ROOT / "results", "arrays").trials if trial.status == "ok"}
+    assert set(page.evaluate(plotted)) >= ran
+
+
 @pytest.mark.parametrize(
-    "needs",
+    ("data", "machine", "samples"),
     [
-        {"workload": "metadata", "ram": "64G", "cores": 16, "items": "8M", "item_size": "60"},
-        {"workload": "metadata", "ram": "4 GB", "cores": 2, "items": "8,000,000", "gpus": 2},
-        {"workload": "metadata", "ram": "20G", "cores": 16, "items": "8M", "gpus": 8},
-        {"workload": "metadata", "ram": "8G", "cores": 1, "start_method": "spawn", "step_ms": 3},
-        {"workload": "text", "ram": "2G", "cores": 2, "variant": "large", "items": "900k"},
-        {"workload": "images", "ram": "16G", "cores": 8, "step_ms": 900, "batch_size": 512},
-        {"workload": "images", "ram": "16G", "cores": 12, "gpus": 1, "prefetch": 4},
-        {"workload": "arrays", "ram": "32G", "cores": 24, "gpus": 4, "step_ms": 1, "items": "1M"},
-        {"workload": "train-images", "ram": "16G", "cores": 2, "items": "1300k"},
-        {"workload": "multimodal", "ram": "8G", "cores": 2, "cache": "cold"},
+        ("metadata", "64 cores, 512 GiB, 8 GPUs", "10 million"),
+        ("text, large", "2 cores, 8 GiB", "10,000"),
+        ("train-images", "16 cores, 64 GiB, 1 GPU", "1 million"),
+        ("multimodal, cold cache", "4 cores, 16 GiB, 1 GPU", "1 million"),
     ],
 )
-def test_the_form_and_the_command_agree(page, site, needs):
+def test_the_form_and_its_command_agree(page, site, data, machine, samples):
     page.goto(f"{site}/advice.html")
-    for name, value in needs.items():
-        field = page.locator(f"[name={name}]")
-        is_choice = name in ("workload", "variant", "cache", "start_method")
-        field.select_option(value) if is_choice else field.fill(str(value))
+    for name, value in {"data": data, "computer": machine, "samples": samples}.items():
+        page.locator(f"[name={name}]").select_option(value)
     page.reload()
-    flags = [f"--{k.replace('_', '-')}={v}" for k, v in list(needs.items())[1:]]
-    printed = cli("advise", needs["workload"], *flags, "--json", "out.json").stdout
+    command = shlex.split(page.locator("#advice code").inner_text())
+    assert command[2] == data.partition(",")[0]
+    printed = cli(*command[1:], "--json", "out.json").stdout
     answer = [line.strip() for line in printed.split("\n\nFrom ")[0].splitlines()]
     assert page.locator("#advice :is(h2, .card p, .warning)").all_inner_texts() == answer
     assert (
@@ -284,7 +295,7 @@ def test_markup_and_formulas_stay_text(page, scripts_cache, monkeypatch):
     cli("site")
     with serving("site") as address:
         for name in ("index", "comparison-text", "history-text", "advice"):
-            page.goto(f"{address}/{name}.html?workload=text")
+            page.goto(f"{address}/{name}.html")
             assert MARKUP in page.locator("main").inner_text()
             assert page.locator("main img, main b").count() == 0
             if name == "comparison-text":

@@ -1,14 +1,13 @@
-"""Fitting speed and memory to stored runs. The site's form gets the same fitted numbers."""
+"""Fitting speed and memory to stored runs."""
 
 import statistics
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 
 from loaderbench import workloads
 from loaderbench.advise import memory
 from loaderbench.advise.types import Candidate, Model
 from loaderbench.contract import Settings
 from loaderbench.report import summary, views
-from loaderbench.report.stats import Estimate
 from loaderbench.report.summary import Row
 from loaderbench.stored.journal import Journal
 from loaderbench.suite import catalog
@@ -21,17 +20,30 @@ MOST_IN_FAULTS = 0.9
 """Of a case's CPU time. The cost of a fault is timed apart, so the product can exceed the whole."""
 
 
+@dataclass(frozen=True)
+class Evidence:
+    row: Row
+    run: str
+    pace: float
+    """How much faster the machine was in the run that sets the scale than in this one."""
+
+    @property
+    def rate(self) -> float:
+        return self.row.rate * self.pace
+
+
 def _candidate(
-    workload: str, row: Row, run: str, without_workers: float, cores: int, delivered: float
+    workload: str, evidence: Evidence, without_workers: float, cores: int, delivered: float
 ) -> Candidate:
+    row, pace = evidence.row, evidence.pace
     settings, strategy = row.case.settings, catalog.strategies(workload).get(row.case.strategy)
     assert row.speed
     flags, about = (strategy.flags, strategy.about) if strategy else (frozenset[str](), None)
     on_threads = bool(about and about.runs_on == "threads")
-    cpu_s = row.figure("cpu_s_per_sample") or 1 / row.rate
-    in_main = (row.figure("fetch_cpu_s") or 0) / settings.batch_size or MAIN_SHARE * cpu_s
-    disk, ranks = row.figure("disk_bytes") or 0, settings.ranks
-    converts = disk or "HOLDS_DATA" in flags
+    cpu_s = (row.figure("cpu_s_per_sample") or 1 / row.rate) / pace
+    in_main = (row.figure("fetch_cpu_s") or 0) / pace / settings.batch_size or MAIN_SHARE * cpu_s
+    disk, of_a_rank = row.figure("disk_bytes") or 0, pace / settings.ranks
+    conversion_s = row.figure("prepare_s") / pace if disk or "HOLDS_DATA" in flags else 0
     in_ram = workloads.get(workload).in_ram
     return Candidate(
         workload=workload,
@@ -42,15 +54,15 @@ def _candidate(
         lossy="LOSSY" in flags,
         most_items=about.most_items if about else 0,
         params=asdict(settings),
-        speed=(row.speed.value / ranks, row.speed.low / ranks, row.speed.high / ranks),
+        speed=(row.speed.value * of_a_rank, row.speed.low * of_a_rank, row.speed.high * of_a_rank),
         cpu_s_per_sample=cpu_s,
         serial_s_per_sample=GIL_SHARE * cpu_s if on_threads else in_main,
         faults_per_sample=row.figure("faults_per_sample") or 0,
-        scales=settings.workers == cores and row.speed.high > without_workers,
+        scales=settings.workers == cores and row.speed.high * pace > without_workers,
         memory=memory.taken_apart(row, flags, delivered, on_threads=on_threads, in_ram=in_ram),
-        conversion_s_per_item=row.figure("prepare_s") / settings.items if converts else 0,
+        conversion_s_per_item=conversion_s / settings.items,
         disk_per_item=disk / settings.items,
-        runs=[run],
+        runs=[evidence.run],
     )
 
 
@@ -58,21 +70,19 @@ def _case_key(row: Row) -> tuple[str, Settings]:
     return row.case.strategy, replace(row.case.settings, items=0, epochs=1)
 
 
-def _best_evidence(found: list[tuple[Row, str]]) -> list[tuple[Row, str]]:
-    """The first row of each case, at the speed that it would have had in the first run.
+def _best_evidence(found: list[tuple[Row, str]]) -> list[Evidence]:
+    """The first row of each case, with the pace that puts its times on the first run's scale.
 
     A shared machine can be a third faster on another day. The cases that two runs have in common
     say by how much, and without that a ratio between them would measure the day.
     """
-    cases: dict[tuple[str, Settings], tuple[Row, str]] = {}
+    cases: dict[tuple[str, Settings], Evidence] = {}
     for run in dict.fromkeys(run for _, run in found):
         rows = [row for row, of_run in found if of_run == run]
-        shared = [cases[key][0].rate / r.rate for r in rows if (key := _case_key(r)) in cases]
+        shared = [cases[key].rate / r.rate for r in rows if (key := _case_key(r)) in cases]
         pace = statistics.geometric_mean(shared) if shared else 1
         for row in rows:
-            assert row.speed
-            speed = Estimate(row.speed.value * pace, row.speed.low * pace, row.speed.high * pace)
-            cases.setdefault(_case_key(row), (replace(row, speed=speed), run))
+            cases.setdefault(_case_key(row), Evidence(row, run, pace))
     return list(cases.values())
 
 
@@ -87,9 +97,9 @@ def _model(name: str, journal: Journal, found: list[tuple[Row, str]]) -> Model:
         return same_batches and settings.items >= usual.items / 2
 
     cases = _best_evidence([(row, run) for row, run in found if is_alike(row.case.settings)])
-    alone = {row.case.strategy: row.rate for row, _ in cases if not row.case.settings.workers}
-    measured = {row.case.strategy for row, _ in cases}
-    usual_rows = (row for row, _ in cases if row.case.strategy == workload.baseline)
+    alone = {one.row.case.strategy: one.rate for one in cases if not one.row.case.settings.workers}
+    measured = {one.row.case.strategy for one in cases}
+    usual_rows = (one.row for one in cases if one.row.case.strategy == workload.baseline)
     delivered = max(map(memory.delivered_bytes, usual_rows), default=0)
     return Model(
         workload=name,
@@ -98,6 +108,7 @@ def _model(name: str, journal: Journal, found: list[tuple[Row, str]]) -> Model:
         cache=usual.cache,
         in_ram=workload.in_ram,
         keeps_size=workload.keeps_size,
+        takes_data=workload.takes_data,
         machine=header.machine.name,
         cores=cores,
         fault_s=header.machine.fault_s,
@@ -111,8 +122,8 @@ def _model(name: str, journal: Journal, found: list[tuple[Row, str]]) -> Model:
             if not (one.name in measured or one.ceiling or "NEEDS_CUDA" in one.flags)
         ],
         candidates=[
-            _candidate(name, row, run, alone.get(row.case.strategy, 0), cores, delivered)
-            for row, run in cases
+            _candidate(name, one, alone.get(one.row.case.strategy, 0), cores, delivered)
+            for one in cases
         ],
     )
 
@@ -143,7 +154,7 @@ def advised_workloads() -> list[str]:
 
 def _with_one_copy_per_node(model: Model, across_ranks: list[Model]) -> Model:
     warm = (one for one in across_ranks if one.cache == "warm" and one.device == model.device)
-    cases = next((one.candidates for one in warm if one.machine == model.machine), [])
+    cases = next((one.candidates for one in warm), [])
     return replace(model, candidates=model.candidates + [c for c in cases if c.memory.node_copies])
 
 
@@ -155,26 +166,25 @@ def _evidence_priority(journal: Journal) -> tuple[object, ...]:
 
 
 def fit(workload: str, journals: list[Journal]) -> list[Model]:
-    """A model for each machine, variant, device and cache state, best first."""
-    relevant = [j for j in journals if j.header.workload == workload and views.run_priority(j)[0]]
-    relevant = [journal for journal in relevant if not views.was_busy(journal)]
-    relevant.sort(key=_evidence_priority, reverse=True)
-    models = []
-    for machine in dict.fromkeys(journal.header.machine.name for journal in relevant):
-        own = [journal for journal in relevant if journal.header.machine.name == machine]
-        best = own[0].header
-        own = [j for j in own if j.header.data in (best.data, "generated")]
-        own = [j for j in own if j.header.definition == best.definition]
-        own = [j for j in own if views.version_name(j.header) == views.version_name(best)]
-        groups: dict[tuple[str, ...], list[tuple[Row, str]]] = {}
-        for journal in own:
-            for row in (row for table in summary.tables(journal) for row in table.ranked):
-                if (settings := row.case.settings).advisable:
-                    run = f"{journal.header.run}/{journal.header.comparison}"
-                    work = settings.variant, settings.device, settings.cache
-                    groups.setdefault(work, []).append((row, run))
-        models += [_model(workload, own[0], found) for found in groups.values()]
-    if models and (other := workloads.get(workload).across_ranks):
+    """From the runs of one machine, a model for each variant, device and cache state."""
+    runs = [j for j in journals if j.header.workload == workload and views.run_priority(j)[0]]
+    runs = [journal for journal in runs if not views.was_busy(journal)]
+    if not runs:
+        return []
+    runs.sort(key=_evidence_priority, reverse=True)
+    best = runs[0].header
+    runs = [j for j in runs if j.header.data in (best.data, "generated")]
+    runs = [j for j in runs if j.header.definition == best.definition]
+    runs = [j for j in runs if views.version_name(j.header) == views.version_name(best)]
+    groups: dict[tuple[str, ...], list[tuple[Row, str]]] = {}
+    for journal in runs:
+        for row in (row for table in summary.tables(journal) for row in table.ranked):
+            if (settings := row.case.settings).advisable:
+                run = f"{journal.header.run}/{journal.header.comparison}"
+                work = settings.variant, settings.device, settings.cache
+                groups.setdefault(work, []).append((row, run))
+    models = [_model(workload, runs[0], found) for found in groups.values()]
+    if other := workloads.get(workload).across_ranks:
         across_ranks = fit(other, journals)
         models = [_with_one_copy_per_node(model, across_ranks) for model in models]
     return models

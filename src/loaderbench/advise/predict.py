@@ -37,6 +37,13 @@ def _peak(
     return ranks_of(needs) * rank + launcher + params["items"] * size * memory.node_copies
 
 
+def _for_item_size(model: Model, needs: Needs) -> float:
+    """How many times as fast the user's items are taken to load as the measured ones."""
+    smaller = model.payload_per_item / (needs.item_bytes or model.payload_per_item)
+    # In RAM, the work for each item matters more than that for each byte.
+    return 1 if model.in_ram else min(smaller, smaller**0.5)
+
+
 def _speeds(model: Model, case: Candidate, needs: Needs, workers: int) -> list[float]:
     """Of one rank: the estimate, and the bottom and the top of its range."""
     speed, low, high = case.speed
@@ -48,9 +55,7 @@ def _speeds(model: Model, case: Candidate, needs: Needs, workers: int) -> list[f
     elif cores_of_a_rank(needs) < model.cores and by_cores < speed:
         speed, low = by_cores, low * by_cores / speed
     smaller = model.payload_per_item / (needs.item_bytes or model.payload_per_item)
-    if model.in_ram:  # the work for each item matters more than that for each byte
-        return [speed, low * min(1, smaller), high * max(1, smaller)]
-    return [speed * min(smaller, smaller**0.5), low * min(1, smaller), high * max(1, smaller)]
+    return [speed * _for_item_size(model, needs), low * min(1, smaller), high * max(1, smaller)]
 
 
 def predict(model: Model, place: int, needs: Needs, workers: int) -> Option:
@@ -78,7 +83,14 @@ def predict(model: Model, place: int, needs: Needs, workers: int) -> Option:
         peak_bytes_range=(int(peak * (1 - PEAK_ERROR)), int(max(peak / (1 - PEAK_ERROR), worst))),
         samples_per_s=speed,
         samples_per_s_range=(low, high),
+        conversion_s=params["items"] * case.conversion_s_per_item / _for_item_size(model, needs),
         runs=case.runs,
         break_even_epochs=None,
         candidate=place,
     )
+
+
+def samples_needed_per_s(model: Model, needs: Needs) -> float:
+    """By the training step of all ranks, or 0 if that is not known."""
+    batch_size = needs.batch_size or model.candidates[0].params["batch_size"]
+    return ranks_of(needs) * batch_size * 1000 / needs.step_ms if needs.step_ms else 0

@@ -1,7 +1,10 @@
 """What the adviser knows of a measured case, what the user needs, and what it answers."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
+
+WIDEST_RANGE = 4
+"""A figure is stated only if the top of its range is within so many times the bottom."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,7 @@ class Model:
     cache: str
     in_ram: bool
     keeps_size: bool
+    takes_data: bool
     machine: str
     cores: int
     fault_s: float
@@ -84,6 +88,8 @@ class Needs:
     item_bytes: int = 0
     prefetch: int = 0
     allow_lossy: bool = False
+    epochs: float = 0
+    """0 means so many that a conversion's time does not count."""
 
 
 @dataclass
@@ -98,10 +104,25 @@ class Option:
     peak_bytes_range: tuple[int, int]
     samples_per_s: float
     samples_per_s_range: tuple[float, float]
+    conversion_s: float
     runs: list[str]
     break_even_epochs: float | None
     candidate: int
     """Its place in the model."""
+
+    @property
+    def speed_is_known(self) -> bool:
+        return self.samples_per_s_range[1] <= WIDEST_RANGE * self.samples_per_s_range[0]
+
+    @property
+    def peak_is_known(self) -> bool:
+        return self.peak_bytes_range[1] <= WIDEST_RANGE * self.peak_bytes_range[0]
+
+    def stated(self) -> dict[str, Any]:
+        """Its fields, with None for each figure that is not known."""
+        unknown = [] if self.speed_is_known else ["samples_per_s", "samples_per_s_range"]
+        unknown += [] if self.peak_is_known else ["peak_bytes", "peak_bytes_range"]
+        return asdict(self) | dict.fromkeys(unknown)
 
 
 @dataclass
@@ -114,3 +135,10 @@ class Advice:
     """For each of those that there is: a heading, and then its sentences."""
     notes: list[str]
     options: list[Option]
+    measure_command: str
+    """It measures on the user's machine what this advice predicts."""
+
+    def stated(self) -> dict[str, Any]:
+        """What `advise --json` writes."""
+        chosen = {name: one.stated() for name, one in vars(self).items() if isinstance(one, Option)}
+        return vars(self) | chosen | {"options": [option.stated() for option in self.options]}

@@ -1,8 +1,14 @@
 """The sentences of the advice."""
 
-from loaderbench.advise.predict import cores_of_a_rank
+import math
+import shlex
+
+from loaderbench.advise.predict import cores_of_a_rank, samples_needed_per_s
 from loaderbench.advise.types import Model, Needs, Option
 from loaderbench.common.units import show_bytes, show_ratio
+from loaderbench.stored.schema import USER_VARIANT
+
+AS_MEASURED = "in the stored run"
 
 
 def named(model: Model, option: Option) -> str:
@@ -20,30 +26,57 @@ def _feeding(option: Option, needs: Needs, demand: float) -> str:
     rate = f"at {demand:,.0f} samples/s"
     if option.samples_per_s_range[0] >= demand:
         return f"It keeps {eater} fed, {rate}."
+    if not option.speed_is_known:
+        if option.samples_per_s_range[1] < demand:
+            return f"It does not keep {eater} fed {rate}."
+        return f"Whether it keeps {eater} fed {rate} is not known."
     if option.samples_per_s >= demand:
         return f"It should keep {eater} fed, {rate}, but the low end of its range would not."
     waiting = 100 * (1 - option.samples_per_s / demand)
     return f"It does not keep {eater} fed {rate}: expect to wait {waiting:.0f}% of the time."
 
 
+def _speed(option: Option) -> str:
+    if not option.speed_is_known:
+        return "Its speed is not known for your machine and data."
+    slow, fast = option.samples_per_s_range
+    return f"It loads {option.samples_per_s:,.0f} samples/s ({slow:,.0f} to {fast:,.0f})."
+
+
+def _memory(option: Option) -> str:
+    least, most = map(show_bytes, option.peak_bytes_range)
+    if not option.peak_is_known:
+        return f"Its RAM is not known at these settings. Allow {most}, without your model."
+    return f"RAM peaks at {show_bytes(option.peak_bytes)} ({least} to {most}), without your model."
+
+
+def _speed_ratio(model: Model, option: Option, other: Option) -> tuple[str, bool]:
+    """And whether it holds for the user's machine. Otherwise it is that of the measured cases."""
+    if option.speed_is_known and other.speed_is_known:
+        return show_ratio(option.samples_per_s / other.samples_per_s), True
+    top, bottom = (model.candidates[one.candidate].speed[0] for one in (option, other))
+    return show_ratio(top / bottom), False
+
+
+def _beside_the_usual(model: Model, option: Option, usual: Option) -> str:
+    ratio, is_known = _speed_ratio(model, option, usual)
+    peak = show_bytes(usual.peak_bytes) if usual.peak_is_known else ""
+    if is_known:
+        ending = f", which takes {peak}" if peak else ""
+        return f"That is {ratio} the speed of the usual way, {named(model, usual)}{ending}."
+    sentence = f"It had {ratio} the speed of the usual way {AS_MEASURED}, on {model.cores} cores."
+    return f"{sentence} For you, {named(model, usual)} takes {peak}." if peak else sentence
+
+
 def paragraph(
-    model: Model, needs: Needs, opening: str, option: Option, usual: Option | None, demand: float
+    model: Model, needs: Needs, opening: str, option: Option, usual: Option | None
 ) -> list[str]:
     case, items = model.candidates[option.candidate], option.params["items"]
-    slow, fast = option.samples_per_s_range
-    least, most = option.peak_bytes_range
-    speed = f"It loads {option.samples_per_s:,.0f} samples/s ({slow:,.0f} to {fast:,.0f})."
-    memory = (
-        f"RAM peaks at {show_bytes(option.peak_bytes)} ({show_bytes(least)} to "
-        f"{show_bytes(most)}), without your model."
-    )
-    lines = [memory, speed] if model.in_ram else [speed, memory]
+    lines = [_speed(option)]
     if usual and usual.strategy != option.strategy:
-        lines.append(
-            f"That is {show_ratio(option.samples_per_s / usual.samples_per_s)} the speed of the "
-            f"usual way, {named(model, usual)}, which takes {show_bytes(usual.peak_bytes)}."
-        )
-    if demand:
+        lines.append(_beside_the_usual(model, option, usual))
+    lines.insert(0 if model.in_ram else len(lines), _memory(option))
+    if demand := samples_needed_per_s(model, needs):
         lines.append(_feeding(option, needs, demand))
     if case.disk_per_item:
         larger = (needs.item_bytes or model.payload_per_item) / model.payload_per_item
@@ -57,14 +90,33 @@ def paragraph(
 
 
 def lossy_alternative(model: Model, option: Option, chosen: Option) -> str:
-    gain = show_ratio(option.samples_per_s / chosen.samples_per_s)
+    ratio, is_known = _speed_ratio(model, option, chosen)
+    gain = f"is {ratio} as fast" if is_known else f"was {ratio} as fast {AS_MEASURED}"
     return (
-        f"{named(model, option)} is {gain} as fast, but reads a copy that has lost detail. "
+        f"{named(model, option)} {gain}, but reads a copy that has lost detail. "
         f"--allow-lossy admits it. Avoid it when: {model.candidates[option.candidate].avoid_when}"
     )
 
 
-def cautions(model: Model, needs: Needs, option: Option) -> list[str]:
+def break_even(needs: Needs, chosen: Option, usual: Option) -> str:
+    epochs = math.ceil((chosen.break_even_epochs or 0) * 10) / 10
+    where = "" if chosen.speed_is_known and usual.speed_is_known else f" {AS_MEASURED}"
+    hint = "" if needs.epochs else " With --epochs, the advice counts that time."
+    return f"Its one-off preparation pays for itself after {epochs:,.1f} epochs{where}.{hint}"
+
+
+def measure_command(model: Model) -> str:
+    words = ["loaderbench", "run", model.workload, "--size", "standard"]
+    if model.takes_data:
+        words += ["--data", "PATH"]
+    elif model.variant not in ("", USER_VARIANT):
+        words += ["--set", f"variant={model.variant}"]
+    return shlex.join(words + ["--set", "cache=cold"] * (model.cache == "cold"))
+
+
+def cautions(model: Model, needs: Needs, shown: list[Option]) -> list[str]:
+    """For the first of the options that the advice shows."""
+    option = shown[0]
     measured, items = model.candidates[option.candidate].params, option.params["items"]
     notes, cores = [], cores_of_a_rank(needs)
     if items > 10 * measured["items"] or option.params["batch_size"] > 8 * measured["batch_size"]:
@@ -101,4 +153,8 @@ def cautions(model: Model, needs: Needs, option: Option) -> list[str]:
     if model.strategies_unmeasured:
         names = ", ".join(model.strategies_unmeasured)
         notes.append(f"These strategies have no usable run here, and were left out: {names}.")
+    if not all(one.speed_is_known for one in shown):
+        notes.append(f"To measure the speed, run this where you train: {measure_command(model)}")
+        if needs.item_bytes and not model.takes_data:
+            notes.append("That run uses our items. `loaderbench run bench.py` measures your own.")
     return notes

@@ -1,7 +1,6 @@
 """`loaderbench advise`."""
 
 import os
-from dataclasses import asdict
 from enum import Enum
 from pathlib import Path
 from typing import Annotated
@@ -17,6 +16,7 @@ from loaderbench.report import terminal
 LEAST_STEP_MS = 0.001
 FAULT_DRIFT = 1.5
 """The cost of a page fault varies by up to this factor on one machine."""
+FAULT_ROUNDING = 1.05
 
 
 class StartMethod(str, Enum):
@@ -51,6 +51,9 @@ def command(
     step_ms: Annotated[
         float, typer.Option(min=0, max=10**7, help="The training step, for one batch.")
     ] = 0,
+    epochs: Annotated[
+        float, typer.Option(min=0, max=10**9, help="The training's length. [default: long]")
+    ] = 0,
     batch_size: Annotated[
         int | None, typer.Option(min=1, max=10**9, help="Samples in a batch.")
     ] = None,
@@ -76,13 +79,11 @@ def command(
     json_file: JsonFile = None,
 ) -> None:
     """Recommend a strategy and loader settings, from your own runs or else the shipped ones."""
-    from loaderbench import workloads
     from loaderbench.advise import choose, model
+    from loaderbench.advise.library import Library
     from loaderbench.advise.types import Needs
-    from loaderbench.contract import Settings
-    from loaderbench.recipes.script import script_or_source
+    from loaderbench.recipes.script import script_by_name
     from loaderbench.report import views
-    from loaderbench.suite import catalog
     from loaderbench.system import limits, paging
 
     check_writable(json_file)
@@ -92,8 +93,9 @@ def command(
         )
     if step_ms and not step_ms >= LEAST_STEP_MS:  # which NaN is not
         raise UserError(f"--step-ms {step_ms}: give 0, or at least {LEAST_STEP_MS} milliseconds")
-    if fault_us != fault_us:
-        raise UserError("--fault-us nan: give a number of microseconds")
+    for flag, value in (("--fault-us", fault_us), ("--epochs", epochs)):
+        if value != value:
+            raise UserError(f"{flag} nan: give a number")
     needs = Needs(
         ram=parse_bytes(ram) if ram is not None else limits.usable_ram(),
         cores=cores or limits.usable_cores(),
@@ -105,24 +107,25 @@ def command(
         step_ms=step_ms,
         start_method=start_method.value if start_method else "",
         allow_lossy=allow_lossy,
+        epochs=epochs,
     )
     log = terminal.console(stderr=True)
     own = [results] if results else filter(Path.is_dir, [Path("results")])
     for folder in [*own, views.shipped_results()]:
-        journals, skipped = views.load(folder)
-        terminal.say_skipped(skipped)
-        for journal in journals:
-            if journal.header.workload == workload and views.was_busy(journal):
-                terminal.say(log, f"{journal.path} is left out: the machine was busy.", "yellow")
-        models = model.fit(workload, journals)
-        if fitted := choose.nearest(models, needs.cores, gpus, variant, cache.value):
+        library = Library.of_folder(folder)
+        fitted = library.nearest(workload, needs.cores, gpus, variant, cache.value)
+        terminal.say_skipped(library.skipped)
+        for path in library.busy:
+            terminal.say(log, f"{path} is left out: the machine was busy.", "yellow")
+        if fitted:
             break
     else:
         wanted = f"{variant} {workload} with a {cache.value} cache".strip()
         raise UserError(f"no stored run of {wanted}: `loaderbench run` makes one")
     if measured_s := fitted.fault_s:
         fault_s = fault_us / 1e6 if fault_us else paging.fault_seconds()
-        if fault_us or not 1 / FAULT_DRIFT < fault_s / measured_s < FAULT_DRIFT:
+        alike = FAULT_ROUNDING if fault_us else FAULT_DRIFT
+        if not 1 / alike < fault_s / measured_s < alike:
             fitted = model.at_fault_cost(fitted, fault_s)
     advice = choose.advise(fitted, needs)
     if fitted.fault_s != measured_s:
@@ -144,9 +147,6 @@ def command(
     )
     if chosen := advice.recommendation:
         terminal.say(out, "\n".join(f"  {run}" for run in chosen.runs))
-        strategy = catalog.strategies(chosen.workload).get(chosen.strategy)
-        if strategy:
-            settings = Settings(**chosen.params)
-            code = script_or_source(workloads.get(chosen.workload), strategy, settings)
+        if code := script_by_name(chosen.workload, chosen.strategy, chosen.params):
             terminal.say(out, f"\n{code}")
-    export(json_file, {**asdict(advice), "code": code, "source": source, "machine": fitted.machine})
+    export(json_file, advice.stated() | {"code": code, "source": source, "machine": fitted.machine})

@@ -1,4 +1,4 @@
-"""Quantities as people type and read them. The site's form runs a translation of this file."""
+"""Quantities as people type and read them."""
 
 import re
 

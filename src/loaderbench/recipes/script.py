@@ -3,12 +3,13 @@
 import ast
 import json
 import textwrap
-from dataclasses import dataclass, replace
 from typing import Any
 
+from loaderbench import workloads
 from loaderbench.common.errors import UserError
 from loaderbench.contract import Settings
 from loaderbench.recipes import imports
+from loaderbench.suite import catalog
 from loaderbench.suite.catalog import Recipe, Strategy
 from loaderbench.workloads.base import ScriptInputs, Workload
 
@@ -51,16 +52,6 @@ if __name__ == "__main__":
 '''
 ADVISED = ("workers", "batch_size", "prefetch", "pin", "device")
 """The settings in which advice can differ from the case that was measured."""
-
-
-@dataclass(frozen=True)
-class Blank:
-    """Stands for a value that the site's form fills in."""
-
-    name: str
-
-    def __repr__(self) -> str:
-        return f"⟦{self.name}⟧"
 
 
 def _literal(value: Any) -> str:
@@ -164,8 +155,7 @@ def script(workload: Workload, strategy: Strategy, settings: Settings) -> str:
         training=textwrap.indent("\n".join(_training(recipe, inputs, settings)), "    "),
         errors=f"(DataError, MissingLibrary{', SampleError' * on_kit_threads})",
     )
-    parsable = main.translate(str.maketrans("⟦⟧", "()"))
-    needed = imports.used_by(parsable, MAIN_IMPORTS + inputs.imports)
+    needed = imports.used_by(main, MAIN_IMPORTS + inputs.imports)
     notes = [
         f"Use it when: {recipe.about.use_when}",
         f"Avoid it when: {recipe.about.avoid_when}",
@@ -187,7 +177,7 @@ def script_or_source(workload: Workload, strategy: Strategy, settings: Settings)
     return f"{strategy.listing()}\n\n# It is called as loader(data, Settings({arguments})).\n"
 
 
-def template(workload: Workload, strategy: Strategy, settings: Settings) -> str:
-    """`script_or_source`, with a blank for each value that advice may change."""
-    blanks: dict[str, Any] = {n: Blank(n) for n in ADVISED if n != "workers" or settings.workers}
-    return script_or_source(workload, strategy, replace(settings, **blanks))
+def script_by_name(workload: str, strategy: str, settings: dict[str, Any]) -> str:
+    """It is empty for a strategy that a stored run names, and that is not installed."""
+    found = catalog.strategies(workload).get(strategy)
+    return script_or_source(workloads.get(workload), found, Settings(**settings)) if found else ""

@@ -1,34 +1,94 @@
-"""What the advice form needs: the fitted models, their scripts and the rules."""
+"""The answers of `advise` for some typical machines, which the site's form looks up."""
 
-from dataclasses import asdict
+import itertools
+import shlex
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from loaderbench import workloads
-from loaderbench.advise import choose, model, predict, wording
-from loaderbench.advise.types import Model
-from loaderbench.common import units
-from loaderbench.contract import Settings
-from loaderbench.recipes import script
-from loaderbench.site import translate
+from loaderbench.advise import choose, model
+from loaderbench.advise.library import Library
+from loaderbench.advise.types import Model, Needs
+from loaderbench.common.units import GIB
+from loaderbench.recipes.script import script_by_name
 from loaderbench.stored.journal import Journal
-from loaderbench.suite import catalog
+
+MACHINES = {
+    "2 cores, 8 GiB": Needs(8 * GIB, 2),
+    "4 cores, 16 GiB, 1 GPU": Needs(16 * GIB, 4, 1),
+    "16 cores, 64 GiB, 1 GPU": Needs(64 * GIB, 16, 1),
+    "64 cores, 512 GiB, 8 GPUs": Needs(512 * GIB, 64, 8),
+}
+ITEMS = {"10,000": 10**4, "1 million": 10**6, "10 million": 10**7}
 
 
-def rules() -> str:
-    return translate.javascript([units, predict, wording, choose])
+@dataclass
+class Texts:
+    """The answers have most of their lines in common, so the page holds each line once."""
+
+    places: dict[str, int] = field(default_factory=dict)
+
+    def numbered(self, lines: list[str]) -> list[int]:
+        return [self.places.setdefault(line, len(self.places)) for line in lines]
 
 
-def data(journals: list[Journal]) -> dict[str, object]:
-    scripts: dict[str, int] = {}
+def _command(fitted: Model, variant: str, cache: str, needs: Needs) -> str:
+    """It prints the same answer on any machine, as it leaves nothing to be measured there."""
+    flags = {
+        "variant": variant,
+        "cache": cache == "cold" and cache,
+        "ram": f"{needs.ram // GIB}G",
+        "cores": needs.cores,
+        "gpus": needs.gpus,
+        "items": needs.items,
+        "fault-us": round(fitted.fault_s * 1e6, 2),
+    }
+    words = (f"--{name}={value}" for name, value in flags.items() if value)
+    return shlex.join(["loaderbench", "advise", fitted.workload, *words])
 
-    def fields_of(fitted: Model) -> dict[str, object]:
-        fields = asdict(fitted)
-        for case in fields["candidates"]:
-            workload, settings = workloads.get(case["workload"]), Settings(**case["params"])
-            strategy = catalog.strategies(workload.name).get(case["strategy"])
-            text = script.template(workload, strategy, settings) if strategy else ""
-            case["script"] = scripts.setdefault(text, len(scripts))
-        return fields
 
-    fits = {name: model.fit(name, journals) for name in model.advised_workloads()}
-    models = {name: list(map(fields_of, fitted)) for name, fitted in fits.items() if fitted}
-    return {"models": models, "scripts": list(scripts)}
+def _answer(fitted: Model, needs: Needs, texts: Texts) -> dict[str, Any]:
+    advice = choose.advise(fitted, needs)
+    chosen = advice.recommendation
+    code = script_by_name(chosen.workload, chosen.strategy, chosen.params) if chosen else ""
+    basis = [fitted.variant, fitted.machine, fitted.version, *(chosen.runs if chosen else [])]
+    return {
+        "paragraphs": list(map(texts.numbered, advice.paragraphs)),
+        "notes": texts.numbered(advice.notes),
+        "basis": texts.numbered(list(filter(None, basis))),
+        "code": texts.numbered(code.splitlines(keepends=True)),
+    }
+
+
+def _kinds_of_data(journals: list[Journal]) -> list[tuple[str, str, str]]:
+    """Each workload, variant and cache state that ran."""
+    kinds = (
+        (workload, case.settings.variant, case.settings.cache)
+        for workload in model.advised_workloads()
+        for journal in journals
+        if journal.header.workload == workload
+        for case in journal.header.cases
+    )
+    return list(dict.fromkeys(kinds))
+
+
+def data(journals: list[Journal]) -> dict[str, Any]:
+    library, texts, kinds = Library(journals), Texts(), []
+    for workload, variant, cache in _kinds_of_data(journals):
+        answers: dict[str, dict[str, Any]] = {}
+        for machine, items in itertools.product(MACHINES, ITEMS):
+            needs = replace(MACHINES[machine], items=ITEMS[items])
+            if fitted := library.nearest(workload, needs.cores, needs.gpus, variant, cache):
+                command = _command(fitted, variant, cache, needs)
+                answers[f"{machine}; {items}"] = _answer(fitted, needs, texts) | {
+                    "command": command
+                }
+        if answers:
+            name = ", ".join(filter(None, [workload, variant, "cold cache" * (cache == "cold")]))
+            flags = {"variant": variant, "cache": cache * (cache == "cold")}
+            kinds.append({"name": name, "workload": workload, "flags": flags, "answers": answers})
+    return {
+        "kinds": kinds,
+        "machines": list(MACHINES),
+        "items": list(ITEMS),
+        "texts": [*texts.places],
+    }

@@ -47,6 +47,23 @@ EDITS = [
         '$("<span>").text(label.split("; ").filter((part) => '
         '/^(case|env|machine|numpy|python|torch)-/.test(part)).join("; ") || label)',
     ),
+    ("graphdisplay.js", "$.each(item[1], ", "$.each(data.length ? item[1] : [], "),
+    (
+        "graphdisplay.js",
+        "options.xaxis.tickLength = 0;",
+        "$.extend(options.xaxis, {tickLength: 0, labelWidth: 16, labelHeight: 290});",
+    ),
+    (
+        "graphdisplay.js",
+        "handle_x_scale(options);",
+        'handle_x_scale(options); $("#main-graph").toggleClass("by-case", x_coordinate_axis > 0);',
+    ),
+    (
+        "index.html",
+        "</head>",
+        "<style>.by-case .flot-x-axis .flot-tick-label "
+        "{writing-mode: vertical-rl; white-space: nowrap}</style></head>",
+    ),
     ("graphdisplay.js", 'position: "nw",', 'container: $("#legend"),'),
     (
         "index.html",
@@ -57,7 +74,8 @@ EDITS = [
     ),
     ("index.html", '<li id="nav-li-regressions">', '<li id="nav-li-regressions" class="hidden">'),
 ]
-"""A small cache drops series from a graph, and a long legend inside the plot covers it."""
+"""A small cache drops series from a graph, and a long legend inside the plot covers it. A series
+with no point has no last one to draw as bars, and the names of bars overlap unless upright."""
 LOOK_ALIKES = str.maketrans('<>&"', "\N{FULLWIDTH LESS-THAN SIGN}\N{FULLWIDTH GREATER-THAN SIGN}+'")
 
 

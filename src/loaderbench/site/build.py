@@ -24,6 +24,7 @@ HELPERS = {
     "commit_name": views.commit_name,
     "metrics": list(METRICS.values()),
     "names": names,
+    "row_id": downloads.row_id,
     "version_name": views.version_name,
 }
 
@@ -44,7 +45,6 @@ def _fill(folder: Path, results: Path, journals: list[Journal], download: bool) 
     asv, warnings = _asvs_pages(folder / "asv", results, download) if ran_under_asv else ("", [])
     shutil.copytree(pages.STATIC, folder / "static")
     shutil.copyfile(pages.plotly_script(), folder / "static/plotly.min.js")
-    (folder / "static/rules.js").write_text(advice_form.rules(), encoding="utf-8")
     topics = topics_of(journals)
     common = {"topics": topics, "asv": asv, "has_docs": bool(manual.sources()), **HELPERS}
     leading = {"findings": findings(topics), "reversals": reversals(topics)}

@@ -6,9 +6,10 @@ import json
 from pathlib import Path
 from typing import Any
 
-from loaderbench.common.files import write_json
+from loaderbench.common.files import digest, write_json
 from loaderbench.report import rows, views
 from loaderbench.stored.journal import Journal
+from loaderbench.stored.schema import Header
 
 FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -27,8 +28,13 @@ def _csv_line(cells: list[Any]) -> str:
     return line.getvalue()
 
 
+def row_id(header: Header, label: str) -> str:
+    """What a row of a page has in common with its line in the download."""
+    return digest([header.machine.name, header.run, header.started, header.comparison, label], 12)
+
+
 def write(folder: Path, name: str, journals: list[Journal]) -> None:
-    """Also as a script, from which a page takes the rows that its filters leave."""
+    """Also as a script, from which a page takes the rows that it shows."""
     pairs = [(j.header, row) for j in journals for row in rows.of_journals([j])]
     write_json(folder / f"{name}.json", {"format_version": 1, "rows": [row for _, row in pairs]})
     flat = [rows.flattened(row) for _, row in pairs]
@@ -37,8 +43,13 @@ def write(folder: Path, name: str, journals: list[Journal]) -> None:
     whole = "".join([heading, *lines])
     (folder / f"{name}.csv").write_text(whole, encoding="utf-8", errors="replace", newline="")
     keys = (
-        {"machine": h.machine.name, "version": views.version_name(h), "size": views.size_name(h)}
-        for h, _ in pairs
+        {
+            "id": row_id(header, row["label"]),
+            "machine": header.machine.name,
+            "version": views.version_name(header),
+            "size": views.size_name(header),
+        }
+        for header, row in pairs
     )
     offer = {"heading": heading, "rows": list(zip(keys, lines, (r for _, r in pairs), strict=True))}
     (folder / f"{name}.js").write_text(f"offerRows({json.dumps(offer)});")

@@ -89,10 +89,11 @@ def open_journal(results: Path, header: Header) -> Journal:
     return read_journal(path) if path.exists() else new_journal(results, header)
 
 
-def read_journal(path: Path) -> Journal:
+def read_journal(path: Path, *, with_trials: bool = True) -> Journal:
     number = 1
     try:
-        first, *rest = path.read_bytes().split(b"\n")[:-1]
+        with path.open("rb") as file:
+            first, *rest = (file.read() if with_trials else file.readline()).split(b"\n")[:-1]
         version = json.loads(first)["format_version"]
         if version > FORMAT_VERSION:
             raise Unreadable(f"{path}: format {version} is newer than this loaderbench reads")
@@ -116,12 +117,12 @@ def _has_figures(trial: Trial) -> bool:
     return all(0 < figure < float("inf") for figure in figures)
 
 
-def read_journals(folder: Path) -> tuple[list[Journal], list[str]]:
+def read_journals(folder: Path, *, with_trials: bool = True) -> tuple[list[Journal], list[str]]:
     """Every journal below a folder, oldest first, and a line for each file that was skipped."""
     journals, skipped = [], []
     for path in sorted(folder.rglob("*.jsonl")):
         try:
-            journals.append(read_journal(path))
+            journals.append(read_journal(path, with_trials=with_trials))
         except Unreadable as error:
             skipped.append(str(error))
     return sorted(journals, key=lambda journal: journal.header.started), skipped

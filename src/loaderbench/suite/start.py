@@ -51,7 +51,7 @@ def with_user_data(
     _check_options(options)
     if len(request.overrides.get("items", [])) > 1:
         raise UserError("--set items takes one value with --data")
-    takers = [name for name, one in workloads.discover().items() if one.reader or one.prepare]
+    takers = [name for name, one in workloads.discover().items() if one.takes_data]
     folders: dict[str, str] = {}
     for comparison in comparisons:
         workload = workloads.get(comparison.workload)

@@ -172,6 +172,10 @@ class Workload:
     prepared_as: str = ""
     """A workload whose reader comes first. `prepare` then gets the folder which that has made."""
 
+    @property
+    def takes_data(self) -> bool:
+        return bool(self.reader or self.prepare)
+
 
 def probe_positions(shape: tuple[int, ...]) -> np.ndarray:
     """The values of a flattened sample that the consumer reads in every epoch."""

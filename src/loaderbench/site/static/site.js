@@ -1,4 +1,4 @@
-// Filters that live in the URL, charts, sortable tables and copy buttons.
+// Filters and a sort that live in the URL, charts, downloads and copy buttons.
 "use strict";
 
 const COLOURS = [
@@ -6,6 +6,7 @@ const COLOURS = [
   "#e064c8", "#7f8c9a", "#74b816", "#f03e3e", "#5c7cfa", "#12b886", "#cc5de8", "#fab005",
 ];
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+const firstOrder = new Map(all("[data-sortable]").map((table) => [table, all("tbody tr", table)]));
 
 function drawCharts() {
   const style = getComputedStyle(document.documentElement);
@@ -42,14 +43,20 @@ function passes(keys) {
   return ["machine", "version", "size"].every((key) => !wanted.get(key) || !(key in keys) || keys[key] === wanted.get(key));
 }
 
+function asShown(rows) {
+  const byId = new Map(rows.map((row) => [row[0].id, row]));
+  return all("[data-view]:not([hidden]) [data-row]").map((line) => byId.get(line.dataset.row));
+}
+
 // The rows come as a script, because a page that is opened from a file may not fetch them.
-function downloadFiltered(event) {
+function download(event) {
   const link = event.currentTarget;
-  if (!all("#filters select").some((select) => select.value)) return;
+  const followsTables = "asShown" in link.dataset;
+  if (!followsTables && !all("#filters select").some((select) => select.value)) return;
   event.preventDefault();
   const [, stem, suffix] = link.getAttribute("href").match(/(.*)\.(\w+)$/);
   window.offerRows = ({ heading, rows }) => {
-    const kept = rows.filter(([keys]) => passes(keys));
+    const kept = followsTables ? asShown(rows) : rows.filter(([keys]) => passes(keys));
     const parts = suffix === "csv"
       ? [heading, ...kept.map((row) => row[1])]
       : [JSON.stringify({ format_version: 1, rows: kept.map((row) => row[2]) })];
@@ -59,7 +66,7 @@ function downloadFiltered(event) {
   document.head.append(Object.assign(document.createElement("script"), { src: `${stem}.js` }));
 }
 
-function applyFilters() {
+function followAddress() {
   const wanted = new URLSearchParams(location.search);
   for (const select of all("#filters select")) select.value = wanted.get(select.name) ?? "";
   for (const group of all("[data-choose-one], [data-choose-all]")) {
@@ -71,24 +78,36 @@ function applyFilters() {
   if (document.getElementById("filters")) {
     for (const link of all("[data-keeps-filters]")) link.search = location.search;
   }
+  for (const table of firstOrder.keys()) sort(table, wanted.get("sort"), wanted.get("order") === "descending");
   drawCharts();
 }
 
-function sortBy(heading) {
-  const descending = heading.getAttribute("aria-sort") === "ascending";
-  for (const other of heading.parentNode.cells) other.removeAttribute("aria-sort");
+function changeAddress(values) {
+  const url = new URL(location);
+  for (const [name, value] of Object.entries(values)) {
+    if (value) url.searchParams.set(name, value);
+    else url.searchParams.delete(name);
+  }
+  history.pushState(null, "", url);
+  followAddress();
+}
+
+function sort(table, column, descending) {
+  const [body, headings] = [table.tBodies[0], all("thead th", table)];
+  const heading = headings.find((one) => one.textContent === column);
+  for (const other of headings) other.removeAttribute("aria-sort");
+  if (!heading) return body.append(...firstOrder.get(table));
   heading.setAttribute("aria-sort", descending ? "descending" : "ascending");
   const key = (row) => {
     const cell = row.cells[heading.cellIndex];
     if (!cell || cell.dataset.value === "") return null;
     return "value" in cell.dataset ? Number(cell.dataset.value) : cell.textContent;
   };
-  const body = heading.closest("table").tBodies[0];
   const order = (a, b) => {
     if (a === null || b === null) return (a === null) - (b === null); // rows with no figure go last
     return (a < b ? -1 : +(a > b)) * (descending ? -1 : 1);
   };
-  body.append(...[...body.rows].sort((a, b) => order(key(a), key(b))));
+  body.append(...[...firstOrder.get(table)].sort((a, b) => order(key(a), key(b))));
 }
 
 async function copy(button) {
@@ -102,17 +121,14 @@ async function copy(button) {
   }
 }
 
-document.getElementById("filters")?.addEventListener("change", ({ target }) => {
-  const url = new URL(location);
-  if (target.value) url.searchParams.set(target.name, target.value);
-  else url.searchParams.delete(target.name);
-  history.pushState(null, "", url);
-  applyFilters();
-});
-for (const button of all("[data-sortable] thead button")) button.onclick = () => sortBy(button.parentNode);
+document.getElementById("filters")?.addEventListener("change", ({ target }) => changeAddress({ [target.name]: target.value }));
+for (const button of all("[data-sortable] thead button")) {
+  const isAscending = () => button.parentNode.getAttribute("aria-sort") === "ascending";
+  button.onclick = () => changeAddress({ sort: button.textContent, order: isAscending() && "descending" });
+}
 for (const button of all("[data-copy]")) button.onclick = () => copy(button);
-for (const link of all("a[download]")) link.onclick = downloadFiltered;
+for (const link of all("a[download]")) link.onclick = download;
 addEventListener("toggle", drawCharts, true);
-addEventListener("popstate", applyFilters);
+addEventListener("popstate", followAddress);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawCharts);
-applyFilters();
+followAddress();
