@@ -17,10 +17,10 @@ from support import ROOT, cli
 
 from loaderbench.advise import choose, model
 from loaderbench.advise.library import Library
-from loaderbench.advise.memory import PATH_BYTES
 from loaderbench.advise.types import Needs
 from loaderbench.common.errors import UserError
 from loaderbench.common.units import parse_count
+from loaderbench.report.whole_data import PATH_BYTES
 from loaderbench.suite import catalog
 
 GIB = 2**30

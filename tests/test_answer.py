@@ -3,7 +3,7 @@
 import shlex
 
 import pytest
-from made_up import MIB, case, store
+from made_up import MIB, case, header_of, store
 from support import cli
 
 from loaderbench.contract import Settings
@@ -20,7 +20,7 @@ def row(strategy, speed, peaks, workers=0, status="ok"):
 
 def sentence(*rows, workload=""):
     table = summary.table_of(list(rows), {"strategy": "plain"})
-    table.workload = workload
+    table.header = header_of(workload, [one.case for one in rows])
     return answer(table)
 
 

@@ -146,5 +146,5 @@ def test_the_answer_says_when_the_fastest_alone_is_not_the_fastest_in_training(
     speeds = {"processes": 100, "threads": beside_a_model}
     training = [made_up.case(name, speed, 400, train_model=True) for name, speed in speeds.items()]
     _, table = summary.tables(made_up.store("images", *alone, *training))
-    reversal = "num_workers=0 is fastest alone, but not in training, where “processes” is"
-    assert (f"{reversal} 2.00× as fast." in answer(table)) == told
+    reversal = "num_workers=0 is fastest alone, but not in training, where “processes” with"
+    assert (f"{reversal} num_workers=0 is 2.00× as fast." in answer(table)) == told

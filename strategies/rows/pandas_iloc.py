@@ -15,7 +15,7 @@ from loaderbench.kit.row_files import RowFile
 
 class Frame(Dataset):
     def __init__(self, table: RowFile, labels: np.ndarray) -> None:
-        self.frame = pd.DataFrame(table.read().reshape(len(table), -1))
+        self.frame = pd.DataFrame(table.read().reshape(len(table), -1), copy=False)
         self.shape, self.labels = table.shape, labels
 
     def __len__(self) -> int:

@@ -13,7 +13,7 @@ from loaderbench.kit.row_files import RowFile
 
 
 def make_loader(table: RowFile, labels: np.ndarray, **options: Any) -> DataLoader:
-    rows = torch.from_numpy(table.read().astype(np.float32, copy=False))
+    rows = torch.from_numpy(table.read(np.float32))
     return DataLoader(TensorDataset(rows, torch.from_numpy(labels)), **options)
 
 
@@ -28,6 +28,7 @@ ABOUT = About(
     avoid_when="Rows are small, so that indexing each one is most of the cost.",
     runs_on="processes",
     holds_data=True,
+    holds_float32=True,
 )
 
 

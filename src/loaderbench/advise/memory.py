@@ -6,11 +6,8 @@ from loaderbench.advise.predict import batches_in_flight
 from loaderbench.advise.types import Memory
 from loaderbench.common.units import MIB
 from loaderbench.report.summary import Row
+from loaderbench.report.whole_data import PATH_BYTES, SAMPLER_BYTES
 
-PATH_BYTES = 200
-"""For each item in each process, where a strategy holds only a list of paths."""
-SAMPLER_BYTES = 48
-"""A shuffled epoch is a tensor of indices, and a list of them."""
 OBJECT_BYTES = 250
 """The most that a copy of an item is taken to cost beside its own bytes."""
 WORKER_BYTES = 12 * MIB

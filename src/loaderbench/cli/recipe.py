@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from loaderbench.cli import reading
 from loaderbench.common.errors import UserError
 from loaderbench.report import terminal
 
@@ -17,14 +18,27 @@ def command(
         list[str] | None,
         typer.Option("--set", metavar="NAME=VALUE", help="Change a setting, as in workers=8."),
     ] = None,
+    key: reading.Key = None,
+    delimiter: reading.Delimiter = None,
+    decimal: reading.Decimal = None,
+    encoding: reading.Encoding = None,
+    skip_rows: reading.SkipRows = None,
+    skip_footer: reading.SkipFooter = None,
+    columns: reading.Columns = None,
+    whole: reading.Whole = False,
+    allow_rounding: reading.AllowRounding = False,
+    differing_shapes: Annotated[
+        bool, typer.Option("--differing-shapes", help="Your files: cut all to the smallest shape.")
+    ] = False,
 ) -> None:
     """Print a strategy as a whole script. `python SCRIPT PATH` runs an epoch over your files."""
     from loaderbench import workloads
     from loaderbench.contract.overrides import parse_overrides
     from loaderbench.contract.settings import RULES
+    from loaderbench.kit.files.inspection import ReadOptions
     from loaderbench.recipes import defaults
     from loaderbench.recipes.script import script
-    from loaderbench.suite import catalog, grid
+    from loaderbench.suite import catalog, grid, start
 
     if workload not in workloads.discover() and workload in grid.comparisons():
         workload = grid.comparison(workload).workload
@@ -39,9 +53,16 @@ def command(
             raise UserError(f"--set {name}: a script takes one value")
         chosen[name] = values[0]
     usual = defaults.for_this_machine(kind, known[strategy])
+    options = ReadOptions(
+        key, delimiter, decimal, encoding, skip_rows, skip_footer, columns, whole, allow_rounding
+    )
+    start.check_options(options)
+    given = options.given() | ({"differing_shapes": True} if differing_shapes else {})
 
-    def printed(**changes: Any) -> str:
-        return script(kind, known[strategy], replace(usual, **chosen | changes).normalised())
+    def printed(without: str = "", **changes: Any) -> str:
+        settings = replace(usual, **chosen | changes).normalised()
+        kept = {name: value for name, value in given.items() if name != without}
+        return script(kind, known[strategy], settings, kept)
 
     text, log = printed(), terminal.console(stderr=True)
     for name, value in chosen.items():
@@ -49,6 +70,11 @@ def command(
             continue  # an answer's command names its table, and several can share one script
         if value != getattr(usual, name) and printed(**{name: getattr(usual, name)}) == text:
             terminal.say(log, f"--set {name} changes nothing in this script.", "yellow")
+    for name in given:
+        if printed(without=name) == text:
+            terminal.say(
+                log, f"--{name.replace('_', '-')} changes nothing in this script.", "yellow"
+            )
     if missing := known[strategy].missing():
         terminal.say(log, f"It cannot run on this machine: {missing}", "yellow")
     sys.stdout.buffer.write(text.encode())  # Python reads source as UTF-8, whatever the locale

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from loaderbench.cli import reading
 from loaderbench.cli.options import JsonFile, Results
 from loaderbench.cli.output import check_writable
 from loaderbench.cli.time_limit import OutOfTime, deadline_after, stopped_at
@@ -44,25 +45,15 @@ def command(
         float | None,
         typer.Option(metavar="N", help="Stop within this time, with the most telling cases first."),
     ] = None,
-    key: Annotated[str | None, typer.Option(help="--data: the array to read in npz files.")] = None,
-    delimiter: Annotated[
-        str | None, typer.Option(help="--data: comma, semicolon, tab, pipe or space.")
-    ] = None,
-    decimal: Annotated[str | None, typer.Option(help="--data: the decimal mark, . or ,")] = None,
-    encoding: Annotated[str | None, typer.Option(help="--data: the text encoding.")] = None,
-    skip_rows: Annotated[
-        int | None, typer.Option(min=0, help="--data: the lines above the numbers.")
-    ] = None,
-    skip_footer: Annotated[
-        int | None, typer.Option(min=0, help="--data: the rows below the numbers.")
-    ] = None,
-    columns: Annotated[
-        str | None, typer.Option(help="--data: the columns to read, as x,y or 2,3.")
-    ] = None,
-    whole: Annotated[bool, typer.Option("--whole", help="--data: join all splits.")] = False,
-    allow_rounding: Annotated[
-        bool, typer.Option("--allow-rounding", help="--data: accept what float32 loses.")
-    ] = False,
+    key: reading.Key = None,
+    delimiter: reading.Delimiter = None,
+    decimal: reading.Decimal = None,
+    encoding: reading.Encoding = None,
+    skip_rows: reading.SkipRows = None,
+    skip_footer: reading.SkipFooter = None,
+    columns: reading.Columns = None,
+    whole: reading.Whole = False,
+    allow_rounding: reading.AllowRounding = False,
 ) -> None:
     """Run comparisons under asv, store the results, and print each answer.
 

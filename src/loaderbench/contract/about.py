@@ -27,6 +27,8 @@ class About:
     """It is known to be slow, so grids may try fewer settings of it."""
     holds_data: bool = False
     """It keeps the data set in RAM."""
+    holds_float32: bool = False
+    """It does so as float32, however narrow the stored values are."""
     waits: bool = False
     """It sleeps or waits for a server, which would go on while it is stopped. It is timed whole."""
     lossy: bool = False

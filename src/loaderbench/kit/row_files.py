@@ -39,6 +39,8 @@ class RowFile:
     dialect: Dialect | None = None
     """Of a text file."""
     notes: list[str] = field(default_factory=list)
+    unpacked_bytes: int = 0
+    """Of an npz member, which is in RAM while its rows are read."""
 
     def __len__(self) -> int:
         return self.count
@@ -55,9 +57,9 @@ class RowFile:
             for start in range(0, self.count, step):
                 yield np.array(fields_as_axis(whole[start : start + step]).real, self.dtype)
 
-    def read(self) -> np.ndarray:
-        """All rows, in RAM."""
-        rows, filled = np.empty((self.count, *self.shape), self.dtype), 0
+    def read(self, dtype: Any = None) -> np.ndarray:
+        """All rows in RAM, as `dtype` if one is given."""
+        rows, filled = np.empty((self.count, *self.shape), dtype or self.dtype), 0
         for block in self.blocks():
             rows[filled : filled + len(block)] = block
             filled += len(block)
@@ -91,7 +93,8 @@ def _array_rows(path: str, options: ReadOptions) -> RowFile:
     require_float32_holds(fields_as_axis(stored[: 1 + BLOCK_VALUES // stored[0].size]), options)
     (count, *shape), dtype, _ = declared(path, key)
     notes = field_notes(stored_dtype)
-    return RowFile(path, count, tuple(shape), storage_dtype([dtype]), key, notes=notes)
+    unpacked = stored.nbytes if zipped else 0
+    return RowFile(path, count, tuple(shape), storage_dtype([dtype]), key, None, notes, unpacked)
 
 
 def inspect_rows(path: str, options: ReadOptions) -> RowFile:

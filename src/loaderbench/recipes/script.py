@@ -2,12 +2,15 @@
 
 import ast
 import json
+import string
 import textwrap
+from collections.abc import Mapping
 from typing import Any
 
 from loaderbench import workloads
 from loaderbench.common.errors import UserError
 from loaderbench.contract import Settings
+from loaderbench.contract.settings import ALLOCATOR_VARIABLES
 from loaderbench.recipes import imports
 from loaderbench.suite import catalog
 from loaderbench.suite.catalog import Recipe, Strategy
@@ -75,11 +78,32 @@ def _defined_by(code: str) -> set[str]:
     return names
 
 
-def _opening(recipe: Recipe, inputs: ScriptInputs, settings: Settings) -> list[str]:
+def _finding(inputs: ScriptInputs, variant: str, reading: Mapping[str, Any]) -> str:
+    """The code that finds the user's files, with their options for reading them."""
+    options = {name: value for name, value in reading.items() if name in inputs.options}
+    if reading.get("differing_shapes") and inputs.for_differing_shapes:
+        options[inputs.for_differing_shapes] = True
+    key = repr(options.pop("key", None))
+    arguments = "".join(f", {name}={value!r}" for name, value in options.items())
+    code = inputs.code.replace(*inputs.code_of_variant.get(variant, ("", "")))
+    return string.Template(code).substitute(key=key, options=arguments)
+
+
+def _environment(settings: Settings) -> list[str]:
+    """Comments on the settings that have to be made before Python starts."""
+    variables = dict(ALLOCATOR_VARIABLES.get(settings.allocator, {}))
+    if settings.allocator == "jemalloc":
+        variables["LD_PRELOAD"] = "libjemalloc.so.2"
+    if settings.gil != "default":
+        variables["PYTHON_GIL"] = str(int(settings.gil == "on"))
+    assignments = " ".join(map("=".join, variables.items()))
+    return ["Set this in the shell first:", f"export {assignments}"] if variables else []
+
+
+def _opening(recipe: Recipe, inputs: ScriptInputs, settings: Settings, finding: str) -> list[str]:
     """The lines that find the files, split them between ranks and call `make_loader`."""
-    usual, for_variant = inputs.code_of_variant.get(settings.variant, ("", ""))
-    signature, lines = recipe.signature, [inputs.code.replace(usual, for_variant)]
-    arguments = {name: name for name in signature.names if name in _defined_by(inputs.code)}
+    signature, lines = recipe.signature, [finding]
+    arguments = {name: name for name in signature.names if name in _defined_by(finding)}
     chosen = signature.arguments(settings, recipe.about.runs_on)
     arguments |= {name: _literal(value) for name, value in chosen.items()}
     arguments |= {name: name.upper() for name in ("device", "cache_dir") if name in signature.names}
@@ -117,6 +141,8 @@ def _training(recipe: Recipe, inputs: ScriptInputs, settings: Settings) -> list[
     lines = []
     if settings.preload:
         lines.append('multiprocessing.set_forkserver_preload(["torch", "__main__"])')
+    if settings.torch_threads:
+        lines.append(f"torch.set_num_threads({settings.torch_threads})")
     lines.append("loader, sampler = open_loader(path)")
     if settings.freeze and "gc" not in recipe.imports:  # as in a trial
         lines.append("gc.freeze()  # so that collections skip what exists, and workers copy less")
@@ -130,7 +156,12 @@ def _training(recipe: Recipe, inputs: ScriptInputs, settings: Settings) -> list[
     ]
 
 
-def script(workload: Workload, strategy: Strategy, settings: Settings) -> str:
+def script(
+    workload: Workload,
+    strategy: Strategy,
+    settings: Settings,
+    reading: Mapping[str, Any] | None = None,
+) -> str:
     recipe, inputs = strategy.recipe, workload.script
     if not recipe or not inputs:
         raise UserError(
@@ -148,10 +179,11 @@ def script(workload: Workload, strategy: Strategy, settings: Settings) -> str:
             "The loader, and no sampler: it reads this rank's share, in a new order by itself."
         )
     on_kit_threads = recipe.about.runs_on == "threads" and recipe.signature.takes_options
+    finding = _finding(inputs, settings.variant, reading or {})
     main = MAIN.format(
         constants="\n".join(constants),
         returns=returns,
-        opening=textwrap.indent("\n".join(_opening(recipe, inputs, settings)), "    "),
+        opening=textwrap.indent("\n".join(_opening(recipe, inputs, settings, finding)), "    "),
         training=textwrap.indent("\n".join(_training(recipe, inputs, settings)), "    "),
         errors=f"(DataError, MissingLibrary{', SampleError' * on_kit_threads})",
     )
@@ -160,6 +192,7 @@ def script(workload: Workload, strategy: Strategy, settings: Settings) -> str:
         f"Use it when: {recipe.about.use_when}",
         f"Avoid it when: {recipe.about.avoid_when}",
         f"`python SCRIPT PATH` runs one epoch, where PATH is {inputs.path_is}.",
+        *_environment(settings),
     ]
     head = [recipe.docstring, "\n".join(map(_comment, notes))]
     head.append(imports.merged([*recipe.leading_imports, *needed]))

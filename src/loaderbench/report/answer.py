@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 
 from loaderbench.common.units import MIB, show_bytes, show_ratio
 from loaderbench.contract.settings import RULES
-from loaderbench.report import names, remarks
+from loaderbench.report import names, remarks, whole_data
 from loaderbench.report.summary import Row, Table
 from loaderbench.stored.schema import USER_VARIANT
 
-NOT_IN_A_RECIPE = ("allocator", "epochs", "gil", "meter", "model_layers", "reuse", "torch_threads")
+NOT_IN_A_RECIPE = ("epochs", "meter", "reuse")
+WORK_IN_A_RECIPE = ("variant", "batch_size", "device")
 AS_FAST = 0.95
 ABOUT_EQUAL = 1.2
 LEAST_GROWTH = 8 * MIB
@@ -64,11 +65,14 @@ def _command(table: Table, row: Row) -> str:
     strategy, workload = names.strategy_of(table, row), names.workload_of(table)
     if not (strategy and strategy.recipe and workload and workload.script):
         return ""
-    words = [w for w in row.case.settings.label("").split() if w != f"variant={USER_VARIANT}"]
-    sets = [w for w in words if not RULES[w.partition("=")[0]].work or w.startswith("variant=")]
-    sets = [w for w in sets if w.partition("=")[0] not in NOT_IN_A_RECIPE]
-    sets += ["device=cuda"] if row.case.settings.device == "cuda" else []
-    options = (f"--set={word}" for word in sets)
+    options = []
+    for word in row.case.settings.label("").split():
+        name = word.partition("=")[0]
+        is_in_it = name in WORK_IN_A_RECIPE if RULES[name].work else name not in NOT_IN_A_RECIPE
+        if is_in_it and word != f"variant={USER_VARIANT}":
+            options.append(f"--set={word}")
+    for name, value in table.header.reading.items() if table.header else ():
+        options.append(f"--{name.replace('_', '-')}{'' if value is True else f'={value}'}")
     return shlex.join(["loaderbench", "recipe", table.workload, strategy.name, *options])
 
 
@@ -120,11 +124,13 @@ def _for_growth(table: Table, baseline: Row) -> Answer | None:
 
 
 def _leaner_than(table: Table, chosen: Row) -> str:
-    lean = min(table.ranked, key=lambda row: row.peak)
-    if lean.peak > 0.9 * chosen.peak:
+    peaks = {row: whole_data.peak(table, row) for row in table.ranked}
+    lean = min(peaks, key=peaks.__getitem__)
+    if peaks[lean] > 0.9 * peaks[chosen] or whole_data.is_unknown(table):
         return ""
-    name, peak = names.described(table, lean), show_bytes(lean.peak)
-    if not lean.peak_differs(chosen):
+    name, peak = names.described(table, lean), show_bytes(peaks[lean])
+    holds_less = (peaks[chosen] - chosen.peak) - (peaks[lean] - lean.peak) > 0.1 * peaks[chosen]
+    if not (holds_less or lean.peak_differs(chosen)):
         return f"{name} peaked lower, at {peak}, but these trials cannot tell that from chance."
     ratio = show_ratio(table.ratio(lean, chosen).value)
     return f"If RAM is short, {name} takes {peak}, at {ratio} that speed."
@@ -160,22 +166,37 @@ def _ties(table: Table) -> str:
     return ""
 
 
+def _peak(table: Table, row: Row, words: str) -> str:
+    """The `words` around its peak on all the data, or nothing where that is not known."""
+    peak = show_bytes(whole_data.peak(table, row))
+    return "" if whole_data.is_unknown(table) else words.format(peak)
+
+
 def _for_speed(table: Table, baseline: Row) -> Answer:
     fastest, usual = table.ranked[0], names.described(table, baseline)
     usual = usual if baseline.case.table else f"the usual {usual}"
     if fastest is baseline or not table.faster(fastest, baseline):
-        peak = show_bytes(baseline.peak)
-        advice = f"Keep {usual}, which peaks at {peak}. Nothing is measurably faster."
+        others = [row for row in table.ranked if row is not baseline]
+        if others and whole_data.overflows(table, baseline):
+            advice = (
+                f"Use {names.described(table, others[0])}{_peak(table, others[0], ', in {}')}. "
+                f"All your data would not fit in RAM with {usual}."
+            )
+            return Answer(advice, others[0])
+        peak = _peak(table, baseline, ", which peaks at {}")
+        advice = f"Keep {usual}{peak}. Nothing is measurably faster."
         if asks_about_ram(table):
             if for_growth := _for_growth(table, baseline):
                 return for_growth
-            advice = f"In this run, nothing measurably beats {usual}, at {peak}."
+            advice = (
+                f"In this run, nothing measurably beats {usual}{_peak(table, baseline, ', at {}')}."
+            )
         return Answer(advice, baseline, others=_leaner_than(table, baseline))
     chosen = _plainest_winner(table, baseline)
     gain = show_ratio(table.ratio(chosen, baseline).value)
     advice = (
-        f"Use {names.described(table, chosen)}. It is {gain} as fast as {usual}, and "
-        f"RAM peaks at {show_bytes(chosen.peak)}, against {show_bytes(baseline.peak)}. "
+        f"Use {names.described(table, chosen)}. It is {gain} as fast as {usual}"
+        f"{_peak(table, chosen, ', and RAM peaks at {}')}{_peak(table, baseline, ', against {}')}. "
         f"{_ties(table)}"
     )
     return Answer(advice.strip(), chosen, f"{gain} as fast", _leaner_than(table, chosen))
@@ -189,10 +210,11 @@ def answer_of(table: Table) -> Answer:
         return Answer(f"No answer: {cases} {status} ({reason or 'ceilings'}).")
     if len(table.ranked) == 1:
         row = table.ranked[0]
-        figures = f"{row.rate:,.0f} samples/s in {show_bytes(row.peak)}"
-        return Answer(f"Only {names.described(table, row)} is ranked: {figures}.")
-    exact = [row for row in table.rows if row is table.baseline or not names.is_lossy(table, row)]
-    choices = replace(table, rows=exact)
+        figures = f"{row.rate:,.0f} samples/s{_peak(table, row, ' in {}')}"
+        advice = f"Only {names.described(table, row)} is ranked: {figures}."
+        return Answer(f"{advice} {whole_data.remark(table, row)}".strip())
+    unfit = [r for r in table.rows if names.is_lossy(table, r) or whole_data.overflows(table, r)]
+    choices = replace(table, rows=[r for r in table.rows if r is table.baseline or r not in unfit])
     saving = _saving(choices) if asks_about_ram(table) else None
     found = _for_ram(choices, *saving) if saving else _for_speed(choices, table.baseline)
     assert found.row
@@ -206,6 +228,7 @@ def answer_of(table: Table) -> Answer:
     )
     return replace(
         found,
+        advice=f"{found.advice} {whole_data.remark(table, found.row)}".strip(),
         others=" ".join(filter(None, [found.others, *extras])),
         limits=remarks.limits(table, found.row),
         command=_command(table, found.row),

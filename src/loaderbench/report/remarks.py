@@ -26,7 +26,7 @@ def reversal_beside_a_model(table: Table) -> str:
         return ""
     return (
         f"{names.described(table, twin)} is fastest alone, but not in training, where "
-        f"“{names.title(table, best)}” is {show_ratio(table.ratio(best, twin).value)} as fast."
+        f"{names.described(table, best)} is {show_ratio(table.ratio(best, twin).value)} as fast."
     )
 
 
@@ -46,19 +46,20 @@ def other_start_methods(table: Table, chosen: Row) -> str:
 
 def page_faults(table: Table, row: Row) -> str:
     """A sentence where faults are over half of the CPU time that the row saves."""
-    if not table.baseline or not table.faster(row, table.baseline):
+    if not (table.header and table.baseline and table.faster(row, table.baseline)):
         return ""
+    fault_s = table.header.machine.fault_s
     faults, cpu_s = (
         [one.figure(name) for one in (table.baseline, row)]
         for name in ("faults_per_sample", "cpu_s_per_sample")
     )
     if None in faults + cpu_s:
         return ""
-    if not 0 < cpu_s[0] - cpu_s[1] < 2 * table.fault_s * (faults[0] - faults[1]):
+    if not 0 < cpu_s[0] - cpu_s[1] < 2 * fault_s * (faults[0] - faults[1]):
         return ""
     return (
         f"Most of the gain comes from page faults: {faults[1]:,.0f} for a sample in place of "
-        f"{faults[0]:,.0f}. One costs {table.fault_s * 1e6:.1f} µs here, so expect less where they "
+        f"{faults[0]:,.0f}. One costs {fault_s * 1e6:.1f} µs here, so expect less where they "
         "are cheaper."
     )
 

@@ -9,7 +9,7 @@ from loaderbench.report import stats
 from loaderbench.report.paired import PairedNoise
 from loaderbench.stored.journal import Journal
 from loaderbench.stored.metrics import METRICS
-from loaderbench.stored.schema import Case, Checked, Trial
+from loaderbench.stored.schema import Case, Checked, Header, Trial
 from loaderbench.system.memory.process import PSS
 
 LARGE_SAMPLE = 8192
@@ -100,11 +100,14 @@ class Table:
     paired_noise: PairedNoise
     baseline: Row | None = None
     warnings: list[str] = field(default_factory=list)
-    workload: str = ""
-    fault_s: float = 0
-    """What a page fault cost on its machine, if that was measured."""
+    header: Header | None = None
+    """Of its run."""
     without_model: "Table | None" = None
     """The same work with no model to train, if this table has one."""
+
+    @property
+    def workload(self) -> str:
+        return self.header.workload if self.header else ""
 
     @property
     def ranked(self) -> list[Row]:
@@ -218,7 +221,7 @@ def tables(journal: Journal) -> list[Table]:
     whole_run = PairedNoise(row.speeds_by_heat for rows in groups.values() for row in rows)
     by_work = {work: table_of(rows, header.baseline, whole_run) for work, rows in groups.items()}
     for table in by_work.values():
-        table.workload, table.fault_s = header.workload, header.machine.fault_s
+        table.header = header
         if (settings := table.rows[0].case.settings).train_model:
             table.without_model = by_work.get(
                 replace(settings, train_model=False).normalised().work()

@@ -58,10 +58,10 @@ class Topic:
         known = catalog.strategies(header.workload) if header.workload else {}
         self.strategies = [strategy for strategy in known.values() if strategy.name in used]
 
-    def script_of(self, row: summary.Row) -> str:
-        name = self.journals[0].header.workload
-        strategy = catalog.strategies(name)[row.case.strategy]
-        return script.script(workloads.get(name), strategy, row.case.settings)
+    def script_of(self, table: summary.Table, row: summary.Row) -> str:
+        strategy = catalog.strategies(table.workload)[row.case.strategy]
+        reading = table.header.reading if table.header else None
+        return script.script(workloads.get(table.workload), strategy, row.case.settings, reading)
 
     def scripts(self) -> Iterator[tuple[catalog.Strategy, str]]:
         """Each strategy that ran, with its script at its fastest settings."""

@@ -151,6 +151,22 @@ class Machine:
 
 
 @dataclass(frozen=True)
+class WholeData:
+    """The files of `--data`, of which a run measures a sample."""
+
+    items: int
+    values_per_item: int = 0
+    bytes_per_value: int = 0
+    """These two are for a strategy that holds the data in RAM."""
+    has_paths: bool = False
+    """Whether each item is a file."""
+    reader_bytes: int = 0
+    """What a recipe's reader keeps, where the run has read a converted sample in its place."""
+    reading_bytes: int = 0
+    """What that reader takes only until it is done."""
+
+
+@dataclass(frozen=True)
 class Header:
     """What one comparison of one run set out to do, and where."""
 
@@ -180,3 +196,6 @@ class Header:
     functions: dict[str, str] = field(default_factory=dict)
     """In a run of the user's functions, the `FILE.py:FUNCTION` of each strategy. It then has no
     workload, and `commit` and `dirty` are those of the user's repository."""
+    reading: dict[str, Any] = field(default_factory=dict)
+    """The options with which `--data` was read, as `recipe` takes them."""
+    whole_data: WholeData | None = None

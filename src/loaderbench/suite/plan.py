@@ -157,10 +157,15 @@ class Plan:
     def header(self) -> Header:
         request, comparison, revision = self.request, self.comparison, machine.revision()
         repeats = (request.size != "quick" and comparison.repeats) or SIZES[request.size].repeats
-        notes = []
+        notes, reading, whole_data = [], {}, None
         if self.user_folder:
             manifest = Manifest.load(self.user_folder)
             notes = [*manifest.notes, *(f"Left out: {line}" for line in manifest.left_out)]
+            whole_data = manifest.whole_data
+            if script := self.workload.script:
+                reading = {n: value for n, value in request.reading.items() if n in script.options}
+                if script.for_differing_shapes and "differing shapes" in manifest.traits:
+                    reading["differing_shapes"] = True
         return Header(
             format_version=FORMAT_VERSION,
             run=run_name(request),
@@ -181,6 +186,8 @@ class Plan:
             commit=revision.commit,
             dirty=revision.dirty,
             notes=notes,
+            reading=reading,
+            whole_data=whole_data,
         )
 
 

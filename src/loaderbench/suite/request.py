@@ -20,6 +20,8 @@ class Request:
     overrides: dict[str, list[Any]] = field(default_factory=dict)
     own_data: dict[str, str] = field(default_factory=dict)
     """The prepared folder of the user's files, by workload."""
+    reading: dict[str, Any] = field(default_factory=dict)
+    """The options with which those were read."""
     ram: int | None = None
     results: str = "results"
     stamp: str = field(default_factory=new_stamp)

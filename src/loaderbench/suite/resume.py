@@ -19,6 +19,7 @@ from loaderbench.workloads import cache
 FORMAT_VERSION = 1
 NAME = "request.txt"
 """It holds JSON, but asv takes every .json file among the results for one of its own."""
+REMEMBERED = ("size", "overrides", "ram", "stamp", "reading")
 
 
 def remember(plans: list[Plan], arguments: object) -> None:
@@ -26,7 +27,7 @@ def remember(plans: list[Plan], arguments: object) -> None:
     fields = {
         "format_version": FORMAT_VERSION,
         "started": datetime.now(timezone.utc).isoformat(timespec="microseconds"),
-        "request": {n: getattr(request, n) for n in ("size", "overrides", "ram", "stamp")},
+        "request": {name: getattr(request, name) for name in REMEMBERED},
         "own_data": _by_name(request.own_data),
         "comparisons": [plan.comparison.name for plan in plans],
         "arguments": digest(arguments),

@@ -34,21 +34,21 @@ def choose(names: list[str], size: str, data: Path | None) -> list[grid.Comparis
     return [grid.comparison(kinds.workload_for(data))]
 
 
-def _check_options(options: ReadOptions) -> None:
+def check_options(options: ReadOptions) -> None:
     if options.delimiter and options.delimiter not in DELIMITERS:
         raise UserError(f"--delimiter {options.delimiter}: choose from {', '.join(DELIMITERS)}")
     if options.decimal not in (None, ".", ","):
         raise UserError(f"--decimal {options.decimal}: it is either . or ,")
     try:
         "".encode(codecs.lookup(options.encoding or "utf-8").name)
-    except LookupError:
+    except (LookupError, UnicodeError):
         raise UserError(f"--encoding {options.encoding}: there is no such text encoding") from None
 
 
 def with_user_data(
     request: Request, comparisons: list[grid.Comparison], data: Path, options: ReadOptions
 ) -> Request:
-    _check_options(options)
+    check_options(options)
     if len(request.overrides.get("items", [])) > 1:
         raise UserError("--set items takes one value with --data")
     takers = [name for name, one in workloads.discover().items() if one.takes_data]
@@ -61,7 +61,7 @@ def with_user_data(
         items = request.one("items", variant.items[request.size])
         if workload.name not in folders:
             folders[workload.name] = str(_prepared(workload, data, options, items))
-    return replace(request, own_data=folders)
+    return replace(request, own_data=folders, reading=options.given())
 
 
 def plans_for(request: Request, comparisons: list[grid.Comparison]) -> list[Plan]:

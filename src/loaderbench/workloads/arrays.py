@@ -70,8 +70,11 @@ def reference(path: str, _: Inspected, shape: tuple[int, ...], options: ReadOpti
 SCRIPT = ScriptInputs(
     path_is="a folder of npy or npz files, with one sample in each",
     imports="from loaderbench.kit import find_arrays",
-    code="key = None  # the name of the array, if npz files hold several\n"
-    "paths, labels, shape, dtype = find_arrays(path, key)  # a smaller shape is a centre crop",
+    code="key = $key  # the name of the array, if npz files hold several\n"
+    "paths, labels, shape, dtype = find_arrays(path, key$options)"
+    "  # a smaller shape is a centre crop",
+    options=("key", "whole", "allow_rounding"),
+    for_differing_shapes="crop",
 )
 WORKLOAD = base.Workload(
     name="arrays",

@@ -14,6 +14,7 @@ from loaderbench.contract import Data, Dialect
 from loaderbench.kit import pack
 from loaderbench.kit.draws import sample_seed
 from loaderbench.kit.files.inspection import Inspected, ReadOptions
+from loaderbench.stored.schema import WholeData
 
 MANIFEST_VERSION = 2
 CLASSES = 10
@@ -63,6 +64,8 @@ class Manifest:
     """The reference holds all the samples of so many epochs, one epoch after the other."""
     unpadded_values: int = 0
     """If set, an epoch has so many real values, and a batch may leave off any trailing zeros."""
+    whole_data: WholeData | None = None
+    """For users' files, if their size is known."""
 
     def save(self, folder: Path) -> None:
         write_json(folder / "manifest.json", {"format_version": MANIFEST_VERSION, **asdict(self)})
@@ -74,6 +77,8 @@ class Manifest:
         fields["shape"] = tuple(fields["shape"])
         fields["tolerance"] = Tolerance(**fields["tolerance"])
         fields["dialects"] = [Dialect(**dialect) for dialect in fields["dialects"]]
+        if fields.get("whole_data"):
+            fields["whole_data"] = WholeData(**fields["whole_data"])
         return cls(**fields)
 
     def data(self, folder: Path, scratch: Path) -> Data:
@@ -130,7 +135,12 @@ class ScriptInputs:
     path_is: str
     imports: str
     code: str
-    """`make_loader` gets each variable of this code that it has a parameter for."""
+    """`make_loader` gets each variable of this code that it has a parameter for. The user's
+    options for reading take the place of `$key` and `$options`."""
+    options: tuple[str, ...] = ()
+    """Those of `ReadOptions` that the code takes."""
+    for_differing_shapes: str = ""
+    """The flag among its `$options` that lets files differ in shape."""
     sized: str = "paths"
     """The variable whose length is the number of samples."""
     loop: str = (

@@ -20,6 +20,7 @@ from loaderbench.kit import DataError, folder_labels, reading
 from loaderbench.kit.draws import window_start
 from loaderbench.kit.files.folders import AUDIO_SUFFIXES, VIDEO_SUFFIXES
 from loaderbench.kit.files.inspection import ReadOptions
+from loaderbench.stored.schema import WholeData
 from loaderbench.system.limits import usable_cores
 from loaderbench.workloads import base, cache, scan
 from loaderbench.workloads.base import Manifest, ScriptInputs, Tolerance, Variant, by_size
@@ -131,11 +132,13 @@ def prepare(source: Path, options: ReadOptions, items: int) -> Path:
         manifest = _with_reference(folder, paths, is_video(paths[0]))
         manifest.root, manifest.left_out = str(found.root), sorted(found.problems)
         manifest.notes = [f"Your data: a seeded sample of {len(paths):,} of {found.found:,} files."]
+        manifest.whole_data = WholeData(found.found, has_paths=True)
         manifest.traits = {t: os.path.relpath(p, found.root) for p in paths for t in _traits(p)}
         return manifest
 
     stamps = scan.stamps(paths)
-    name = f"{WORKLOAD.name}-own-{digest([stamps, found.problems, WORKLOAD.version], 12)}"
+    state = [stamps, found.problems, found.found, WORKLOAD.version]
+    name = f"{WORKLOAD.name}-own-{digest(state, 12)}"
     variant = WORKLOAD.variants["video" if is_video(paths[0]) else "audio"]
     return cache.build_once(cache.folder_for(name), len(paths) * variant.disk_per_item, build)
 
@@ -143,7 +146,9 @@ def prepare(source: Path, options: ReadOptions, items: int) -> Path:
 SCRIPT = ScriptInputs(
     path_is="a folder of sound files or of videos, with a folder for each class",
     imports="from loaderbench.kit.clips import find_recordings",
-    code="recordings = find_recordings(path, window=None)  # None is 16,000 samples or 16 frames",
+    code="recordings = find_recordings(path, window=None$options)"
+    "  # None is 16,000 samples or 16 frames",
+    options=("whole",),
     sized="recordings",
     seeded=True,
 )

@@ -140,7 +140,8 @@ def inspect(path: str, _: ReadOptions) -> Inspected:
 SCRIPT = ScriptInputs(
     path_is="a folder of images, with a folder for each class if there are classes",
     imports="from loaderbench.kit import find_images",
-    code="paths, labels = find_images(path)",
+    code="paths, labels = find_images(path$options)",
+    options=("whole",),
 )
 WORKLOAD = base.Workload(
     name="images",

@@ -18,10 +18,11 @@ SCRIPT = ScriptInputs(
     path_is="the URL of a folder of images, such as s3://bucket/photos",
     imports="from loaderbench.kit.remote import find_remote_images",
     code=(
-        "urls, labels = find_remote_images(path)\n"
+        "urls, labels = find_remote_images(path$options)\n"
         "# A recipe that makes shards writes them here. Set it to a place in your bucket.\n"
         'shards_url = os.environ.get("SHARDS_URL", CACHE_DIR)'
     ),
+    options=("whole",),
     sized="urls",
 )
 WORKLOAD = Workload(

@@ -10,11 +10,12 @@ import numpy as np
 
 from loaderbench.common.errors import UserError
 from loaderbench.common.files import digest
-from loaderbench.common.units import GIB
+from loaderbench.common.units import GIB, MIB
 from loaderbench.kit import pack
 from loaderbench.kit.files.folders import ARRAY_SUFFIXES, TABLE_SUFFIXES, describe_passed_over
-from loaderbench.kit.files.inspection import ReadOptions, summarise_notes
+from loaderbench.kit.files.inspection import TABLE_OPTIONS, ReadOptions, summarise_notes
 from loaderbench.kit.row_files import RowFile, inspect_rows
+from loaderbench.stored.schema import WholeData
 from loaderbench.workloads import base, cache, scan, userdata
 from loaderbench.workloads.base import Manifest, ScriptInputs
 
@@ -23,6 +24,8 @@ FILE = "rows.npy"
 SUFFIXES = ARRAY_SUFFIXES | TABLE_SUFFIXES
 MOST_SAMPLE_BYTES = GIB // 2
 """Of a user's rows, as float32."""
+PARSER_BYTES = 60 * MIB
+"""What pandas and a block of cells add to a process that has read a text table."""
 
 
 def _with_reference(folder: Path) -> Manifest:
@@ -61,8 +64,8 @@ def prepare(source: Path, options: ReadOptions, items: int) -> Path:
     notes = [
         f"Your data: a seeded sample of {count:,} of the {len(table):,} rows of {name}, "
         f"each of shape {'×'.join(map(str, table.shape)) or 1}.",
-        "The rows are measured from an npy copy of that sample, so the figures for memory and "
-        "start-up are those of the sample, and leave out the parsing of text.",
+        "The rows are measured from an npy copy of that sample, so the table's figures for memory "
+        "and start-up are those of the sample, and leave out the parsing of text.",
         *summarise_notes({name: table.notes}),
         *filter(None, [describe_passed_over(found.passed_over)]),
     ]
@@ -72,6 +75,13 @@ def prepare(source: Path, options: ReadOptions, items: int) -> Path:
         pack(folder / FILE, _sample(table, count), count, table.dtype)
         manifest = _with_reference(folder)
         manifest.notes = notes
+        manifest.whole_data = WholeData(
+            len(table),
+            math.prod(table.shape),
+            table.dtype.itemsize,
+            reader_bytes=PARSER_BYTES if table.dialect else 0,
+            reading_bytes=table.unpacked_bytes,
+        )
         return manifest
 
     [stamp] = scan.stamps([path])
@@ -83,8 +93,10 @@ def prepare(source: Path, options: ReadOptions, items: int) -> Path:
 SCRIPT = ScriptInputs(
     path_is="one CSV, npy or npz file whose rows are the samples",
     imports="import numpy as np\nfrom loaderbench.kit.row_files import find_rows",
-    code="table = find_rows(path, key=None)  # key names the array, if an npz file holds several\n"
+    code="# `key` names the array, if an npz file holds several.\n"
+    "table = find_rows(path, key=$key$options)\n"
     "labels = np.zeros(len(table), np.int64)  # yours go here",
+    options=("key", *TABLE_OPTIONS),
     sized="labels",
 )
 WORKLOAD = base.Workload(

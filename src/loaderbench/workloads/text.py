@@ -9,7 +9,7 @@ import numpy as np
 from loaderbench.contract import Dialect
 from loaderbench.contract.data import IRREGULAR
 from loaderbench.kit.files.folders import TABLE_SUFFIXES
-from loaderbench.kit.files.inspection import Inspected, ReadOptions
+from loaderbench.kit.files.inspection import TABLE_OPTIONS, Inspected, ReadOptions
 from loaderbench.kit.tables import folder as tables
 from loaderbench.kit.tables.cells import MISSING, blocks, read_table
 from loaderbench.workloads import base
@@ -69,7 +69,9 @@ def reference(path: str, seen: Inspected, shape: tuple[int, ...], _: ReadOptions
 SCRIPT = ScriptInputs(
     path_is="a folder of text files, with one table of numbers in each",
     imports="from loaderbench.kit import find_tables",
-    code="paths, labels, layout = find_tables(path)",
+    code="paths, labels, layout = find_tables(path$options)",
+    options=(*TABLE_OPTIONS, "whole"),
+    for_differing_shapes="survey_all",
 )
 WORKLOAD = base.Workload(
     name="text",

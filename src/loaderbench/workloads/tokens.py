@@ -93,7 +93,8 @@ SCRIPT = ScriptInputs(
     path_is="a file or folder of tokenised documents, as JSON Lines, Parquet, Arrow, npy or bin",
     imports="from loaderbench.kit.tokens import find_tokens",
     code="# With ragged=True, a row is one document, and a batch is padded with the id `pad`.\n"
-    "rows = find_tokens(path, CACHE_DIR, length=2048, ragged=False, pad=0, key=None)",
+    "rows = find_tokens(path, CACHE_DIR, length=2048, ragged=False, pad=0, key=$key$options)",
+    options=("key", "whole"),
     code_of_variant={"ragged": ("ragged=False", "ragged=True")},
     sized="rows",
     loop="for x, number in loader:  # the token ids, and the number of each row\n"

@@ -13,16 +13,18 @@ import numpy as np
 from loaderbench.common.errors import UserError
 from loaderbench.common.files import digest
 from loaderbench.kit import folder_labels
+from loaderbench.kit.codecs.array_files import storage_dtype
 from loaderbench.kit.files.errors import Ambiguous, BadFile
 from loaderbench.kit.files.folders import describe_passed_over
 from loaderbench.kit.files.inspection import Inspected, ReadOptions, summarise_notes
 from loaderbench.kit.images import PIXEL_RANGE
+from loaderbench.stored.schema import WholeData
 from loaderbench.workloads import cache, scan
 from loaderbench.workloads.base import Manifest, Reader, Workload, file_bytes, save_reference
 
 SPARE_FILES = 1000
 """Sampled beyond the need, to take the place of files that are left out."""
-READING_VERSION = 3
+READING_VERSION = 4
 """Raise it when a user's file is read in another way, so that no stale reference is used."""
 
 
@@ -84,6 +86,9 @@ def prepare(workload: Workload, source: Path, options: ReadOptions, items: int) 
     notes += summarise_notes({names[path]: seen.notes for path, seen in good.items()})
     if passed_over:
         notes.append(passed_over)
+    usable = max(len(good), found.found - len(found.problems))
+    dtypes = [trait.removeprefix("dtype ") for trait in traits if trait.startswith("dtype ")]
+    stored = storage_dtype(dtypes) if dtypes else np.dtype(reader.dtype)
 
     def build(folder: Path) -> Manifest:
         np.save(folder / "labels.npy", folder_labels(list(good), found.root))
@@ -101,6 +106,7 @@ def prepare(workload: Workload, source: Path, options: ReadOptions, items: int) 
             notes=notes,
             left_out=sorted(found.problems),
             traits_of_files=[sorted(seen.traits) for seen in good.values()],
+            whole_data=WholeData(usable, math.prod(shape), stored.itemsize, has_paths=True),
         )
 
     state = [scan.stamps(good), sorted(found.problems), notes, asdict(options), workload.version]
@@ -127,6 +133,7 @@ def derive(
         }
         if "differing shapes" in manifest.traits:
             traits["differing shapes"] = manifest.traits["differing shapes"]
+        whole = manifest.whole_data
         np.save(folder / "labels.npy", np.load(source / "labels.npy")[kept])
         save_reference(
             folder, (reference[index, ...] for index in kept), len(kept), reference.dtype
@@ -140,6 +147,7 @@ def derive(
             traits_of_files=traits_of_files,
             notes=manifest.notes + notes,
             correct_baseline=correct_baseline,
+            whole_data=whole and replace(whole, items=whole.items - len(without)),
         )
 
     stem, _, fingerprint = source.name.rpartition("-")

@@ -7,6 +7,16 @@ from dataclasses import dataclass, field
 
 from loaderbench.kit.tables.dialect import Dialect
 
+TABLE_OPTIONS = (
+    "delimiter",
+    "decimal",
+    "encoding",
+    "skip_rows",
+    "skip_footer",
+    "columns",
+    "allow_rounding",
+)
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -21,6 +31,11 @@ class ReadOptions:
     columns: str | Sequence[str | int] | None = None
     whole: bool = False
     allow_rounding: bool = False
+
+    def given(self) -> dict[str, object]:
+        return {
+            n: value for n, value in vars(self).items() if value is not None and value is not False
+        }
 
     @property
     def column_names(self) -> list[str]:
