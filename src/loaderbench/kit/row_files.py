@@ -1,6 +1,7 @@
 """One table or array whose rows are the samples."""
 
 import math
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,17 +10,21 @@ from typing import Any
 import numpy as np
 
 from loaderbench.kit.codecs.array_files import declared, field_notes, storage_dtype, stored_as
+from loaderbench.kit.codecs.arrow_batches import ARROW_SUFFIXES, is_arrow, is_leftover
 from loaderbench.kit.codecs.npy import fields_as_axis, read_array, write_header
 from loaderbench.kit.conversion import converted
 from loaderbench.kit.files.errors import Ambiguous, BadFile, DataError, reading
 from loaderbench.kit.files.folders import ARRAY_SUFFIXES, TABLE_SUFFIXES, PathLike, find_files
 from loaderbench.kit.files.inspection import ReadOptions, warn_of
+from loaderbench.kit.files.labels import require_one_split
 from loaderbench.kit.files.precision import require_float32_holds
+from loaderbench.kit.tables.arrow import ArrowTable, survey_arrow
 from loaderbench.kit.tables.cells import value_blocks
 from loaderbench.kit.tables.dialect import Dialect
 from loaderbench.kit.tables.survey import survey
 
 BLOCK_VALUES = 2**18
+ROW_SUFFIXES = ARRAY_SUFFIXES | TABLE_SUFFIXES | ARROW_SUFFIXES
 
 
 @dataclass(frozen=True)
@@ -41,12 +46,21 @@ class RowFile:
     notes: list[str] = field(default_factory=list)
     unpacked_bytes: int = 0
     """Of an npz member, which is in RAM while its rows are read."""
+    arrow: ArrowTable | None = None
+    """Of Parquet or Arrow files, which may be several."""
 
     def __len__(self) -> int:
         return self.count
 
+    @property
+    def sources(self) -> list[str]:
+        return list(self.arrow.paths) if self.arrow else [self.path]
+
     def blocks(self) -> Iterator[np.ndarray]:
         """All rows in order, a few at a time. Only an npz member is ever held whole."""
+        if self.arrow:
+            yield from self.arrow.blocks()
+            return
         step = max(1, BLOCK_VALUES // math.prod(self.shape))
         with reading(self.path):
             if self.dialect:
@@ -69,7 +83,7 @@ class RowFile:
 
     def as_npy(self, cache_dir: PathLike) -> str:
         """A file for `np.load(..., mmap_mode="r")`: this one if it will do, or else a copy."""
-        if not self.dialect:
+        if not (self.dialect or self.arrow):
             _, dtype, zipped = stored_as(self.path, self.key)
             if not zipped and dtype.kind in "biuf":
                 return self.path
@@ -79,7 +93,7 @@ class RowFile:
                 write_header(file, (self.count, *self.shape), self.dtype)
                 file.writelines(block.tobytes() for block in self.blocks())
 
-        return str(converted(cache_dir, "rows", [self.path], write) / "rows.npy")
+        return str(converted(cache_dir, "rows", self.sources, write) / "rows.npy")
 
 
 def _array_rows(path: str, options: ReadOptions) -> RowFile:
@@ -97,8 +111,23 @@ def _array_rows(path: str, options: ReadOptions) -> RowFile:
     return RowFile(path, count, tuple(shape), storage_dtype([dtype]), key, None, notes, unpacked)
 
 
-def inspect_rows(path: str, options: ReadOptions) -> RowFile:
-    """An error names the file."""
+def _arrow_rows(files: list[str], root: PathLike, options: ReadOptions) -> RowFile:
+    if os.path.isdir(root):
+        files = [file for file in files if not is_leftover(file)] or files
+    if len(files) > 1 and not options.whole:
+        require_one_split(files, root, are_shards=True)
+    table = survey_arrow(files, options)
+    path, float32 = os.path.commonpath(files), np.dtype(np.float32)
+    return RowFile(path, table.count, (table.width,), float32, notes=list(table.notes), arrow=table)
+
+
+def inspect_rows(files: list[str], root: PathLike, options: ReadOptions) -> RowFile:
+    """The one table that the `files` below `root` hold. An error names the file."""
+    if all(map(is_arrow, files)):
+        return _arrow_rows(files, root, options)
+    path, *others = files
+    if others:
+        raise DataError(f"{root}: it holds {len(files):,} tables or arrays, so name one")
     with reading(path):
         if path.lower().endswith(tuple(ARRAY_SUFFIXES)):
             return _array_rows(path, options)
@@ -109,14 +138,14 @@ def inspect_rows(path: str, options: ReadOptions) -> RowFile:
 
 
 def find_rows(path: PathLike, key: str | None = None, **options: Any) -> RowFile:
-    """The one CSV, npy or npz file at `path`. `key` and the `options` are those of `run --data`.
+    """The one CSV, npy or npz file at `path`, or the Parquet or Arrow files of one table.
+
+    `key` and the `options` are those of `run --data`.
 
     >>> find_rows("readings/0.csv", columns="x,z").read().tolist()
     [[1.0, 3.0], [4.0, 6.0]]
     """
-    file, *others = find_files(path, ARRAY_SUFFIXES | TABLE_SUFFIXES, whole=True)
-    if others:
-        raise DataError(f"{path}: it holds {1 + len(others):,} tables or arrays, so name one")
-    table = inspect_rows(file, ReadOptions(key, **options))
-    warn_of({file: table.notes})
+    files = find_files(path, ROW_SUFFIXES, whole=True)
+    table = inspect_rows(files, path, ReadOptions(key, **options))
+    warn_of({table.path: table.notes})
     return table

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from loaderbench.common.errors import UserError
-from loaderbench.kit.codecs.token_files import TOKEN_SUFFIXES
+from loaderbench.kit.codecs.arrow_batches import is_arrow
+from loaderbench.kit.codecs.token_files import TOKEN_SUFFIXES, holds_documents
 from loaderbench.kit.files import folders
 from loaderbench.workloads import scan
 
@@ -17,6 +18,7 @@ SUFFIXES = {
 """The earlier kind wins a tie, as text files often only describe the others."""
 
 
+@scan.blaming_the_files()
 def workload_for(data: Path) -> str:
     """That of the commonest kind of file. A lone table or array is a data set of rows."""
     scans = {name: scan.sample(data, suffixes, 1) for name, suffixes in SUFFIXES.items()}
@@ -33,5 +35,7 @@ def workload_for(data: Path) -> str:
         raise UserError(
             f"{data}: it holds no image, recording, array, tokens or table. {others}".strip()
         )
+    if is_arrow(example := scans[name].sample[0]):
+        return "tokens" if holds_documents(example) else "rows"
     is_alone = sum(one.found for one in scans.values()) == 1
     return "rows" if is_alone and name in ("arrays", "text") else name

@@ -12,20 +12,22 @@ from loaderbench.common.errors import UserError
 from loaderbench.common.files import digest
 from loaderbench.common.units import GIB, MIB
 from loaderbench.kit import pack
-from loaderbench.kit.files.folders import ARRAY_SUFFIXES, TABLE_SUFFIXES, describe_passed_over
+from loaderbench.kit.files.folders import describe_passed_over
 from loaderbench.kit.files.inspection import TABLE_OPTIONS, ReadOptions, summarise_notes
-from loaderbench.kit.row_files import RowFile, inspect_rows
+from loaderbench.kit.row_files import ROW_SUFFIXES, RowFile, inspect_rows
 from loaderbench.stored.schema import WholeData
 from loaderbench.workloads import base, cache, scan, userdata
 from loaderbench.workloads.base import Manifest, ScriptInputs
 
 SHAPE = (64,)
 FILE = "rows.npy"
-SUFFIXES = ARRAY_SUFFIXES | TABLE_SUFFIXES
+MOST_FILES = 10**6
 MOST_SAMPLE_BYTES = GIB // 2
 """Of a user's rows, as float32."""
 PARSER_BYTES = 60 * MIB
 """What pandas and a block of cells add to a process that has read a text table."""
+ARROW_BYTES = 60 * MIB
+"""The same for pyarrow."""
 
 
 def _with_reference(folder: Path) -> Manifest:
@@ -52,20 +54,22 @@ def _sample(table: RowFile, count: int) -> Iterator[np.ndarray]:
 @scan.blaming_the_files()
 def prepare(source: Path, options: ReadOptions, items: int) -> Path:
     """The prepared folder for up to `items` rows of a user's file, which is only read."""
-    found = scan.sample(source, SUFFIXES, 1)
-    if found.found != 1:
-        raise UserError(f"{source}: rows takes one table or array, and it holds {found.found:,}")
-    [path] = found.sample
-    if not os.path.isfile(path) or not os.path.getsize(path):
-        raise UserError(f"{path}: it is empty, or not a regular file")
-    table, name = inspect_rows(path, options), os.path.relpath(path, found.root)
+    found = scan.sample(source, ROW_SUFFIXES, MOST_FILES)
+    if not found.sample:
+        raise scan.nothing_usable(source, WORKLOAD.name, ROW_SUFFIXES)
+    for path in found.sample:
+        if not os.path.isfile(path) or not os.path.getsize(path):
+            raise UserError(f"{path}: it is empty, or not a regular file")
+    table = inspect_rows(sorted(found.sample), source, options)
+    first, *others = table.sources
+    name = f"the {1 + len(others):,} files" if others else os.path.relpath(first, found.root)
     row_bytes = 4 * math.prod(table.shape)
     count = min(items, len(table), max(1, MOST_SAMPLE_BYTES // row_bytes))
     notes = [
         f"Your data: a seeded sample of {count:,} of the {len(table):,} rows of {name}, "
         f"each of shape {'×'.join(map(str, table.shape)) or 1}.",
         "The rows are measured from an npy copy of that sample, so the table's figures for memory "
-        "and start-up are those of the sample, and leave out the parsing of text.",
+        "and start-up are those of the sample, and leave out the reading of your files.",
         *summarise_notes({name: table.notes}),
         *filter(None, [describe_passed_over(found.passed_over)]),
     ]
@@ -79,24 +83,24 @@ def prepare(source: Path, options: ReadOptions, items: int) -> Path:
             len(table),
             math.prod(table.shape),
             table.dtype.itemsize,
-            reader_bytes=PARSER_BYTES if table.dialect else 0,
+            reader_bytes=PARSER_BYTES if table.dialect else ARROW_BYTES if table.arrow else 0,
             reading_bytes=table.unpacked_bytes,
         )
         return manifest
 
-    [stamp] = scan.stamps([path])
-    state = [stamp, notes, asdict(options), WORKLOAD.version, userdata.READING_VERSION]
+    stamps = scan.stamps(table.sources)
+    state = [stamps, notes, asdict(options), WORKLOAD.version, userdata.READING_VERSION]
     folder = cache.folder_for(f"{WORKLOAD.name}-own-{digest(state, 12)}")
     return cache.build_once(folder, 2 * count * row_bytes, build)
 
 
 SCRIPT = ScriptInputs(
-    path_is="one CSV, npy or npz file whose rows are the samples",
+    path_is="one table or array whose rows are the samples, as CSV, Parquet, Arrow, npy or npz",
     imports="import numpy as np\nfrom loaderbench.kit.row_files import find_rows",
     code="# `key` names the array, if an npz file holds several.\n"
     "table = find_rows(path, key=$key$options)\n"
     "labels = np.zeros(len(table), np.int64)  # yours go here",
-    options=("key", *TABLE_OPTIONS),
+    options=("key", "whole", *TABLE_OPTIONS),
     sized="labels",
 )
 WORKLOAD = base.Workload(

@@ -5,18 +5,18 @@ import json
 import os
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from loaderbench.kit.codecs.arrow_batches import ARROW_SUFFIXES, ArrowFile, is_arrow, is_leftover
 from loaderbench.kit.files.errors import Ambiguous, DataError, option, reading
 from loaderbench.kit.files.folders import leave_out
 from loaderbench.kit.files.inspection import ReadOptions
 from loaderbench.kit.files.labels import PathLike, require_one_split
 from loaderbench.kit.files.lines import read_lines
 
-TOKEN_SUFFIXES = frozenset({".jsonl", ".ndjson", ".parquet", ".arrow", ".npy", ".bin"})
+TOKEN_SUFFIXES = ARROW_SUFFIXES | {".jsonl", ".ndjson", ".npy", ".bin"}
 USUAL_KEYS = ("input_ids", "tokens", "token_ids", "ids")
 LLMC_MAGICS, LLMC_HEADER_BYTES = (20240520, 20240801), 1024
 """The shards of llm.c and modded-nanogpt begin with a header."""
@@ -24,24 +24,11 @@ MOST_TOKEN = 2**31 - 1
 PIECE = 2**22
 
 
-def _is_leftover(path: str) -> bool:
-    """`datasets` keeps the result of each `map` beside the data, and lists the files it saved."""
-    state, name = Path(path).with_name("state.json"), os.path.basename(path)
-    if not Path(path).with_name("dataset_info.json").exists():
-        return False
-    if not state.exists():
-        return name.startswith(("cache-", "tmp"))
-    with reading(state):
-        return name not in (
-            one["filename"] for one in json.loads(state.read_bytes())["_data_files"]
-        )
-
-
 def corpus_files(paths: list[str], root: PathLike, options: ReadOptions) -> list[str]:
     """Of the files below `root`, those that hold the token ids of one split."""
     if not os.path.isdir(root):
         return paths
-    paths = [path for path in paths if not _is_leftover(path)]
+    paths = [path for path in paths if not is_leftover(path)]
     if options.whole or not paths:
         return paths
     require_one_split(paths, root, are_shards=True)
@@ -86,20 +73,22 @@ def _json_lines(path: str, key: str | None) -> Iterator[Any]:
 
 
 def _table(path: str, key: str | None) -> Iterator[Any]:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    if path.lower().endswith(".parquet"):
-        file = pq.ParquetFile(path)
-        batches = file.iter_batches(1024, columns=[_column(file.schema_arrow.names, key)])
-    elif (mapped := pa.memory_map(path)).read_at(6, 0) == b"ARROW1":
-        batches = pa.ipc.open_file(mapped).read_all().to_batches()
-    else:
-        batches = pa.ipc.open_stream(mapped)
-    for batch in batches:
-        for cell in batch[_column(batch.schema.names, key)]:
+    file = ArrowFile(path)
+    name = _column(file.schema.names, key)
+    for batch in file.batches([name], 1024):
+        for cell in batch[name]:
             is_list = cell.is_valid and hasattr(cell, "values")
             yield cell.values.to_numpy(zero_copy_only=False) if is_list else cell.as_py()
+
+
+def holds_documents(path: str) -> bool:
+    """Whether a Parquet or Arrow file has a column of lists of whole numbers."""
+    import pyarrow as pa
+
+    with reading(path):
+        kinds = ArrowFile(path).schema.types
+    lists = (kind for kind in kinds if pa.types.is_list(kind) or pa.types.is_large_list(kind))
+    return any(pa.types.is_integer(kind.value_type) for kind in lists)
 
 
 def _raw(path: str) -> np.ndarray:
@@ -133,7 +122,7 @@ def read_documents(path: str, key: str | None = None) -> Iterator[np.ndarray]:
     """Each document that has any tokens. A flat array is one, and so is each row of a matrix."""
     with reading(path):
         documents: Any
-        if path.lower().endswith((".parquet", ".arrow")):
+        if is_arrow(path):
             documents = _table(path, key)
         elif path.lower().endswith(".npy"):
             documents = np.atleast_2d(np.load(path, mmap_mode="r"))
