@@ -16,6 +16,7 @@ from loaderbench.kit.files.inspection import ReadOptions
 from loaderbench.kit.row_files import find_rows
 from loaderbench.kit.tables import arrow
 from loaderbench.workloads import kinds, rows
+from loaderbench.workloads.base import Manifest
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 NAN = float("nan")
@@ -111,3 +112,10 @@ def test_what_cannot_be_read_is_named():
 def test_lists_of_whole_numbers_are_taken_for_tokens():
     pq.write_table(pa.table({"input_ids": [[1, 2], [3]], "score": [0.5, 1]}), "corpus.parquet")
     assert kinds.workload_for(Path("corpus.parquet")) == "tokens"
+
+
+def test_the_buffers_of_a_wide_table_count_towards_its_ram():
+    values = np.random.default_rng(0).normal(size=(4000, 20))
+    pd.DataFrame(values).rename(columns=str).to_parquet("wide.parquet")
+    whole = Manifest.load(rows.prepare(Path("wide.parquet"), ReadOptions(), 10)).whole_data
+    assert whole.reader_bytes >= rows.ARROW_BYTES + values.nbytes

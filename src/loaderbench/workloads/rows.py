@@ -27,7 +27,7 @@ MOST_SAMPLE_BYTES = GIB // 2
 PARSER_BYTES = 60 * MIB
 """What pandas and a block of cells add to a process that has read a text table."""
 ARROW_BYTES = 60 * MIB
-"""The same for pyarrow."""
+"""The same for pyarrow, beside its buffers."""
 
 
 def _with_reference(folder: Path) -> Manifest:
@@ -49,6 +49,12 @@ def _sample(table: RowFile, count: int) -> Iterator[np.ndarray]:
         first, last = np.searchsorted(chosen, [start, start + len(block)])
         yield from (block[index - start, ...] for index in chosen[first:last])
         start += len(block)
+
+
+def _reader_bytes(table: RowFile) -> int:
+    if table.arrow:
+        return ARROW_BYTES + table.arrow.buffer_bytes
+    return PARSER_BYTES if table.dialect else 0
 
 
 @scan.blaming_the_files()
@@ -83,7 +89,7 @@ def prepare(source: Path, options: ReadOptions, items: int) -> Path:
             len(table),
             math.prod(table.shape),
             table.dtype.itemsize,
-            reader_bytes=PARSER_BYTES if table.dialect else ARROW_BYTES if table.arrow else 0,
+            reader_bytes=_reader_bytes(table),
             reading_bytes=table.unpacked_bytes,
         )
         return manifest

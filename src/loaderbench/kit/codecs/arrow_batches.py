@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -39,8 +39,12 @@ class ArrowFile:
             import pyarrow as pa
             import pyarrow.parquet as pq
         except ImportError:
-            raise MissingLibrary("Parquet and Arrow files need pyarrow: pip install pyarrow") from None
-        self._parquet, self._batches = None, iter(())
+            raise MissingLibrary(
+                "Parquet and Arrow files need pyarrow: pip install pyarrow"
+            ) from None
+        self._allocated, self._before = pa.total_allocated_bytes, pa.total_allocated_bytes()
+        self._parquet: Any = None
+        self._batches: Iterable[Any] = ()
         if path.lower().endswith(PARQUET_SUFFIXES):
             self._parquet = pq.ParquetFile(path, buffer_size=BUFFER_BYTES, pre_buffer=False)
             self.schema = self._parquet.schema_arrow
@@ -51,6 +55,11 @@ class ArrowFile:
         else:
             stream = pa.ipc.open_stream(mapped)
             self.schema, self._batches = stream.schema, stream
+
+    @property
+    def held_bytes(self) -> int:
+        """What reading holds just now, which for Parquet is a dictionary and a page a column."""
+        return int(self._allocated() - self._before)
 
     def batches(self, columns: Sequence[str], rows: int) -> Iterator[Any]:
         """One pass over the file, with at least these columns and at most so many rows at once."""

@@ -88,6 +88,8 @@ class ArrowTable:
     count: int
     width: int
     notes: tuple[str, ...]
+    buffer_bytes: int
+    """The most that pyarrow held while it read them."""
 
     def blocks(self) -> Iterator[np.ndarray]:
         for path in self.paths:
@@ -124,19 +126,22 @@ def survey_arrow(paths: Sequence[str], options: ReadOptions) -> ArrowTable:
     """Reads every row. The files' columns are matched by name, and an error names its file."""
     columns: dict[str, _Column] = {}
     left_out: dict[str, str] = {}
-    count = 0
+    count = buffer_bytes = 0
     for number, path in enumerate(paths):
         with reading(path):
             file = ArrowFile(path)
             names, others = _chosen(file.schema, options.column_names)
-            columns, left_out = columns if number else {n: _Column(n) for n in names}, left_out | others
+            columns, left_out = (
+                columns if number else {n: _Column(n) for n in names},
+                left_out | others,
+            )
             if odd := sorted(set(names) ^ set(columns)):
                 raise BadFile(
                     f"it and {os.path.basename(paths[0])} do not both have numbers in column "
                     f"{odd[0]!r}: name those to read with {option(columns='NAME,NAME')}"
                 )
             for batch in filter(len, file.batches(names, BLOCK_ROWS)):
-                count += len(batch)
+                count, buffer_bytes = count + len(batch), max(buffer_bytes, file.held_bytes)
                 for name, column in columns.items():
                     column.take(batch[name], options)
     ragged = [name for name, one in columns.items() if len(one.widths) > 1 or 0 in one.widths]
@@ -160,4 +165,5 @@ def survey_arrow(paths: Sequence[str], options: ReadOptions) -> ArrowTable:
         count,
         sum(max(one.widths) for one in kept),
         tuple(note for note, applies in notes.items() if applies),
+        buffer_bytes,
     )
