@@ -26,6 +26,7 @@ class Remote:
         assert index % 2 == 0, "the sampler was replaced"
         info = get_worker_info()
         if info and info.num_workers > 2:
+            time.sleep(1)  # torch is slow to notice a worker that dies while the others start
             os._exit(1)
         time.sleep(0.01)
         return index
