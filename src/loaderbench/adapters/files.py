@@ -3,14 +3,13 @@
 import numpy as np
 
 from loaderbench.contract import Data
-from loaderbench.contract.data import IRREGULAR
+from loaderbench.contract.data import IRREGULAR, dtypes_among
 from loaderbench.kit.codecs.array_files import declared, storage_dtype
 from loaderbench.kit.tables.folder import TableLayout
 
 
 def dtype_of(data: Data) -> np.dtype:
-    found = [trait.removeprefix("dtype ") for trait in data.traits if trait.startswith("dtype ")]
-    return storage_dtype(found or [declared(data.paths[0], data.key)[1]])
+    return storage_dtype(dtypes_among(data.traits) or [declared(data.paths[0], data.key)[1]])
 
 
 def layout_of(data: Data) -> TableLayout:

@@ -1,5 +1,6 @@
 """Choosing among the predicted options."""
 
+import itertools
 import math
 from dataclasses import dataclass
 
@@ -52,8 +53,8 @@ class Race:
     def winner(self, options: list[Option]) -> Option | None:
         """Where speeds are not known, the cases are compared as they were measured."""
         if not all(option.speed_is_known for option in options):
-            as_measured = {option.candidate: option for option in reversed(options)}
-            case = self._leanest_of_the_fastest(list(as_measured.values())[::-1]).candidate
+            cases = itertools.groupby(options, lambda option: option.candidate)
+            case = self._leanest_of_the_fastest([next(of_one) for _, of_one in cases]).candidate
             options = [option for option in options if option.candidate == case]
         return self._leanest_of_the_fastest(options) if options else None
 

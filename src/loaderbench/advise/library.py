@@ -6,9 +6,8 @@ from pathlib import Path
 from loaderbench import workloads
 from loaderbench.advise import model
 from loaderbench.advise.types import Model
-from loaderbench.common.errors import UserError
 from loaderbench.report import views
-from loaderbench.stored.journal import Journal, Unreadable, read_journal, read_journals
+from loaderbench.stored.journal import Journal, Unreadable, read_journal
 from loaderbench.stored.schema import Header
 
 
@@ -36,9 +35,7 @@ class Library:
 
     @classmethod
     def of_folder(cls, folder: Path) -> "Library":
-        if not folder.is_dir():
-            raise UserError(f"{folder}: no such folder of results")
-        return cls(*read_journals(folder, with_trials=False))
+        return cls(*views.load(folder, with_trials=False))
 
     def _models(self, workload: str, machine: str) -> list[Model]:
         if (workload, machine) not in self._fitted:

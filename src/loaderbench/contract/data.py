@@ -20,6 +20,10 @@ IRREGULAR = "footers, comments, formatted numbers or columns in another order"
 """The trait of tables that a fast parser might misread without an error."""
 
 
+def dtypes_among(traits: Iterable[str]) -> list[str]:
+    return [trait.removeprefix("dtype ") for trait in traits if trait.startswith("dtype ")]
+
+
 class Unsupported(Exception):
     """The strategy cannot run on this data or machine, so the case is skipped."""
 

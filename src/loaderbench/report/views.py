@@ -24,12 +24,12 @@ def shipped_results() -> Path:
     return package / "results" if (package / "results").is_dir() else package.parents[1] / "results"
 
 
-def load(folder: Path) -> tuple[list[Journal], list[str]]:
-    """The journals that hold a trial, and a line for each file that could not be read."""
+def load(folder: Path, *, with_trials: bool = True) -> tuple[list[Journal], list[str]]:
+    """The journals that hold a trial, or else all headers, and a line for each unreadable file."""
     if not folder.is_dir():
         raise UserError(f"{folder}: no such folder of results")
-    journals, skipped = read_journals(folder)
-    return [journal for journal in journals if journal.trials], skipped
+    journals, skipped = read_journals(folder, with_trials=with_trials)
+    return [journal for journal in journals if journal.trials or not with_trials], skipped
 
 
 def version_name(header: Header, libraries: Iterable[str] = NAMES) -> str:

@@ -31,11 +31,10 @@ class Texts:
         return [self.places.setdefault(line, len(self.places)) for line in lines]
 
 
-def _command(fitted: Model, variant: str, cache: str, needs: Needs) -> str:
+def _command(fitted: Model, of_the_data: dict[str, str], needs: Needs) -> str:
     """It prints the same answer on any machine, as it leaves nothing to be measured there."""
     flags = {
-        "variant": variant,
-        "cache": cache == "cold" and cache,
+        **of_the_data,
         "ram": f"{needs.ram // GIB}G",
         "cores": needs.cores,
         "gpus": needs.gpus,
@@ -46,7 +45,7 @@ def _command(fitted: Model, variant: str, cache: str, needs: Needs) -> str:
     return shlex.join(["loaderbench", "advise", fitted.workload, *words])
 
 
-def _answer(fitted: Model, needs: Needs, texts: Texts) -> dict[str, Any]:
+def _answer(fitted: Model, flags: dict[str, str], needs: Needs, texts: Texts) -> dict[str, Any]:
     advice = choose.advise(fitted, needs)
     chosen = advice.recommendation
     code = script_by_name(chosen.workload, chosen.strategy, chosen.params) if chosen else ""
@@ -56,6 +55,7 @@ def _answer(fitted: Model, needs: Needs, texts: Texts) -> dict[str, Any]:
         "notes": texts.numbered(advice.notes),
         "basis": texts.numbered(list(filter(None, basis))),
         "code": texts.numbered(code.splitlines(keepends=True)),
+        "command": _command(fitted, flags, needs),
     }
 
 
@@ -74,17 +74,14 @@ def _kinds_of_data(journals: list[Journal]) -> list[tuple[str, str, str]]:
 def data(journals: list[Journal]) -> dict[str, Any]:
     library, texts, kinds = Library(journals), Texts(), []
     for workload, variant, cache in _kinds_of_data(journals):
+        flags = {"variant": variant, "cache": cache * (cache == "cold")}
         answers: dict[str, dict[str, Any]] = {}
         for machine, items in itertools.product(MACHINES, ITEMS):
             needs = replace(MACHINES[machine], items=ITEMS[items])
             if fitted := library.nearest(workload, needs.cores, needs.gpus, variant, cache):
-                command = _command(fitted, variant, cache, needs)
-                answers[f"{machine}; {items}"] = _answer(fitted, needs, texts) | {
-                    "command": command
-                }
+                answers[f"{machine}; {items}"] = _answer(fitted, flags, needs, texts)
         if answers:
             name = ", ".join(filter(None, [workload, variant, "cold cache" * (cache == "cold")]))
-            flags = {"variant": variant, "cache": cache * (cache == "cold")}
             kinds.append({"name": name, "workload": workload, "flags": flags, "answers": answers})
     return {
         "kinds": kinds,

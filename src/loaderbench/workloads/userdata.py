@@ -12,6 +12,7 @@ import numpy as np
 
 from loaderbench.common.errors import UserError
 from loaderbench.common.files import digest
+from loaderbench.contract.data import dtypes_among
 from loaderbench.kit import folder_labels
 from loaderbench.kit.codecs.array_files import storage_dtype
 from loaderbench.kit.files.errors import Ambiguous, BadFile
@@ -87,7 +88,7 @@ def prepare(workload: Workload, source: Path, options: ReadOptions, items: int) 
     if passed_over:
         notes.append(passed_over)
     usable = max(len(good), found.found - len(found.problems))
-    dtypes = [trait.removeprefix("dtype ") for trait in traits if trait.startswith("dtype ")]
+    dtypes = dtypes_among(traits)
     stored = storage_dtype(dtypes) if dtypes else np.dtype(reader.dtype)
 
     def build(folder: Path) -> Manifest:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from loaderbench.kit.codecs.arrow_batches import ArrowFile
-from loaderbench.kit.files.errors import Ambiguous, BadFile, option, reading
+from loaderbench.kit.files.errors import Ambiguous, BadFile, DataError, option, reading
 from loaderbench.kit.files.inspection import ReadOptions
 from loaderbench.kit.files.precision import require_float32_holds
 
@@ -131,10 +131,9 @@ def survey_arrow(paths: Sequence[str], options: ReadOptions) -> ArrowTable:
         with reading(path):
             file = ArrowFile(path)
             names, others = _chosen(file.schema, options.column_names)
-            columns, left_out = (
-                columns if number else {n: _Column(n) for n in names},
-                left_out | others,
-            )
+            left_out |= others
+            if not number:
+                columns = {name: _Column(name) for name in names}
             if odd := sorted(set(names) ^ set(columns)):
                 raise BadFile(
                     f"it and {os.path.basename(paths[0])} do not both have numbers in column "
@@ -148,9 +147,8 @@ def survey_arrow(paths: Sequence[str], options: ReadOptions) -> ArrowTable:
     left_out |= dict.fromkeys(ragged, "lists that are empty or differ in length")
     kept = [one for name, one in columns.items() if name not in ragged]
     causes = _listed([f"{name!r} ({cause})" for name, cause in left_out.items()])
-    with reading(paths[0]):
-        if not (count and kept) or (ragged and options.column_names):
-            raise BadFile(f"it has no rows of numbers{causes and f' in {causes}'}")
+    if not (count and kept) or (ragged and options.column_names):
+        raise DataError(f"{paths[0]}: it has no rows of numbers{causes and f' in {causes}'}")
     nulls = _listed([f"{one.nulls:,} in {one.name!r}" for one in kept if one.nulls])
     folders = os.path.relpath(os.path.dirname(paths[0]), os.path.commonpath(paths)).split(os.sep)
     partitions = _listed([repr(name.partition("=")[0]) for name in folders if "=" in name])
