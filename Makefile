@@ -41,7 +41,7 @@ DALI = "$$($(BIN)/python -c 'from loaderbench.system import machine; print(machi
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install $(PIP_OPTIONS) --editable ".[dev,peers]"
+	$(BIN)/pip install $(PIP_OPTIONS) --editable ".[dev,patches,peers]"
 	if [ "$$(uname)" = Linux ]; then $(BIN)/pip install $(PIP_OPTIONS) $(DALI); fi
 	touch .venv/suite $@
 

@@ -19,6 +19,7 @@ import numpy as np
 SLOW_TO_IMPORT = (
     *("torch", "torchvision", "pandas", "cv2", "datasets", "litdata", "grain", "chardet"),
     *("nvidia.dali.plugin.pytorch", "torchcodec", "webdataset", "loaderbench.kit"),
+    *("blosc2", "h5py", "monai.data", "nibabel", "zarr"),
 )
 
 

@@ -18,6 +18,9 @@ from support import ROOT
 
 from loaderbench import kit, workloads
 from loaderbench.kit.parsers import parse_loadtxt
+from loaderbench.kit.patch_dataset import Patches
+from loaderbench.kit.patches import find_volumes
+from loaderbench.kit.row_files import find_rows
 from loaderbench.kit.scenes import Augmentation, Modality
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -32,7 +35,7 @@ def public_names():
     page = re.findall(r"`(\w+)\.(\w+)[(`]", (ROOT / "docs/kit.md").read_text("utf-8"))
     names |= {(m, n) for m, n in page if Path(kit.__file__).with_name(f"{m}.py").exists()}
     names |= {("", name) for name in [*kit.__all__, "DataLoader"]} | {("threads", "SampleError")}
-    aliases = {"as", "Box", "Key", "NextEpoch", "Photo", "Scene"}
+    aliases = {"as", "Box", "Key", "NextEpoch", "Photo", "Scene", "Stored"}
     return sorted((m, n) for m, n in names if n not in aliases and not n.isupper())
 
 
@@ -50,10 +53,16 @@ def files_for(example):
     Path("notes.txt").write_text("one\ntwo\n")
     Path("ids.jsonl").write_text("[5, 6, 7]\n[8]\n")
     photo, rows = (str(Path(name).absolute()) for name in ("photos/0/0.jpg", "rows.npy"))
-    names = {"photo": photo, "rows": rows, "schema": table.schema}
+    names = {"photo": photo, "rows": rows, "schema": table.schema, "find_rows": find_rows}
     names["augmentation"] = Augmentation([Modality("depth", "continuous")])
     if "sounds" in example:
         pytest.importorskip("soundfile").write("sounds/a.wav", np.zeros(800), 8000)
+    if "scans" in example:
+        Path("scans").mkdir()
+        with pytest.importorskip("h5py").File("scans/a.h5", "w") as file:
+            for name in ("image", "mask"):
+                file.create_dataset(name, data=np.arange(512).reshape(8, 8, 8), compression="gzip")
+        names |= {"scans": find_volumes("scans", "image", 4), "Patches": Patches}
     if "video" in example:
         av = pytest.importorskip("av")
         with av.open("a.mp4", "w") as file:

@@ -34,6 +34,7 @@ FILES = {
     "train-images": ["maps"],
     "tokens": ["corpus"],
     "clips": ["sounds", "videos"],
+    "patches": ["volumes"],
     "remote": ["images"],
     "multimodal": ["scenes"],
     "engines": ["images", "arrays"],
@@ -167,6 +168,10 @@ def test_recipe_reads_a_users_files_rightly(workload, name, files, server, data_
     elif files in ("sounds", "videos"):
         step = 4 if files == "videos" else 2**-18
         assert starts_of_windows(first, expected, step) != starts_of_windows(second, expected, step)
+    elif files == "volumes":
+        assert [x.tolist() for x, _ in first] != [x.tolist() for x, _ in second]
+        from_their_corners = [(x - x[:, :, :1, :1, :1], label) for x, label in second]
+        assert_same_samples(from_their_corners, [(n, x[None]) for n, x in expected], 0)
     elif files == "scenes":
         one, two = (assert_scenes_stay_aligned(epoch, expected) for epoch in (first, second))
         assert all(np.abs(one[key] - two[key]).mean() > 1e-3 for key in one)

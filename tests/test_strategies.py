@@ -21,6 +21,7 @@ VARIANTS = [
     *[("text", "large"), ("images", "small"), ("training", "losses")],
     *[("engines", "images"), ("engines", "arrays"), ("train-images", "")],
     *[("tokens", "windows"), ("tokens", "ragged"), ("clips", "audio"), ("clips", "video")],
+    ("patches", "hdf5"),
 ]
 ALL = [(*pair, name) for pair in VARIANTS for name in catalog.strategies(pair[0])]
 ALL.remove(("training", "losses", "profiler-whole"))  # it never stops: see test_run.py

@@ -179,3 +179,14 @@ def videos(root):
             file.mux(stream.encode())
         samples.append((label, min(count, 16)))
     return root, samples
+
+
+def volumes(root):
+    """Each voxel holds its own place."""
+    h5py = pytest.importorskip("h5py")
+    Path(root).mkdir(exist_ok=True)
+    for number in range(3):
+        image = np.arange(70 * 66 * 65, dtype=">i4").reshape(70, 66, 65)
+        with h5py.File(Path(root, f"scan [{number}].HDF5"), "w") as file:
+            file.create_dataset("ct/values", data=image, compression="gzip", shuffle=True)
+    return root, [(number, image[:64, :64, :64]) for number in range(3)]

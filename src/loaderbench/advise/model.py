@@ -7,7 +7,7 @@ from loaderbench import workloads
 from loaderbench.advise import memory
 from loaderbench.advise.types import Candidate, Model
 from loaderbench.contract import Settings
-from loaderbench.report import summary, views
+from loaderbench.report import names, summary, views
 from loaderbench.report.summary import Row
 from loaderbench.stored.journal import Journal
 from loaderbench.suite import catalog
@@ -94,7 +94,7 @@ def _model(name: str, journal: Journal, found: list[tuple[Row, str]]) -> Model:
 
     def is_alike(settings: Settings) -> bool:
         same_batches = (settings.batch_size, settings.ranks) == (usual.batch_size, usual.ranks)
-        return same_batches and settings.items >= usual.items / 2
+        return same_batches and settings.patch == usual.patch and settings.items >= usual.items / 2
 
     cases = _best_evidence([(row, run) for row, run in found if is_alike(row.case.settings)])
     alone = {one.row.case.strategy: one.rate for one in cases if not one.row.case.settings.workers}
@@ -119,7 +119,7 @@ def _model(name: str, journal: Journal, found: list[tuple[Row, str]]) -> Model:
         strategies_unmeasured=[
             one.name
             for one in catalog.strategies(name).values()
-            if not (one.name in measured or one.ceiling or "NEEDS_CUDA" in one.flags)
+            if not (one.name in measured or one.ceiling or one.flags & {"NEEDS_CUDA", "REGROUPS"})
         ],
         candidates=[
             _candidate(name, one, alone.get(one.row.case.strategy, 0), cores, delivered)
@@ -178,8 +178,8 @@ def fit(workload: str, journals: list[Journal]) -> list[Model]:
     runs = [j for j in runs if views.version_name(j.header) == views.version_name(best)]
     groups: dict[tuple[str, ...], list[tuple[Row, str]]] = {}
     for journal in runs:
-        for row in (row for table in summary.tables(journal) for row in table.ranked):
-            if (settings := row.case.settings).advisable:
+        for table, row in ((one, row) for one in summary.tables(journal) for row in one.ranked):
+            if (settings := row.case.settings).advisable and not names.regroups(table, row):
                 run = f"{journal.header.run}/{journal.header.comparison}"
                 work = settings.variant, settings.device, settings.cache
                 groups.setdefault(work, []).append((row, run))

@@ -1,21 +1,34 @@
 """The options that say how to read the user's files, which `run` and `recipe` share."""
 
-from typing import Annotated
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Annotated, Any
 
 import typer
 
-Key = Annotated[str | None, typer.Option(help="Your files: the array to read in npz files.")]
-Delimiter = Annotated[
-    str | None, typer.Option(help="Your files: comma, semicolon, tab, pipe or space.")
-]
-Decimal = Annotated[str | None, typer.Option(help="Your files: the decimal mark, . or ,")]
-Encoding = Annotated[str | None, typer.Option(help="Your files: the text encoding.")]
-SkipRows = Annotated[int | None, typer.Option(min=0, help="Your files: lines above the numbers.")]
-SkipFooter = Annotated[int | None, typer.Option(min=0, help="Your files: rows below the numbers.")]
-Columns = Annotated[
-    str | None, typer.Option(help="Your files: the columns to read, as x,y or 2,3.")
-]
-Whole = Annotated[bool, typer.Option("--whole", help="Your files: join all splits.")]
-AllowRounding = Annotated[
-    bool, typer.Option("--allow-rounding", help="Your files: accept what float32 loses.")
-]
+from loaderbench.kit.files.inspection import ReadOptions
+
+
+def _parameter(name: str, default: Any, kind: type, help: str) -> inspect.Parameter:
+    flag, least = f"--{name.replace('_', '-')}", 0 if kind is int else None
+    option = typer.Option(flag, min=least, help=f"Your files: {help}")
+    annotation = Annotated[kind if kind is bool else kind | None, option]  # type: ignore[valid-type]
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    return inspect.Parameter(name, keyword, default=default, annotation=annotation)
+
+
+def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command an option for each field of `ReadOptions`, and passes them as `options`."""
+    added = [_parameter(f.name, f.default, **f.metadata) for f in fields(ReadOptions) if f.metadata]
+
+    @functools.wraps(command)
+    def collecting(**arguments: Any) -> None:
+        options = ReadOptions(**{one.name: arguments.pop(one.name) for one in added})
+        command(**arguments, options=options)
+
+    own = [one for one in inspect.signature(command).parameters.values() if one.name != "options"]
+    vars(collecting)["__signature__"] = inspect.Signature([*own, *added])
+    collecting.__annotations__ = {one.name: one.annotation for one in [*own, *added]}
+    return collecting

@@ -6,11 +6,13 @@ from typing import Annotated, Any
 
 import typer
 
-from loaderbench.cli import reading
+from loaderbench.cli.reading import with_read_options
 from loaderbench.common.errors import UserError
+from loaderbench.kit.files.inspection import ReadOptions
 from loaderbench.report import terminal
 
 
+@with_read_options
 def command(
     workload: Annotated[str, typer.Argument(help="Such as metadata, arrays, text or images.")],
     strategy: Annotated[str, typer.Argument(help="See `loaderbench list`.")],
@@ -18,24 +20,16 @@ def command(
         list[str] | None,
         typer.Option("--set", metavar="NAME=VALUE", help="Change a setting, as in workers=8."),
     ] = None,
-    key: reading.Key = None,
-    delimiter: reading.Delimiter = None,
-    decimal: reading.Decimal = None,
-    encoding: reading.Encoding = None,
-    skip_rows: reading.SkipRows = None,
-    skip_footer: reading.SkipFooter = None,
-    columns: reading.Columns = None,
-    whole: reading.Whole = False,
-    allow_rounding: reading.AllowRounding = False,
     differing_shapes: Annotated[
         bool, typer.Option("--differing-shapes", help="Your files: cut all to the smallest shape.")
     ] = False,
+    *,
+    options: ReadOptions,
 ) -> None:
     """Print a strategy as a whole script. `python SCRIPT PATH` runs an epoch over your files."""
     from loaderbench import workloads
     from loaderbench.contract.overrides import parse_overrides
     from loaderbench.contract.settings import RULES
-    from loaderbench.kit.files.inspection import ReadOptions
     from loaderbench.recipes import defaults
     from loaderbench.recipes.script import script
     from loaderbench.suite import catalog, grid, start
@@ -53,9 +47,6 @@ def command(
             raise UserError(f"--set {name}: a script takes one value")
         chosen[name] = values[0]
     usual = defaults.for_this_machine(kind, known[strategy])
-    options = ReadOptions(
-        key, delimiter, decimal, encoding, skip_rows, skip_footer, columns, whole, allow_rounding
-    )
     start.check_options(options)
     given = options.given() | ({"differing_shapes": True} if differing_shapes else {})
 

@@ -8,12 +8,13 @@ from typing import Annotated
 
 import typer
 
-from loaderbench.cli import reading
 from loaderbench.cli.options import JsonFile, Results
 from loaderbench.cli.output import check_writable
+from loaderbench.cli.reading import with_read_options
 from loaderbench.cli.time_limit import OutOfTime, deadline_after, stopped_at
 from loaderbench.common.errors import UserError
 from loaderbench.common.units import parse_bytes
+from loaderbench.kit.files.inspection import ReadOptions
 from loaderbench.report import terminal
 
 
@@ -23,6 +24,7 @@ class Size(str, Enum):
     full = "full"
 
 
+@with_read_options
 def command(
     comparisons: Annotated[
         list[str] | None, typer.Argument(metavar="[COMPARISON]...", help="See `loaderbench list`.")
@@ -45,15 +47,8 @@ def command(
         float | None,
         typer.Option(metavar="N", help="Stop within this time, with the most telling cases first."),
     ] = None,
-    key: reading.Key = None,
-    delimiter: reading.Delimiter = None,
-    decimal: reading.Decimal = None,
-    encoding: reading.Encoding = None,
-    skip_rows: reading.SkipRows = None,
-    skip_footer: reading.SkipFooter = None,
-    columns: reading.Columns = None,
-    whole: reading.Whole = False,
-    allow_rounding: reading.AllowRounding = False,
+    *,
+    options: ReadOptions,
 ) -> None:
     """Run comparisons under asv, store the results, and print each answer.
 
@@ -61,7 +56,6 @@ def command(
     """
     from loaderbench.cli.progress import execute
     from loaderbench.contract.overrides import parse_overrides
-    from loaderbench.kit.files.inspection import ReadOptions
     from loaderbench.stored.locking import exclusive_run
     from loaderbench.suite import start
     from loaderbench.suite.request import Request
@@ -71,9 +65,6 @@ def command(
     deadline = deadline_after(minutes)
     check_writable(json_file)
     results = Path(os.path.abspath(results))
-    options = ReadOptions(
-        key, delimiter, decimal, encoding, skip_rows, skip_footer, columns, whole, allow_rounding
-    )
     request = Request(
         size=(size or Size.quick).value,
         overrides=parse_overrides(assignments or []),

@@ -33,6 +33,8 @@ class About:
     """It sleeps or waits for a server, which would go on while it is stopped. It is timed whole."""
     lossy: bool = False
     """It reads a copy that has lost detail, so its values may be further from the reference."""
+    regroups: bool = False
+    """It changes which samples share a batch, so an answer names it and does not choose it."""
     own_crops: bool = False
     """Its library draws the crops of `train-images` itself, so the check has to search for them."""
     most_items: int = 0

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -22,6 +22,17 @@ IRREGULAR = "footers, comments, formatted numbers or columns in another order"
 
 def dtypes_among(traits: Iterable[str]) -> list[str]:
     return [trait.removeprefix("dtype ") for trait in traits if trait.startswith("dtype ")]
+
+
+@dataclass(frozen=True)
+class WithFigures:
+    """A loader that adds to its trial's figures. `figures` is called once the clock has stopped."""
+
+    loader: Loader
+    figures: Callable[[], dict[str, float]]
+
+    def __iter__(self) -> Iterator[Batch]:
+        return iter(self.loader)
 
 
 class Unsupported(Exception):

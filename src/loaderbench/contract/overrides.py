@@ -5,6 +5,7 @@ from typing import Any, get_args, get_type_hints
 
 from loaderbench.common.errors import UserError
 from loaderbench.contract.settings import RULES, Rules, Settings
+from loaderbench.kit.files.patch_axes import parse_patch
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ def _value(key: str, text: str) -> Any:
     kind, rules = SET_KEYS[key]
     if kind in (int, float, float | None):
         return _number(text, kind is int, rules)
+    if key == "patch":
+        return "x".join(map(str, parse_patch(text)))
     if kind is bool and text.lower() not in TRUTHS:
         raise ValueError("it is either true or false")
     if get_args(kind) and text not in get_args(kind):
@@ -74,4 +77,6 @@ def parse_overrides(assignments: list[str]) -> dict[str, list[Any]]:
             raise UserError(f"--set {assignment}: {error}") from None
         if key in RUN_KEYS and len(overrides[key]) > 1:
             raise UserError(f"--set {assignment}: {key} takes one value")
+        if key == "patch" and len(overrides[key]) > 1:
+            raise UserError(f"--set {assignment}: give one patch, with its sides like 64x64x64")
     return overrides

@@ -145,6 +145,11 @@ class Settings:
         may_be_zero=True,
         work=(11, lambda rate: f"{rate:g} MB/s a connection" if rate else ""),
     )
+    patch: str = _setting(
+        "",
+        "The sides of a patch in `patches`, such as 64x64x64.",
+        work=(13, lambda sides: sides and f"patch {sides}"),
+    )
 
     def changed(self) -> dict[str, Any]:
         """The settings that are not at their defaults."""

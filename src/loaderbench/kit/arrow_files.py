@@ -1,7 +1,8 @@
 """Writing samples as Arrow batches, and streaming a Parquet file in a random order."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
 from torch.utils.data import IterableDataset, get_worker_info
+
+from loaderbench.kit.row_files import RowFile
 
 GROUP_ROWS, LEAST_GROUPS = 1024, 16
 STREAM_ROWS = 1000
@@ -59,8 +62,44 @@ def write_parquet(path: Path, batches: Any) -> None:
             writer.write_batch(batch)
 
 
+def row_batches(table: RowFile, size: int) -> Any:
+    """A reader of the `table`'s rows, `size` at a time, as the columns `number` and `x`.
+
+    >>> row_values(row_batches(find_rows("rows.npy"), 2).read_next_batch(), (3,)).tolist()
+    [[0.0, 1.0, 2.0], [3.0, 4.0, 5.0]]
+    """
+    width = math.prod(table.shape)
+    schema = pa.schema({"number": pa.int64(), "x": pa.list_(pa.float32(), width)})
+
+    def batch(first: int, rows: np.ndarray) -> pa.RecordBatch:
+        x = pa.FixedSizeListArray.from_arrays(rows.reshape(-1), width)
+        return pa.record_batch([np.arange(first, first + len(rows)), x], schema)
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        first, rest = 0, np.empty((0, width), np.float32)
+        for block in table.blocks():
+            rest = np.concatenate([rest, block.reshape(-1, width)], dtype=np.float32)
+            while len(rest) >= size:
+                yield batch(first, rest[:size])
+                first, rest = first + size, rest[size:]
+        if len(rest):
+            yield batch(first, rest)
+
+    return pa.RecordBatchReader.from_batches(schema, batches())
+
+
+def row_values(rows: Any, shape: Sequence[int]) -> torch.Tensor:
+    """The column `x` of a table or a batch from `row_batches`, in which a row has this `shape`.
+
+    >>> row_values(row_batches(find_rows("rows.npy"), 2).read_all(), (3,)).shape
+    torch.Size([4, 3])
+    """
+    column = rows["x"].combine_chunks() if isinstance(rows, pa.Table) else rows["x"]
+    return torch.tensor(column.flatten().to_numpy()).view(len(rows), *shape)
+
+
 class ShuffledRowGroups(IterableDataset):
-    """Batches of a Parquet file: its row groups in a random order, each shuffled in itself.
+    """Batches of a Parquet file: its row groups in a random order, shuffled `buffer` at a time.
 
     Each rank keeps to its own groups. `convert` makes a batch of a table of `batch_size` rows.
 
@@ -75,10 +114,11 @@ class ShuffledRowGroups(IterableDataset):
         convert: Callable[[pa.Table], Any],
         rank: int = 0,
         world_size: int = 1,
+        buffer: int = 1,
     ) -> None:
         self.path, self.batch_size, self.convert = path, batch_size, convert
         self.groups = np.arange(rank, pq.read_metadata(path).num_row_groups, world_size)
-        self.epoch = 0
+        self.buffer, self.epoch = buffer, 0
 
     def __iter__(self) -> Iterator[Any]:
         info = get_worker_info()
@@ -86,8 +126,10 @@ class ShuffledRowGroups(IterableDataset):
         self.epoch += 1  # persistent workers keep their seed
         random = np.random.default_rng([torch.initial_seed() - worker, self.epoch])
         with pq.ParquetFile(self.path, memory_map=True) as file:
-            for group in random.permutation(self.groups)[worker::workers].tolist():
-                table = file.read_row_group(group, use_threads=False)
+            groups = random.permutation(self.groups)[worker::workers].tolist()
+            for first in range(0, len(groups), self.buffer):
+                table = file.read_row_groups(groups[first : first + self.buffer], use_threads=False)
+                table = table.combine_chunks()  # or each `take` would
                 order = random.permutation(len(table))
                 for start in range(0, len(table), self.batch_size):
                     yield self.convert(table.take(order[start : start + self.batch_size]))

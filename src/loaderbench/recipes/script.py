@@ -11,6 +11,7 @@ from loaderbench import workloads
 from loaderbench.common.errors import UserError
 from loaderbench.contract import Settings
 from loaderbench.contract.settings import ALLOCATOR_VARIABLES
+from loaderbench.kit.files.patch_axes import parse_patch
 from loaderbench.recipes import imports
 from loaderbench.suite import catalog
 from loaderbench.suite.catalog import Recipe, Strategy
@@ -78,15 +79,17 @@ def _defined_by(code: str) -> set[str]:
     return names
 
 
-def _finding(inputs: ScriptInputs, variant: str, reading: Mapping[str, Any]) -> str:
+def _finding(inputs: ScriptInputs, settings: Settings, reading: Mapping[str, Any]) -> str:
     """The code that finds the user's files, with their options for reading them."""
     options = {name: value for name, value in reading.items() if name in inputs.options}
     if reading.get("differing_shapes") and inputs.for_differing_shapes:
         options[inputs.for_differing_shapes] = True
     key = repr(options.pop("key", None))
     arguments = "".join(f", {name}={value!r}" for name, value in options.items())
-    code = inputs.code.replace(*inputs.code_of_variant.get(variant, ("", "")))
-    return string.Template(code).substitute(key=key, options=arguments)
+    code = inputs.code.replace(*inputs.code_of_variant.get(settings.variant, ("", "")))
+    patch = settings.patch and parse_patch(settings.patch)
+    sides = patch[0] if len(patch) == 1 else patch or None
+    return string.Template(code).substitute(key=key, patch=repr(sides), options=arguments)
 
 
 def _environment(settings: Settings) -> list[str]:
@@ -179,7 +182,7 @@ def script(
             "The loader, and no sampler: it reads this rank's share, in a new order by itself."
         )
     on_kit_threads = recipe.about.runs_on == "threads" and recipe.signature.takes_options
-    finding = _finding(inputs, settings.variant, reading or {})
+    finding = _finding(inputs, settings, reading or {})
     main = MAIN.format(
         constants="\n".join(constants),
         returns=returns,

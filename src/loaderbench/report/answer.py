@@ -11,7 +11,7 @@ from loaderbench.report.summary import Row, Table
 from loaderbench.stored.schema import USER_VARIANT
 
 NOT_IN_A_RECIPE = ("epochs", "meter", "reuse")
-WORK_IN_A_RECIPE = ("variant", "batch_size", "device")
+WORK_IN_A_RECIPE = ("variant", "batch_size", "device", "patch")
 AS_FAST = 0.95
 ABOUT_EQUAL = 1.2
 LEAST_GROWTH = 8 * MIB
@@ -213,12 +213,17 @@ def answer_of(table: Table) -> Answer:
         figures = f"{row.rate:,.0f} samples/s{_peak(table, row, ' in {}')}"
         advice = f"Only {names.described(table, row)} is ranked: {figures}."
         return Answer(f"{advice} {whole_data.remark(table, row)}".strip())
-    unfit = [r for r in table.rows if names.is_lossy(table, r) or whole_data.overflows(table, r)]
+    bars = names.is_lossy, names.regroups, whole_data.overflows
+    unfit = [row for row in table.rows if any(bar(table, row) for bar in bars)]
     choices = replace(table, rows=[r for r in table.rows if r is table.baseline or r not in unfit])
     saving = _saving(choices) if asks_about_ram(table) else None
     found = _for_ram(choices, *saving) if saving else _for_speed(choices, table.baseline)
     assert found.row
     extras = (
+        table.header.finding if table.header else "",
+        remarks.without_a_copy(choices, found.row),
+        remarks.compressed_copy(choices, found.row),
+        remarks.regrouping_alternative(table),
         remarks.lossy_alternative(table, found.row),
         remarks.page_faults(table, found.row),
         remarks.environment_variable(table),

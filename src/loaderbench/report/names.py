@@ -38,6 +38,11 @@ def is_lossy(table: Table, row: Row) -> bool:
     return bool(declared and declared.lossy)
 
 
+def regroups(table: Table, row: Row) -> bool:
+    declared = about(table, row)
+    return bool(declared and declared.regroups)
+
+
 def title(table: Table, row: Row) -> str:
     declared = about(table, row)
     return declared.title if declared else row.case.strategy

@@ -92,6 +92,49 @@ def lossy_alternative(table: Table, chosen: Row) -> str:
     )
 
 
+def _converts(table: Table, row: Row) -> bool:
+    about = names.about(table, row)
+    return bool(row.figure("disk_bytes") or (about and about.holds_data))
+
+
+def _gain(table: Table, row: Row) -> str:
+    assert table.baseline
+    gain = show_ratio(table.ratio(row, table.baseline).value)
+    return f"{names.described(table, row)} is {gain} as fast as the usual way"
+
+
+def without_a_copy(table: Table, chosen: Row) -> str:
+    best = next((row for row in table.ranked if not _converts(table, row)), None)
+    if not (best and table.baseline and table.workload and _converts(table, chosen)):
+        return ""
+    is_better = table.faster(best, table.baseline)
+    return f"On the files as they are, {_gain(table, best)}." if is_better else ""
+
+
+def compressed_copy(table: Table, chosen: Row) -> str:
+    """The fastest copy of volumes that is compressed, where the chosen one is not."""
+    copies = (row for row in table.ranked if row.figure("disk_bytes"))
+    best = next((row for row in copies if row.figure("decompressed_ratio")), None)
+    if not (best and table.baseline and best is not chosen and table.faster(best, table.baseline)):
+        return ""
+    return f"From a compressed copy, {_size_of_copy(best)}, {_gain(table, best)}."
+
+
+def regrouping_alternative(table: Table) -> str:
+    best = next((row for row in table.ranked if names.regroups(table, row)), None)
+    if not (best and table.baseline and table.faster(best, table.baseline)):
+        return ""
+    return (
+        f"{_gain(table, best)}, but it changes the sampling: a batch comes from few places in the "
+        "data, and so do the batches after it."
+    )
+
+
+def _size_of_copy(row: Row) -> str:
+    size = show_ratio(row.figure("disk_bytes") / max(1, row.verdict.payload_bytes or 0))
+    return f"{size} the size of the files"
+
+
 def out_of_memory(table: Table) -> str:
     rows = (row for row in table.rows if row.verdict.status == "out-of-memory")
     return " ".join(f"{names.described(table, row)} ran out of memory." for row in rows)
@@ -108,9 +151,8 @@ def preparation(table: Table, row: Row) -> str:
 
 def limits(table: Table, row: Row) -> str:
     about, sentences = names.about(table, row), []
-    if disk := row.figure("disk_bytes"):
-        size = show_ratio(disk / max(1, row.verdict.payload_bytes or 0))
-        sentences.append(f"It needs a second copy of the data, {size} the size of the files.")
+    if row.figure("disk_bytes"):
+        sentences.append(f"It needs a second copy of the data, {_size_of_copy(row)}.")
     if slowdown := row.figure("step_slowdown"):
         usual = (
             table.baseline and table.baseline is not row and table.baseline.figure("step_slowdown")
@@ -119,7 +161,7 @@ def limits(table: Table, row: Row) -> str:
         sentences.append(
             f"The model's step takes {show_ratio(slowdown)} as long as alone{against}."
         )
-    if row.case.table:
+    if row.case.table or _converts(table, row):
         sentences += filter(None, [preparation(table, row), row.verdict.remark])
     if about:
         sentences.append(f"Avoid it when: {about.avoid_when}")

@@ -33,7 +33,6 @@ def fields_of(comparison: str, table: Table, row: Row) -> dict[str, Any]:
         "ceiling": row.ceiling,
         "ratio": row.ratio and row.ratio.value,
         "ratio_range": _bounds(row.ratio),
-        "break_even_epochs": table.break_even_epochs(row),
         "rank": row.rank,
         "faster_than": [o.case.label for o in table.ranked if row.rank and table.faster(row, o)],
         **{name: row.figure(name) for name in METRICS},

@@ -29,6 +29,8 @@ class Row:
     """One more than the number of cases that significantly beat it, or a case above it."""
     name: str = ""
     """The label, less what every row of its table has in common."""
+    of_its_table: dict[str, float | None] = field(default_factory=dict)
+    """The metrics that depend on the baseline."""
 
     @property
     def verdict(self) -> Trial:
@@ -89,6 +91,8 @@ class Row:
 
     def figure(self, metric: str) -> Any:
         """Over all repeats, or None where it was not measured."""
+        if metric in self.of_its_table:
+            return self.of_its_table[metric]
         return METRICS[metric].of_repeats(self.trials, self.case.settings) if self.ok else None
 
 
@@ -137,7 +141,9 @@ class Table:
         usual = self.baseline
         if not (usual and row.ratio and row.ratio.value > 1 and usual.epoch_samples):
             return None
-        saved_s = usual.epoch_samples / usual.rate * (1 - 1 / row.ratio.value)
+        whole = self.header and self.header.whole_data
+        samples = (whole and whole.items_of_the_sample) or usual.epoch_samples
+        saved_s = samples / usual.rate * (1 - 1 / row.ratio.value)
         return max(0, self.extra_preparation_s(row)) / saved_s
 
     def trade_offs(self) -> list[Row]:
@@ -222,6 +228,8 @@ def tables(journal: Journal) -> list[Table]:
     by_work = {work: table_of(rows, header.baseline, whole_run) for work, rows in groups.items()}
     for table in by_work.values():
         table.header = header
+        for row in table.rows:
+            row.of_its_table["break_even_epochs"] = table.break_even_epochs(row)
         if (settings := table.rows[0].case.settings).train_model:
             table.without_model = by_work.get(
                 replace(settings, train_model=False).normalised().work()

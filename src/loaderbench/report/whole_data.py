@@ -26,6 +26,7 @@ def beyond_the_sample(table: Table, row: Row) -> int:
     held = 0
     if about and about.holds_data:
         held = more * whole.values_per_item * (4 if about.holds_float32 else whole.bytes_per_value)
+        held += whole.unsampled_bytes
     return held + whole.reader_bytes + max(bookkeeping, whole.reading_bytes)
 
 

@@ -223,6 +223,22 @@ _TABLE = [
         telling=lambda count, _: count > 0,
     ),
     Metric(
+        "break_even_epochs",
+        "ratio",
+        "The epochs after which a longer preparation has paid off against the baseline.",
+        "Break-even epochs",
+        "{:,.1f}".format,
+        telling=lambda epochs, _: epochs >= 0.05,
+    ),
+    Metric(
+        "decompressed_ratio",
+        "ratio",
+        "The bytes that are decompressed for each byte of a patch, by the chunks that it touches.",
+        "Decompressed /byte",
+        "{:,.1f}".format,
+        brief=True,
+    ),
+    Metric(
         "requests",
         "ratio",
         "The requests to the S3 server in one epoch.",

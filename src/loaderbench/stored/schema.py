@@ -164,6 +164,10 @@ class WholeData:
     """What a recipe's reader keeps, where the run has read a converted sample in its place."""
     reading_bytes: int = 0
     """What that reader takes only until it is done."""
+    unsampled_bytes: int = 0
+    """For patches, what a strategy that holds the data has beyond the sample's volumes."""
+    items_of_the_sample: int = 0
+    """The patches that have as many values as those volumes, and so are an epoch of them."""
 
 
 @dataclass(frozen=True)
@@ -199,3 +203,5 @@ class Header:
     reading: dict[str, Any] = field(default_factory=dict)
     """The options with which `--data` was read, as `recipe` takes them."""
     whole_data: WholeData | None = None
+    finding: str = ""
+    """What each answer says of the user's files themselves."""

@@ -68,13 +68,18 @@ class Strategy:
 
     def missing(self) -> str:
         """Why it cannot run here, with the command that mends it, or ''."""
-        for module in sorted(self.imports):
-            if not _installed(module):
-                package = PACKAGE_OF_MODULE.get(module, module)
-                if module == "nvidia.dali":
-                    package = f"{machine.dali_package()} (Linux only)"
-                return f"{module} is not installed: pip install {package}"
-        return NO_GPU if "NEEDS_CUDA" in self.flags and not nvml.present() else ""
+        no_gpu = NO_GPU if "NEEDS_CUDA" in self.flags and not nvml.present() else ""
+        return next(filter(None, map(lacking, sorted(self.imports))), no_gpu)
+
+
+def lacking(module: str) -> str:
+    """A sentence with the command that installs it, or '' if it is there."""
+    if _installed(module):
+        return ""
+    package = PACKAGE_OF_MODULE.get(module, module)
+    if module == "nvidia.dali":
+        package = f"{machine.dali_package()} (Linux only)"
+    return f"{module} is not installed: pip install {package}"
 
 
 @functools.cache

@@ -60,6 +60,8 @@ class Plan:
             if variant not in self.workload.variants:
                 choices = ", ".join(filter(None, self.workload.variants)) or "no variant"
                 raise UserError(f"{self.comparison.name} has no variant {variant!r}: use {choices}")
+        if "patch" in axes and not self.workload.with_patch:
+            raise UserError(f"--set patch: {self.comparison.name} cuts no patches")
         if self.user_folder:
             axes |= {"variant": [USER_VARIANT], "items": [0]}
         return [self._sized(*spec) for spec in grid.vary(specs, axes)]
@@ -131,6 +133,9 @@ class Plan:
             return "its data is read into RAM before the first epoch, so no epoch is cold"
         if self.workload.served and (reason := server.missing()):
             return reason
+        variant = self.workload.variants.get(case.settings.variant)
+        if variant and variant.needs and (reason := catalog.lacking(variant.needs)):
+            return reason
         strategy = self.strategies[case.strategy]
         if "NEEDS_CUDA" in strategy.flags and case.settings.device != "cuda":
             return strategy.missing() or "needs --set device=cuda"
@@ -141,7 +146,11 @@ class Plan:
     def folder(self, case: Case) -> Path:
         """The case's data, generated now if it is not in the cache."""
         settings = case.settings
-        return self.user_folder or cache.generated(self.workload, settings.variant, settings.items)
+        if self.user_folder:
+            return self.user_folder
+        folder = cache.generated(self.workload, settings.variant, settings.items)
+        with_patch = settings.patch and self.workload.with_patch
+        return with_patch(folder, settings.patch) if with_patch else folder
 
     def missing_data(self) -> dict[Path, int]:
         """The folders still to generate, with the disk that each needs."""
@@ -157,11 +166,11 @@ class Plan:
     def header(self) -> Header:
         request, comparison, revision = self.request, self.comparison, machine.revision()
         repeats = (request.size != "quick" and comparison.repeats) or SIZES[request.size].repeats
-        notes, reading, whole_data = [], {}, None
+        notes, reading, whole_data, finding = [], {}, None, ""
         if self.user_folder:
             manifest = Manifest.load(self.user_folder)
             notes = [*manifest.notes, *(f"Left out: {line}" for line in manifest.left_out)]
-            whole_data = manifest.whole_data
+            whole_data, finding = manifest.whole_data, manifest.finding
             if script := self.workload.script:
                 reading = {n: value for n, value in request.reading.items() if n in script.options}
                 if script.for_differing_shapes and "differing shapes" in manifest.traits:
@@ -188,6 +197,7 @@ class Plan:
             notes=notes,
             reading=reading,
             whole_data=whole_data,
+            finding=finding,
         )
 
 

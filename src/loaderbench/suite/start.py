@@ -7,6 +7,7 @@ from pathlib import Path
 from loaderbench import workloads
 from loaderbench.common.errors import UserError
 from loaderbench.kit.files.inspection import ReadOptions
+from loaderbench.kit.files.patch_axes import parse_patch
 from loaderbench.kit.tables.top import DELIMITERS
 from loaderbench.suite import grid
 from loaderbench.suite.plan import Plan
@@ -51,6 +52,8 @@ def with_user_data(
     check_options(options)
     if len(request.overrides.get("items", [])) > 1:
         raise UserError("--set items takes one value with --data")
+    if patch := request.one("patch", ""):
+        options = replace(options, patch=parse_patch(patch))
     takers = [name for name, one in workloads.discover().items() if one.takes_data]
     folders: dict[str, str] = {}
     for comparison in comparisons:

@@ -23,6 +23,7 @@ FREE_THREADED = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
 PEERS = (
     *("albumentations", "av", "datasets", "grain", "h5py", "litdata", "lmdb", "ray", "soundfile"),
     *("spdl", "tfrecord", "torchdata", "turboloader", "webdataset"),
+    *("blosc2", "deflate", "hdf5plugin", "monai", "nibabel", "tensorstore", "zarr"),
 )
 LIBRARIES = {
     "torch": ["torch"],

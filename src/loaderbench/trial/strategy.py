@@ -10,6 +10,7 @@ import torch
 from loaderbench.common.errors import Wrong
 from loaderbench.common.files import folder_bytes
 from loaderbench.contract import Settings, Unsupported
+from loaderbench.contract.data import WithFigures
 from loaderbench.system.clock import RunningClock
 from loaderbench.system.memory import pagecache
 from loaderbench.trial import course, ranks
@@ -57,13 +58,16 @@ def run(order: Order, task: StrategyTask, channel: Channel) -> dict[str, Any]:
         raise Unsupported("a ceiling's batches hold nothing that a model could train on")
     if checker.items < ranks.count():
         raise Unsupported("there are fewer samples than ranks")
-    pagecache.warm(data.paths)
+    if not manifest.partly_read:
+        pagecache.warm(data.paths)
 
     freeze = settings.freeze and not hasattr(strategy, "gc")  # it would make their collections free
     loader = course.prepare(consumer, lambda: strategy.loader(data, settings), freeze=freeze)
     if settings.cache == "cold":
         pagecache.evict(data.paths + [str(path) for path in scratch.rglob("*") if path.is_file()])
     figures = course.run_epochs(consumer, loader, order.least_seconds)
+    if isinstance(loader, WithFigures):
+        figures |= loader.figures()
     if checker.padding_share is not None:
         figures["padding_share"] = checker.padding_share
     return figures | {

@@ -85,6 +85,7 @@ WORKLOAD = base.Workload(
     baseline="np-load-torch",
     keeps_size=True,
     order=20,
+    kind=base.Kind("array", ARRAY_SUFFIXES, rank=4, handed_to=base.rows_if_alone),
     reader=base.Reader(
         ARRAY_SUFFIXES,
         inspect,

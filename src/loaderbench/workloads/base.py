@@ -66,6 +66,10 @@ class Manifest:
     """If set, an epoch has so many real values, and a batch may leave off any trailing zeros."""
     whole_data: WholeData | None = None
     """For users' files, if their size is known."""
+    finding: str = ""
+    """What the answer is to say of the user's files themselves."""
+    partly_read: bool = False
+    """Whether the files hold more than the sample, so that only reading that may warm them."""
 
     def save(self, folder: Path) -> None:
         write_json(folder / "manifest.json", {"format_version": MANIFEST_VERSION, **asdict(self)})
@@ -88,7 +92,7 @@ class Manifest:
         return Data(paths, labels, self.shape, scratch, *reading, self.draw_period)
 
     def name_of(self, index: int, items: int) -> str:
-        if len(self.paths) != items:
+        if len(self.paths) != items or Path(self.paths[0]).suffix == ".json":
             return f"sample {index}"
         path = Path(self.paths[index])
         return str(path.relative_to(self.root) if self.root else path)
@@ -103,10 +107,28 @@ class Variant:
     """Roughly, with the reference and one converted copy."""
     waits: bool = False
     """Whether reading a sample may sleep, so that its cases have to be timed whole."""
+    needs: str = ""
+    """An optional library that writes its files."""
 
 
 def by_size(quick: int, standard: int, full: int) -> dict[str, int]:
     return {"quick": quick, "standard": standard, "full": full}
+
+
+@dataclass(frozen=True)
+class Kind:
+    """The files for which `run --data` chooses a workload, if no comparison is named."""
+
+    noun: str
+    suffixes: frozenset[str]
+    rank: int
+    """The lowest wins between kinds that have as many files."""
+    handed_to: Callable[[str, bool], str] = lambda *_: ""
+    """Another workload for such a file, given its path and whether it is the only one."""
+
+
+def rows_if_alone(_: str, is_alone: bool) -> str:
+    return "rows" if is_alone else ""
 
 
 @dataclass(frozen=True)
@@ -136,7 +158,7 @@ class ScriptInputs:
     imports: str
     code: str
     """`make_loader` gets each variable of this code that it has a parameter for. The user's
-    options for reading take the place of `$key` and `$options`."""
+    options for reading take the place of `$key`, `$patch` and `$options`."""
     options: tuple[str, ...] = ()
     """Those of `ReadOptions` that the code takes."""
     for_differing_shapes: str = ""
@@ -181,6 +203,9 @@ class Workload:
     """Takes `--data` in place of a `reader`, and prepares a folder of up to so many items."""
     prepared_as: str = ""
     """A workload whose reader comes first. `prepare` then gets the folder which that has made."""
+    with_patch: Callable[[Path, str], Path] | None = None
+    """Takes the setting `patch`, and prepares a generated folder again for it."""
+    kind: Kind | None = None
 
     @property
     def takes_data(self) -> bool:

@@ -163,5 +163,6 @@ WORKLOAD = base.Workload(
     script=SCRIPT,
     baseline="decode-all",
     order=44,
+    kind=base.Kind("recording", AUDIO_SUFFIXES | VIDEO_SUFFIXES, rank=2),
     prepare=prepare,
 )

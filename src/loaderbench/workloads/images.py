@@ -157,6 +157,7 @@ WORKLOAD = base.Workload(
     script=SCRIPT,
     baseline="pillow",
     order=40,
+    kind=base.Kind("image", IMAGE_SUFFIXES, rank=1),
     reader=base.Reader(
         IMAGE_SUFFIXES,
         inspect,

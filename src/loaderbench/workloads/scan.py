@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from loaderbench.common.errors import UserError
-from loaderbench.kit.files.errors import DataError
+from loaderbench.kit.files.errors import DataError, MissingLibrary
 from loaderbench.kit.files.folders import walk
 from loaderbench.kit.files.inspection import ReadOptions
 from loaderbench.kit.files.labels import require_one_split
@@ -28,9 +28,13 @@ class Scan:
     passed_over: Counter[str] = field(default_factory=Counter)
     """The files of other kinds, by extension."""
 
+    def name_of(self, path: str) -> str:
+        """A store may be the root itself."""
+        return os.path.relpath(path, self.root.parent if path == str(self.root) else self.root)
+
     def note(self, path: str, cause: object) -> None:
         if len(self.problems) < MOST_PROBLEMS:
-            self.problems.append(f"{os.path.relpath(path, self.root)}: {cause}")
+            self.problems.append(f"{self.name_of(path)}: {cause}")
 
     def require_one_split(self, options: ReadOptions) -> None:
         if not options.whole:
@@ -70,5 +74,5 @@ def blaming_the_files() -> Iterator[None]:
     """The kit's error names the file and the cause, which is all that a user has to see."""
     try:
         yield
-    except DataError as error:
+    except (DataError, MissingLibrary) as error:
         raise UserError(str(error)) from None

@@ -85,6 +85,7 @@ WORKLOAD = base.Workload(
     baseline="loadtxt",
     keeps_size=True,
     order=30,
+    kind=base.Kind("table", TABLE_SUFFIXES, rank=6, handed_to=base.rows_if_alone),
     reader=base.Reader(
         TABLE_SUFFIXES,
         tables.inspect_table,

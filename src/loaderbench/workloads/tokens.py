@@ -10,7 +10,14 @@ import numpy as np
 
 from loaderbench.common.errors import UserError
 from loaderbench.common.files import digest
-from loaderbench.kit.codecs.token_files import TOKEN_SUFFIXES, corpus_files, read_documents
+from loaderbench.kit.codecs.arrow_batches import is_arrow
+from loaderbench.kit.codecs.token_files import (
+    TOKEN_SUFFIXES,
+    corpus_files,
+    holds_documents,
+    read_documents,
+)
+from loaderbench.kit.files.folders import ARRAY_SUFFIXES
 from loaderbench.kit.files.inspection import ReadOptions
 from loaderbench.kit.tokens import ENDS, TOKENS, TokenRows, write_corpus
 from loaderbench.workloads import base, cache, scan
@@ -89,6 +96,10 @@ def prepare(source: Path, options: ReadOptions, items: int) -> Path:
     return cache.build_once(cache.folder_for(name), 12 * items * LENGTH, build)
 
 
+def _rows_if_a_table(path: str, _: bool) -> str:
+    return "rows" if is_arrow(path) and not holds_documents(path) else ""
+
+
 SCRIPT = ScriptInputs(
     path_is="a file or folder of tokenised documents, as JSON Lines, Parquet, Arrow, npy or bin",
     imports="from loaderbench.kit.tokens import find_tokens",
@@ -110,5 +121,6 @@ WORKLOAD = Workload(
     script=SCRIPT,
     baseline="datasets",
     order=42,
+    kind=base.Kind("corpus", TOKEN_SUFFIXES - ARRAY_SUFFIXES, rank=5, handed_to=_rows_if_a_table),
     prepare=prepare,
 )

@@ -22,7 +22,14 @@ MOST_SUFFIXES = 10
 ARRAY_SUFFIXES = frozenset({".npy", ".npz"})
 TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".dat"})
 AUDIO_SUFFIXES = frozenset({".wav", ".flac", ".aiff", ".aif", ".mp3", ".ogg", ".opus"})
+ZARR = ".zarr"
+"""Among the suffixes, it stands for each folder that has one of `ZARR_MARKS`, whatever its name."""
+ZARR_MARKS = ("zarr.json", ".zarray", ".zgroup")
 VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi"})
+
+
+def is_zarr(folder: str) -> bool:
+    return any(os.path.isfile(os.path.join(folder, mark)) for mark in ZARR_MARKS)
 
 
 def walk(
@@ -33,7 +40,7 @@ def walk(
 ) -> Iterator[str]:
     """Links are followed after real folders, and no folder is entered twice.
 
-    Files with other extensions are counted in `passed_over`.
+    Files with other extensions are counted in `passed_over`. A Zarr store counts as one file.
     """
     folders, links, endings = [root], list[str](), tuple(suffixes)
     seen = set()
@@ -44,6 +51,12 @@ def walk(
             if (info.st_dev, info.st_ino) in seen:
                 continue
             seen.add((info.st_dev, info.st_ino))
+            if is_zarr(folder):
+                if ZARR in suffixes:
+                    yield folder
+                elif passed_over is not None:
+                    passed_over[ZARR] += 1
+                continue
             with os.scandir(folder) as entries:
                 for entry in entries:
                     if is_stray(entry.name):
@@ -90,7 +103,7 @@ def find_files(path: PathLike, suffixes: Collection[str], *, whole: bool = False
         raise DataError(f"{path}: no such file or folder")
     found, others = [], Counter[str]()
     for file in sorted(walk(root, suffixes, leave_out, others)) if os.path.isdir(root) else [root]:
-        if os.path.isfile(file) and os.path.getsize(file):
+        if (os.path.isfile(file) and os.path.getsize(file)) or is_zarr(file):
             found.append(file)
         else:
             leave_out(file, "it is empty, or not a regular file")

@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from loaderbench.kit.tables.dialect import Dialect
 
@@ -18,19 +19,27 @@ TABLE_OPTIONS = (
 )
 
 
+def _option(kind: type, help: str) -> Any:
+    """A field that `run` and `recipe` take as an option of this type."""
+    return field(default=False if kind is bool else None, metadata={"kind": kind, "help": help})
+
+
 @dataclass(frozen=True)
 class ReadOptions:
     """The answers to the questions that users' files leave open."""
 
-    key: str | None = None
-    delimiter: str | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    skip_rows: int | None = None
-    skip_footer: int | None = None
-    columns: str | Sequence[str | int] | None = None
-    whole: bool = False
-    allow_rounding: bool = False
+    key: str | None = _option(str, "the array to read in npz, HDF5, Zarr or NIfTI files.")
+    mask: str | None = _option(str, "the array that is cut into the same patches as that one.")
+    delimiter: str | None = _option(str, "comma, semicolon, tab, pipe or space.")
+    decimal: str | None = _option(str, "the decimal mark, . or ,")
+    encoding: str | None = _option(str, "the text encoding.")
+    skip_rows: int | None = _option(int, "lines above the numbers.")
+    skip_footer: int | None = _option(int, "rows below the numbers.")
+    columns: str | Sequence[str | int] | None = _option(str, "the columns to read, as x,y or 2,3.")
+    whole: bool = _option(bool, "join all splits.")
+    allow_rounding: bool = _option(bool, "accept what float32 loses.")
+    patch: tuple[int, ...] | None = None
+    """The commands take it as a setting."""
 
     def given(self) -> dict[str, object]:
         return {

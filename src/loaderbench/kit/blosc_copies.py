@@ -1,0 +1,43 @@
+"""A copy of each volume as a Blosc2 array, which decompresses only the blocks that a patch cuts."""
+
+from typing import Any
+
+import blosc2
+
+from loaderbench.kit.codecs.chunk_grid import gathered
+from loaderbench.kit.files.labels import PathLike
+from loaderbench.kit.patches import Stored, Volumes, copy_into
+
+BLOCKS_IN_A_CHUNK = 256
+"""Blosc2 looks at each block of a chunk that it reads from."""
+BLOCKS_ALONG_A_PATCH = 4
+
+
+def _write(source: Stored, target: Stored) -> None:
+    chunks = gathered(target, BLOCKS_IN_A_CHUNK)
+    array = blosc2.empty(
+        target.shape,
+        target.dtype,
+        chunks=chunks,
+        blocks=target.chunks,
+        urlpath=target.path,
+        mode="w",
+        cparams={"codec": blosc2.Codec.LZ4, "clevel": 5, "nthreads": 1},
+    )
+    copy_into(array, source, chunks)
+
+
+def as_blosc2(volumes: Volumes, cache_dir: PathLike) -> Volumes:
+    """The `volumes` in files for `open_blosc2`, which are written once, into `cache_dir`.
+
+    >>> copy = as_blosc2(scans, "cache")
+    """
+    return volumes.copied(cache_dir, "lz4.b2nd", _write, "lz4", BLOCKS_ALONG_A_PATCH)
+
+
+def open_blosc2(stored: Stored) -> Any:
+    """For `Patches` in worker processes, as an array has one decoder, which threads would share.
+
+    >>> x, label = Patches(as_blosc2(scans, "cache"), open_blosc2)[0, 7]
+    """
+    return blosc2.open(stored.path, mode="r", mmap_mode="r", dparams={"nthreads": 1})

@@ -1,0 +1,144 @@
+"""Choosing a user's volumes by `key`, and pairing each with its mask."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from loaderbench.kit.codecs.volume_files import Container, StoredArray, is_nifti
+from loaderbench.kit.files.errors import Ambiguous, BadFile, DataError, option, reading
+from loaderbench.kit.files.inspection import ReadOptions
+from loaderbench.kit.files.labels import require_one_split
+
+MOST_LISTED = 8
+LIKE_A_MASK = re.compile(r"seg|mask|label|(?<![a-z])gt(?![a-z])", re.IGNORECASE)
+Volume = tuple[StoredArray, ...]
+"""An image, and then its mask if it has one."""
+
+
+@dataclass
+class Search:
+    root: str
+    options: ReadOptions
+    on_bad: Callable[[str, DataError], None]
+    """It gets the path and the error of each file that cannot be used."""
+    notes: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+
+    def volumes(self, paths: Sequence[str]) -> list[Volume]:
+        niftis = [path for path in paths if is_nifti(path)]
+        if 0 < len(niftis) < len(paths):
+            raise Ambiguous(
+                f"{self.root}: it holds both NIfTI files and HDF5 or Zarr, so name the folder or "
+                "the file to read"
+            )
+        found: list[Volume] = []
+        for group in self._nifti_pairs(paths) if niftis else ([path] for path in paths):
+            try:
+                found += self._of_niftis(group) if niftis else self._inside(group[0])
+            except Ambiguous:
+                raise
+            except DataError as error:
+                self.on_bad(next((p for p in group if str(error).startswith(p)), group[0]), error)
+        if found and not self.options.whole:
+            images = [os.path.join(image.path, image.name).rstrip(os.sep) for image, *_ in found]
+            require_one_split(images, self.root)
+        return found
+
+    def _nifti_pairs(self, paths: Sequence[str]) -> Iterator[list[str]]:
+        """`key` is a part of the images' paths, and `mask` stands in its place for their masks."""
+        key, mask = self.options.key, self.options.mask
+        home = self.root if os.path.isdir(self.root) else os.path.dirname(self.root)
+        names = {re.sub(r"(?i)\.nii(\.gz)?$", "", os.path.relpath(p, home)): p for p in paths}
+        masks = _matches(f"*{mask}*", names) if mask else {}
+        images = _matches(f"*{key or ''}*", (n for n in names if n not in masks.values()))
+        suspects = [name for name in images.values() if LIKE_A_MASK.search(name)]
+        if not key and 0 < len(suspects) < len(images):
+            other = next(name for name in images.values() if name not in suspects)
+            raise Ambiguous(
+                f"{self.root}: it has {other} beside {suspects[0]}, which looks like a mask. Pass "
+                f"a part of the images' paths as {option(key='TEXT')}, and the part that stands in "
+                f"its place for the masks as {option(mask='TEXT')}"
+            )
+        if not images:
+            raise DataError(f"{self.root}: no path has {key!r} in it. It has {_listed(names)}")
+        for rest, name in images.items():
+            if not mask:
+                yield [names[name]]
+            elif rest in masks:
+                yield [names[name], names[masks[rest]]]
+            else:
+                cause = f"it has no mask with {mask!r} in place of {key or ''!r} in its path"
+                self.on_bad(names[name], BadFile(f"{names[name]}: {cause}"))
+
+    def _of_niftis(self, paths: Sequence[str]) -> list[Volume]:
+        arrays, affines = [], []
+        for path in paths:
+            with reading(path):
+                file = Container(path)
+                arrays.append(file.describe(""))
+                affines.append(file.affine)
+        if not np.allclose(affines[0], affines[-1], atol=1e-3):
+            self.notes[paths[0]].append("its mask has another affine, and is cut voxel by voxel")
+        return [tuple(arrays)]
+
+    def _inside(self, path: str) -> list[Volume]:
+        key, mask = self.options.key, self.options.mask
+        with reading(path):
+            file = Container(path)
+            masks = _arrays(file, mask) if mask else {}
+            images = _arrays(file, key) if key else {name: name for name in file.shapes}
+            images = {rest: name for rest, name in images.items() if name not in masks.values()}
+            if not images:
+                raise BadFile("it holds no array of real numbers with two axes or more")
+        if len(images) > 1 and not key:
+            raise Ambiguous(
+                f"{path}: it holds several arrays, so name one with {option(key='NAME')}, and its "
+                f"mask with {option(mask='NAME')}. It has {_contents(file)}"
+            )
+        volumes = []
+        with reading(path):
+            for rest, name in images.items():
+                twin = masks.get(rest if key else "")
+                if mask and twin is None:
+                    raise BadFile(f"array {name!r} has no mask {mask!r} beside it")
+                volumes.append(tuple(map(file.describe, [name] if twin is None else [name, twin])))
+                if unapplied := " and ".join(file.unapplied(name)):
+                    self.notes[path].append(f"the values are as stored, without their {unapplied}")
+        return volumes
+
+
+def _matches(pattern: str, names: Iterable[str]) -> dict[str, str]:
+    """The names that fit, each under the parts of it that the stars stand for."""
+    expression = re.compile("(.*?)".join(map(re.escape, pattern.split("*"))), re.DOTALL)
+    found: dict[str, str] = {}
+    for match in filter(None, map(expression.fullmatch, names)):
+        rest = "".join(match.groups())
+        found[f"{rest}\0{match[0]}" if rest in found else rest] = match[0]
+    return found
+
+
+def _arrays(file: Container, pattern: str) -> dict[str, str]:
+    """The array of that name, or else each that has it in some group."""
+    pattern = pattern.strip("/")
+    if "*" not in pattern and file.has(pattern):
+        return {"": pattern}
+    found = _matches(pattern, file.shapes) or _matches(f"*/{pattern}", file.shapes)
+    if not found:
+        raise BadFile(f"it has no array {pattern!r}, only {_contents(file) or 'empty ones'}")
+    return found
+
+
+def _listed(parts: Iterable[str]) -> str:
+    shown = list(parts)
+    more = len(shown) - MOST_LISTED
+    return ", ".join(shown[:MOST_LISTED]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def _contents(file: Container) -> str:
+    return _listed(
+        f"{name or 'one without a name'} ({'×'.join(map(str, shape))})"
+        for name, shape in file.shapes.items()
+    )

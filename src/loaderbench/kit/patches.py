@@ -1,0 +1,206 @@
+"""Random patches of large arrays in HDF5, Zarr or NIfTI, with a mask that is cut alike."""
+
+import functools
+import hashlib
+import math
+import os
+import random
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from loaderbench.kit.codecs import chunk_grid, volume_files
+from loaderbench.kit.codecs.array_files import storage_dtype
+from loaderbench.kit.codecs.volume_files import HDF5_SUFFIXES, NIFTI_SUFFIXES, Region
+from loaderbench.kit.conversion import converted
+from loaderbench.kit.draws import Key
+from loaderbench.kit.files.errors import DataError, reading
+from loaderbench.kit.files.folders import ZARR, find_files
+from loaderbench.kit.files.inspection import ReadOptions, warn_of
+from loaderbench.kit.files.labels import PathLike
+from loaderbench.kit.files.patch_axes import parse_patch, with_axes
+from loaderbench.kit.files.volume_search import Search, Volume
+
+Stored = volume_files.StoredArray
+VOLUME_SUFFIXES = HDF5_SUFFIXES | NIFTI_SUFFIXES | {ZARR}
+FORMATS = {".h5": "hdf5", ".zarr": "zarr", ".nii": "nifti", ".npy": "npy", ".b2nd": "blosc2"}
+USUAL_CHUNK_CACHE = 2**20
+"""HDF5's own default before its version 2.0. Since then it keeps 8 MiB for each open array."""
+
+
+@dataclass(frozen=True)
+class Volumes:
+    """What `find_volumes` gives. An epoch has a patch for each of the `labels`.
+
+    A sample is float32, with the image's channels and then the mask's before the patch's axes.
+
+    >>> find_volumes("scans", key="image", mask="mask", patch=(4, 4, 4)).shape
+    (2, 4, 4, 4)
+    """
+
+    arrays: tuple[Volume, ...]
+    patch: tuple[int, ...]
+    labels: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @functools.cached_property
+    def shape(self) -> tuple[int, ...]:
+        return sum(math.prod(stored.channel_shape) for stored in self.arrays[0]), *self.patch
+
+    @property
+    def all_arrays(self) -> list[Stored]:
+        return [stored for volume in self.arrays for stored in volume]
+
+    def place(self, key: Key) -> tuple[Volume, tuple[int, ...]]:
+        """Each volume gets as many patches, and each corner in it is as likely."""
+        index, seed = key
+        volume, chance = self.arrays[index * len(self.arrays) // len(self)], random.Random(seed)
+        rooms = (size - side for size, side in zip(volume[0].extent, self.patch, strict=True))
+        return volume, tuple(chance.randint(0, room) for room in rooms)
+
+    def windows(self, key: Key, x: np.ndarray) -> Iterator[tuple[Stored, Region, np.ndarray]]:
+        """Each array of this patch, the region to read, and the view of `x` that is to hold it."""
+        (volume, corner), filled = self.place(key), 0
+        for stored in volume:
+            others, channels = stored.channel_shape, math.prod(stored.channel_shape)
+            view = x[filled : filled + channels].reshape(*others, *self.patch)
+            if stored.axes[0] != len(others):
+                view = np.moveaxis(view, range(len(others), view.ndim), stored.axes)
+            yield stored, stored.region(corner, self.patch), view
+            filled += channels
+            stored.require_exact(view)
+
+    def folder_for(self, cache_dir: PathLike, name: str, write: Callable[[Path], None]) -> Path:
+        """As `converted` gives it. Other arrays of the same files get another folder."""
+        files = [file for stored in self.all_arrays for file in volume_files.files_of(stored)]
+        which = repr([self.patch, [stored.name for stored in self.all_arrays]])
+        name = f"{name}-{hashlib.sha256(which.encode()).hexdigest()[:8]}"
+        return converted(cache_dir, name, list(dict.fromkeys(files)), write)
+
+    def copied(
+        self,
+        cache_dir: PathLike,
+        name: str,
+        write: Callable[[Stored, Stored], None],
+        codec: str = "",
+        parts: int = 2,
+    ) -> "Volumes":
+        """The same patches, from a copy that `write(source, target)` makes of each array once.
+
+        The extension of `name` is the copy's format. A target has chunks that fit the patch:
+        so many `parts` of it along each axis.
+        """
+        sources, patch, suffix = self.all_arrays, self.patch, os.path.splitext(name)[1]
+
+        def target(folder: Path, number: int) -> Stored:
+            source, dtype = sources[number], storage_dtype([sources[number].dtype])
+            place = str(folder / f"{number}{suffix}"), "data", FORMATS[suffix], source.shape
+            chunks = chunk_grid.fitting_chunks(source, patch, parts)
+            layout = dtype.name, dtype.itemsize, chunks, codec
+            return Stored(*place, *layout, source.axes, may_round=source.may_round)
+
+        def write_all(folder: Path) -> None:
+            for number, source in enumerate(sources):
+                write(source, target(folder, number))
+
+        folder = self.folder_for(cache_dir, name, write_all)
+        targets = (target(folder, number) for number in range(len(sources)))
+        return replace(self, arrays=tuple(tuple(next(targets) for _ in v) for v in self.arrays))
+
+
+def open_array(stored: Stored, *, keep: bool = False, **of_h5py: Any) -> Any:
+    """The array as h5py, zarr or nibabel gives it. With `keep`, nibabel leaves its file open.
+
+    >>> open_array(scans.all_arrays[0])[0, 0, :2].tolist()
+    [0, 1]
+    """
+    return volume_files.opened(stored, keep=keep, **of_h5py)
+
+
+@contextmanager
+def reading_array(stored: Stored) -> Iterator[None]:
+    """A context in which a library's error becomes a `DataError` that names the array.
+
+    >>> with reading_array(stored := scans.all_arrays[0]):
+    ...     values = open_array(stored)[:2]
+    """
+    with reading(stored.place):
+        try:
+            yield
+        except (DataError, ImportError, MemoryError, FileNotFoundError, PermissionError):
+            raise
+        except Exception as error:
+            cause = " ".join(str(error).split())
+            raise DataError(f"it is truncated or damaged ({cause})") from error
+
+
+def read_blocks(stored: Stored, unit: Sequence[int] = ()) -> Iterator[tuple[Region, np.ndarray]]:
+    """All of an array, up to 128 MiB at a time, in regions that hold whole chunks of `unit`.
+
+    >>> [(region, values)] = read_blocks(scans.all_arrays[0])
+    """
+    with reading_array(stored):
+        array = open_array(stored, keep=True)
+        for region in chunk_grid.blocks(stored, unit or stored.chunks or [1] * len(stored.shape)):
+            yield region, np.asarray(array[region])
+
+
+def copy_into(array: Any, source: Stored, unit: Sequence[int] = ()) -> None:
+    """Fill an `array` of any library from `source`, with no more than a block in RAM.
+
+    >>> copy_into(np.empty((8, 8, 8)), scans.all_arrays[0])
+    """
+    for region, values in read_blocks(source, unit):
+        array[region] = values
+
+
+def _write_npy(source: Stored, target: Stored) -> None:
+    copy_into(np.lib.format.open_memmap(target.path, "w+", target.dtype, target.shape), source)
+
+
+def as_npy(volumes: Volumes, cache_dir: PathLike) -> Volumes:
+    """The `volumes` in npy files that are written once, into `cache_dir`, and are read as maps.
+
+    >>> x, label = Patches(as_npy(scans, "cache"))[0, 7]
+    """
+    return volumes.copied(cache_dir, "plain.npy", _write_npy)
+
+
+def covering_count(arrays: Sequence[Volume], patch: Sequence[int]) -> int:
+    """The patches that hold as many values as the volumes do, and one for each at least."""
+    return max(len(arrays), sum(math.prod(one[0].extent) for one in arrays) // math.prod(patch))
+
+
+def _refuse(_: str, error: DataError) -> None:
+    raise error
+
+
+def find_volumes(
+    path: PathLike,
+    key: str | None = None,
+    patch: Sequence[int] | int | str | None = None,
+    count: int | None = None,
+    **options: Any,
+) -> Volumes:
+    """The arrays named `key` in the HDF5 files, Zarr stores or NIfTI files at `path`.
+
+    An epoch has `count` patches, or else as many values as the data. A patch's label is the number
+    of its volume. The `options` are `mask`, `whole` and `allow_rounding`, as for `run --data`.
+
+    >>> len(find_volumes("scans", key="image", patch=4))
+    8
+    """
+    sides = "x".join(map(str, np.atleast_1d(patch).tolist())) if patch is not None else ""
+    chosen = ReadOptions(key, patch=parse_patch(sides) if sides else None, **options)
+    search = Search(os.path.abspath(path), chosen, _refuse)
+    found = search.volumes(find_files(path, VOLUME_SUFFIXES, whole=True))
+    arrays, fitted = with_axes(found, chosen)
+    warn_of(search.notes)
+    count = count or covering_count(arrays, fitted)
+    return Volumes(arrays, fitted, np.arange(count) * len(arrays) // count)
