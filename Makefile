@@ -26,6 +26,7 @@ site: install
 
 figures: install
 	$(BIN)/python -m loaderbench.report.figures README.md docs/*.md
+	$(BIN)/python -m loaderbench.doctor.cause docs/doctor.md
 
 install: .venv/installed
 

@@ -1,9 +1,11 @@
 """`loaderbench doctor`, on scripts that really have each fault, and on their mended twins."""
 
 import argparse
+import functools
 import gzip
 import json
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -28,43 +30,9 @@ from loaderbench.doctor.sharing import shared_in_place_of
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the agent reads /proc")
 PATIENTS = ROOT / "tests/patients"
 FAULTS = {
-    "copy_on_read": ("copy-on-read", "Captions.splits['train']"),
-    "copied_to_workers": ("copied-to-workers", "Features.table"),
-    "worker_cache": ("worker-cache", "Cached.decoded"),
-    "retained_graph": ("retained-graph", "running in main()"),
-    "kept_predictions": ("retained-graph", "outputs in kept_predictions.py"),
-    "retained_batches": ("retained-batches", "endless in retained_batches.py"),
-    "growing_container": ("growing-container", "Logger.history"),
-    "hidden_container": ("growing-container", "hidden_container.py:"),
-    "profiler": ("profiler", "profiler.py:"),
-    "native_leak": ("native-leak", "the main process"),
-    "page_cache": ("page-cache", "tokens.bin"),
-    "in_flight": ("in-flight", "DataLoader of Noise at in_flight.py"),
-    "open_files": ("open-files", "open_files.py"),
-    "shared_handle": ("shared-handle", "Archive.archive"),
-    "unpicklable": ("unpicklable", "Augmented.transform"),
-    "fork_hang": ("fork-hang", "__getitem__"),
-    "duplicate_samples": ("duplicate-samples", "Stream"),
-    "repeated_random": ("repeated-random", "Jittered.rng"),
-    "same_order": ("same-order", "DataLoader of Noise at same_order.py"),
-    "worker_restart": ("worker-restart", "DataLoader of Noise at worker_restart.py"),
-    "oversubscription": ("oversubscription", "torch"),
-    "slow_line": ("slow-line", "slow_line.py:"),
-    "worker_overhead": ("worker-overhead", "DataLoader of TensorDataset"),
-    "image_folder": ("copy-on-read", "ImageFolder.samples"),
-    "hugging_face": ("repeated-random", "Noisy.rng"),
-    "lightning_trainer": ("retained-graph", "Model.step_outputs"),
-    "too_few_workers": ("too-few-workers", "DataLoader of Remote"),
-    "shuffle_buffer": ("shuffle-buffer", "held in shuffled()"),
-    "stuck_sample": ("stuck-sample", "__getitem__ at stuck_sample.py"),
-    "uneven_ranks": ("uneven-ranks", "DataLoader of Noise"),
-    "missing_samples": ("missing-samples", "DistributedSampler"),
-    "stale_epoch": ("stale-epoch", "Noise.width"),
-    "mutated_dataset": ("mutated-dataset", "Boxes.corners"),
-    "shuffled_stream": ("duplicate-samples", "Shuffled"),
-    "metric_state": ("growing-container", "metric in metric_state.py.value"),
-    "no_loader": ("growing-container", "kept in no_loader.py"),
-    "object_columns": ("copy-on-read", "Events.table"),
+    path.stem: found.groups()
+    for path in sorted(PATIENTS.glob("*.py"))
+    if (found := re.match(r"# expect: (\S+) at (.*)", path.read_text(encoding="utf-8")))
 }
 LIVE = (
     "copy_on_read",
@@ -78,9 +46,15 @@ LIVE = (
     "stale_epoch",
     "mutated_dataset",
     "shuffle_buffer",
+    "bad_sample",
+    "crashing_sample",
+    "odd_sample",
+    "odd_last_batch",
+    "empty_folder",
+    "sorted_classes",
 )
 """These also run for real each time, as their evidence does not depend on the machine's speed."""
-HANGING = ("fork_hang", "stuck_sample", "uneven_ranks", "in_flight")
+HANGING = ("fork_hang", "stuck_sample", "uneven_ranks", "in_flight", "empty_loader")
 
 
 def doctor(script, *arguments, seconds=60):
@@ -114,7 +88,7 @@ def test_every_cause_has_a_script():
 
 
 def test_the_docs_list_every_cause_as_it_declares_itself():
-    assert docs_table() in (ROOT / "docs/doctor.md").read_text(encoding="utf-8")
+    assert docs_table() in (ROOT / "docs/doctor.md").read_text(encoding="utf-8"), "make figures"
 
 
 def assert_only_its_fault_is_named(script, report):
@@ -166,7 +140,9 @@ def test_mended_twin_has_no_problem(script, replayed):
     assert ("No torch DataLoader" in report["summary"][0]) == (script == "no_loader")
 
 
-@pytest.mark.parametrize("script", ["warm_up", "bounded_cache", "small_list", "accumulation"])
+@pytest.mark.parametrize(
+    "script", ["warm_up", "bounded_cache", "small_list", "accumulation", "evaluation"]
+)
 def test_healthy_script_has_no_problem(script, replayed):
     report = replayed(f"healthy_{script}")
     assert (problems(report), report["exit_code"]) == ([], 0)
@@ -177,14 +153,52 @@ def test_healthy_script_has_no_problem(script, replayed):
     ("script", "field", "text"),
     [
         ("metric_state", "fix", "\nmetric.reset()"),
-        ("metric_state", "evidence", "made at metric_state.py:6: metric.update("),
+        ("metric_state", "evidence", "made at metric_state.py:7: metric.update("),
         ("uneven_ranks", "fix", "itertools.islice(loader, 20)"),
         ("missing_samples", "evidence", "25,000 of 100,000 samples"),
         ("slow_line", "evidence", "It is a garbage collection"),
+        ("bad_sample", "evidence", "read all 200 samples one by one, and 2 failed"),
+        ("odd_sample", "evidence", "shape (1, 4, 4), where 7 of the 8 samples have (3, 4, 4)"),
+        ("odd_last_batch", "fix", "drop_last=True"),
+        ("odd_label", "evidence", "to 10, and earlier ones 0 to 9"),
+        ("empty_loader", "evidence", "has 24 samples. A batch has 32"),
+        ("empty_folder", "evidence", "Photos.paths is empty"),
+        ("open_decoders", "evidence", "made at open_decoders.py:"),
+        ("kept_views", "fix", "clone()"),
     ],
 )
 def test_findings_use_the_scripts_own_names_and_numbers(script, field, text, replayed):
     assert text in problems(replayed(script))[0][field]
+
+
+def test_a_wait_is_priced_and_never_called_fine(replayed):
+    report = replayed("waits_a_third")
+    gain = 1 / (1 - report["waiting_share"])
+    assert report["summary"][0].startswith("Loading slows the loop")
+    assert f"would be {gain:.2f}× as fast" in report["summary"][0]
+    evidence, ending = capture.load(ROOT / "tests/captures/waits_a_third.json.gz")
+    evidence.free_shm, evidence.profiles = 1, {}  # so that no cause has a fix to offer
+    assert "no single fault explains it" in diagnose(evidence, ending).verdict
+
+
+def test_growth_with_a_known_end_is_not_forecast_to_fill_ram():
+    evidence, ending = capture.load(ROOT / "tests/captures/cycle_over_the_kit.json.gz")
+    evidence.free_ram = 2**40
+    roomy = diagnose(evidence, ending)
+    more = int(re.search(r"at most ([\d,]+) MiB more", roomy.summary[1])[1].replace(",", ""))
+    assert (roomy.seconds_to_out_of_memory, 3000 < more < 4200) == (None, True)  # of 4,096
+    evidence.free_ram = 2**31
+    assert diagnose(evidence, ending).seconds_to_out_of_memory > 0
+
+
+def test_the_probes_need_only_the_standard_library():
+    program = (
+        "import sitecustomize as start;"
+        "print(*start._module('_loaderbench_doctor.agent.probe', start.DOCTOR).watchers())"
+    )
+    folder = Path(capture.__file__).with_name("inject")
+    shown = subprocess.check_output([sys.executable, "-SEBc", program], cwd=folder, text=True)
+    assert {"bad-sample", "odd-batch", "empty-loader", "sorted-classes"} <= set(shown.split())
 
 
 def test_the_fix_for_a_container_keeps_its_values():
@@ -222,7 +236,7 @@ def test_the_fix_for_a_shared_generator_ends_the_repeats(replayed):
 
 
 def healthy_evidence():
-    return capture.load(ROOT / "tests/captures/healthy_warm_up.json.gz")[0]
+    return capture.load(ROOT / "tests/captures/healthy_accumulation.json.gz")[0]
 
 
 @pytest.mark.parametrize(
@@ -253,7 +267,7 @@ def test_the_timeline_has_a_point_a_second():
 
 
 def test_replay_names_what_it_cannot_read():
-    whole = (ROOT / "tests/captures/healthy_warm_up.json.gz").read_bytes()
+    whole = (ROOT / "tests/captures/healthy_accumulation.json.gz").read_bytes()
     Path("whole.gz").write_bytes(whole)
     assert "No problems found" in cli("doctor", "--replay", "whole.gz").stdout
     for content, message in [
@@ -334,6 +348,12 @@ def test_a_stall_under_a_trace_is_not_taken_for_a_plateau(gains, traced, mib_per
         )
         ticks[-1].time = number * 0.4
     assert Process(1, ticks).leak_rate / 2**20 == pytest.approx(mib_per_s)
+
+
+@pytest.mark.parametrize("most", [None, 4096])
+def test_the_results_of_a_large_cache_are_found(most):
+    cached = functools.lru_cache(most)(lambda number: f"result {number}")
+    assert list(map(cached, range(5))) == list(census.items_of(cached))
 
 
 def test_what_many_items_refer_to_is_not_counted_for_each():

@@ -106,7 +106,7 @@ def test_waiting_is_the_time_that_the_device_is_idle(gpu, load_s, step_s, idle):
     diagnosis = trained(gpu, load_s, step_s)
     assert diagnosis.waiting_share == pytest.approx(idle, abs=0.02)
     assert ("is the bottleneck: the GPU is idle" in diagnosis.summary[0]) == (idle > 0.5)
-    assert causes_in(diagnosis) == (["too-few-workers"] if idle > 0.5 else [])
+    assert causes_in(diagnosis) == (["too-few-workers"] if idle else [])
     assert diagnosis.device_growth_bytes_per_s == 0
 
 

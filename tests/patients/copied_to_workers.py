@@ -1,3 +1,4 @@
+# expect: copied-to-workers at Features.table
 import numpy as np
 import torch
 from common import MENDED, Noise, train

@@ -1,3 +1,4 @@
+# expect: copy-on-read at Captions.splits['train']
 import numpy as np
 from common import MENDED, Noise, train
 from torch.utils.data import DataLoader, Subset

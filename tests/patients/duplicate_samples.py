@@ -1,3 +1,4 @@
+# expect: duplicate-samples at Stream
 from common import MENDED, train
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 

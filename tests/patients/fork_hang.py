@@ -1,3 +1,4 @@
+# expect: fork-hang at __getitem__
 import threading
 import time
 

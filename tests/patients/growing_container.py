@@ -1,3 +1,4 @@
+# expect: growing-container at Logger.history
 import collections
 
 import numpy as np

@@ -1,3 +1,4 @@
+# expect: growing-container at hidden_container.py:
 from common import MENDED, Noise, steps
 from torch.utils.data import DataLoader
 

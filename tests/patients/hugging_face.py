@@ -1,3 +1,4 @@
+# expect: repeated-random at Noisy.rng
 import numpy as np
 from common import MENDED, train
 from datasets import Dataset

@@ -1,3 +1,4 @@
+# expect: copy-on-read at ImageFolder.samples
 import os
 
 import torch

@@ -1,3 +1,4 @@
+# expect: in-flight at DataLoader of Noise at in_flight.py
 from common import MENDED, Noise, train
 from torch.utils.data import DataLoader
 

@@ -1,3 +1,4 @@
+# expect: retained-graph at outputs in kept_predictions.py
 import torch
 from common import MENDED, Noise, steps
 from torch.utils.data import DataLoader

@@ -1,3 +1,4 @@
+# expect: retained-graph at Model.step_outputs
 import time
 
 import torch

@@ -1,3 +1,4 @@
+# expect: growing-container at metric in metric_state.py.value
 from common import MENDED, Noise, steps, torch
 from torchmetrics import CatMetric
 

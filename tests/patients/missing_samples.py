@@ -1,3 +1,4 @@
+# expect: missing-samples at DistributedSampler
 from common import MENDED, Noise, train
 from torch.utils.data import DataLoader, DistributedSampler
 

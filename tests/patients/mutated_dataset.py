@@ -1,3 +1,4 @@
+# expect: mutated-dataset at Boxes.corners
 from common import MENDED, torch, train
 
 

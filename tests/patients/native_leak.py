@@ -1,3 +1,4 @@
+# expect: native-leak at the main process
 import ctypes
 
 from common import MENDED, Noise, steps

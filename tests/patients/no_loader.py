@@ -1,3 +1,4 @@
+# expect: growing-container at kept in no_loader.py
 import time
 
 from common import MENDED, torch

@@ -1,3 +1,4 @@
+# expect: copy-on-read at Events.table
 import numpy as np
 import pandas as pd
 from common import MENDED, torch, train

@@ -1,3 +1,4 @@
+# expect: open-files at open_files.py
 import os
 
 from common import MENDED, Noise, train

@@ -1,3 +1,4 @@
+# expect: oversubscription at torch
 import os
 
 import torch

@@ -1,3 +1,4 @@
+# expect: page-cache at tokens.bin
 import numpy as np
 from common import MENDED, Noise, train
 from torch.utils.data import DataLoader

@@ -1,3 +1,4 @@
+# expect: profiler at profiler.py:
 import torch
 from common import MENDED, Noise, steps
 from torch.utils.data import DataLoader

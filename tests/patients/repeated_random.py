@@ -1,3 +1,4 @@
+# expect: repeated-random at Jittered.rng
 import numpy as np
 from common import MENDED, Noise, train
 from torch.utils.data import DataLoader, get_worker_info

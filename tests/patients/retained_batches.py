@@ -1,3 +1,4 @@
+# expect: retained-batches at endless in retained_batches.py
 import itertools
 
 from common import MENDED, Noise, train

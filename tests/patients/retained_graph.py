@@ -1,3 +1,4 @@
+# expect: retained-graph at running in main()
 import torch
 from common import MENDED, Noise, steps
 from torch.utils.data import DataLoader

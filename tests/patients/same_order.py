@@ -1,3 +1,4 @@
+# expect: same-order at DataLoader of Noise at same_order.py
 import os
 import time
 

@@ -1,3 +1,4 @@
+# expect: shared-handle at Archive.archive
 import numpy as np
 from common import MENDED, Noise, train
 from torch.utils.data import DataLoader

@@ -1,3 +1,4 @@
+# expect: shuffle-buffer at held in shuffled()
 import itertools
 import random
 

@@ -1,3 +1,4 @@
+# expect: duplicate-samples at Shuffled
 import random
 
 from common import MENDED, torch, train

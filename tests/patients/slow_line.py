@@ -1,3 +1,4 @@
+# expect: slow-line at slow_line.py:
 import gc
 
 from common import MENDED, Noise, train

@@ -1,3 +1,4 @@
+# expect: stale-epoch at Noise.width
 from common import MENDED, Noise
 from torch.utils.data import DataLoader
 

@@ -1,3 +1,4 @@
+# expect: stuck-sample at __getitem__ at stuck_sample.py
 from contextlib import suppress
 
 from common import MENDED, Noise, train

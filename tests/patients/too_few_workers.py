@@ -1,3 +1,4 @@
+# expect: too-few-workers at DataLoader of Remote
 import time
 
 from common import MENDED, Noise, train

@@ -1,3 +1,4 @@
+# expect: uneven-ranks at DataLoader of Noise
 import itertools
 import os
 

@@ -1,3 +1,4 @@
+# expect: unpicklable at Augmented.transform
 from common import MENDED, Noise, train
 from torch.utils.data import ConcatDataset, DataLoader
 

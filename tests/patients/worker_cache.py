@@ -1,3 +1,4 @@
+# expect: worker-cache at Cached.decoded
 import numpy as np
 from common import MENDED, Noise, train
 from torch.utils.data import DataLoader

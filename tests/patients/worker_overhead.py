@@ -1,3 +1,4 @@
+# expect: worker-overhead at DataLoader of TensorDataset
 import torch
 from common import MENDED, train
 from torch.utils.data import DataLoader, TensorDataset

@@ -1,3 +1,4 @@
+# expect: worker-restart at DataLoader of Noise at worker_restart.py
 import time
 
 from common import MENDED, Noise, train

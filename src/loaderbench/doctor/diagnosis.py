@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from loaderbench.common.units import show_bytes
+from loaderbench.common.units import show_bytes, show_ratio
 from loaderbench.doctor import verdict
 from loaderbench.doctor.agent.trend import LEAST_LEAK, LEAST_SPAN_S, steady_rate, until_release
-from loaderbench.doctor.cause import Severity, causes
-from loaderbench.doctor.evidence import BOTTLENECK, ESTIMATED, Evidence
+from loaderbench.doctor.cause import Cause, Severity, Sighting, causes
+from loaderbench.doctor.evidence import BOTTLENECK, ESTIMATED, NOTABLE, Evidence
 
 
 @dataclass(frozen=True)
@@ -60,18 +60,24 @@ def _loading_line(evidence: Evidence, share: float | None) -> str:
         return "No torch DataLoader was iterated, so only memory was watched."
     if share is None:
         return "Too few batches arrived to tell whether loading is the bottleneck."
-    limit = "is the bottleneck" if share >= BOTTLENECK else "is not the bottleneck"
     who = "the GPU is idle, and waits" if evidence.uses_device else "the script waits"
-    return f"Loading {limit}: {who} for data {share:.0%} of the time."
+    waits = f"{who} for data {share:.0%} of the time."
+    if share < NOTABLE:
+        return f"Loading is not the bottleneck: {waits}"
+    limit = "is the bottleneck" if share >= BOTTLENECK else "slows the loop"
+    gain = f"would be {show_ratio(1 / (1 - share))}" if share < 0.95 else "could be over 20×"
+    return f"Loading {limit}: {waits} Without that wait it {gain} as fast."
 
 
-def _growth(evidence: Evidence) -> tuple[float, str | None]:
+def _growth(evidence: Evidence, seen: list[Sighting]) -> tuple[float, str | None]:
     """Bytes a second, and who gains most. The tree shows what no single process's RSS does."""
     counts = {w.pid: one.facts.workers for one in evidence.loaders for w in one.workers}
-    rates = {p.name: p.leak_rate * counts.get(p.pid, 1) for p in evidence.judged_processes}
+    judged = (p for p in evidence.judged_processes if all(p.pid not in s.also_of for s in seen))
+    rates = {p.name: p.leak_rate * counts.get(p.pid, 1) for p in judged}
     if any(rates.values()):
         return sum(rates.values()), max(rates, key=rates.__getitem__)
     rate = steady_rate(until_release(_totals_in_loop(evidence)), LEAST_LEAK)
+    rate = rate or max((one.bytes_per_s for one in seen), default=0)
     return rate, "the process tree as a whole" if rate else None
 
 
@@ -83,16 +89,45 @@ def _totals_in_loop(evidence: Evidence) -> list[tuple[float, float]]:
     return [(sweep.seconds, sweep.total) for sweep in evidence.sweeps if sweep.seconds >= began]
 
 
-def _findings(evidence: Evidence) -> list[Finding]:
-    """Problems first. Ranks find the same fault each, and one report of it is enough."""
+def _sightings(evidence: Evidence) -> list[tuple[Cause, Sighting]]:
+    """Without those that are only a sign of another."""
     seen = [(cause, one) for cause in causes().values() for one in cause.detect(evidence)]
     explained = {one.growth_of for _, one in seen if not one.last_resort}
+    explained |= {pid for _, one in seen for pid in one.also_of}
+    problems = {cause.id for cause, one in seen if one.severity == "problem"}
+    return [
+        (cause, one)
+        for cause, one in seen
+        if not (one.last_resort and one.growth_of in explained)
+        and problems.isdisjoint(cause.follows_from)
+    ]
+
+
+def _still_to_come(seen: list[Sighting]) -> float | None:
+    """The most bytes that the tree will gain, if each growth that was found has a known end."""
+    growths = [one for one in seen if one.growth_of or one.more_bytes is not None]
+    ends = {one.where: one.more_bytes for one in growths if one.more_bytes is not None}
+    has_no_end = any(one.more_bytes is None for one in growths)
+    return None if has_no_end or not ends else sum(ends.values())
+
+
+def _forecast(rate: float, room: float, more: float | None) -> tuple[float | None, str]:
+    """The seconds until RAM runs out, and a sentence."""
+    if more is not None and more < room:
+        return None, f"That ends after at most {show_bytes(more)} more, for which there is room."
+    runs_out = f"RAM runs out in {_duration(room / rate)}."
+    if more is None:
+        return room / rate, f"No end to that is known, and at that rate {runs_out}"
+    return room / rate, f"It can gain {show_bytes(more)} more, and at that rate {runs_out}"
+
+
+def _findings(seen: list[tuple[Cause, Sighting]]) -> list[Finding]:
+    """Problems first. Ranks find the same fault each, and one report of it is enough."""
     unique = {
         (cause.id, one.where.partition(" (pid")[0]): Finding(
             cause.id, one.severity, one.where, f"{one.evidence}.", one.fix or cause.fix
         )
         for cause, one in seen
-        if not (one.last_resort and one.growth_of in explained)
     }
     return sorted(unique.values(), key=lambda finding: finding.severity != "problem")
 
@@ -122,22 +157,23 @@ def _batches_per_s(evidence: Evidence) -> float | None:
 
 
 def diagnose(evidence: Evidence, ending: str) -> Diagnosis:
-    share, (rate, grower) = _waiting_share(evidence), _growth(evidence)
+    seen = _sightings(evidence)
+    sightings = [one for _, one in seen]
+    share, (rate, grower) = _waiting_share(evidence), _growth(evidence, sightings)
     peak = max((s.total for s in evidence.sweeps if s.phase != ESTIMATED), default=0)
-    left = max(0, evidence.free_ram - peak) / rate if rate else None
-    memory = _memory_without_growth(evidence, peak)
-    if left is not None:
-        memory = (
-            f"Memory is growing by {show_bytes(rate * 60)} a minute, in {grower}. At that rate "
-            f"RAM runs out in {_duration(left)}."
-        )
+    left, memory = None, _memory_without_growth(evidence, peak)
+    if rate:
+        more = _still_to_come(sightings)
+        more = more and more * len(evidence.mains)
+        left, forecast = _forecast(rate, max(0, evidence.free_ram - peak), more)
+        memory = f"Memory is growing by {show_bytes(rate * 60)} a minute, in {grower}. {forecast}"
     device_rate = max((main.device_leak_rate for main in evidence.mains), default=0)
     if device_rate:
         memory = memory.replace("Memory", "Host memory")
         memory += f" GPU memory is growing by {show_bytes(device_rate * 60)} a minute."
-    findings = _findings(evidence)
+    findings = _findings(seen)
     problems = sum(finding.severity == "problem" for finding in findings)
-    judgement, next_step = verdict.judge(evidence, problems, share, rate)
+    judgement, next_step = verdict.judge(evidence, problems, bool(findings), share, rate)
     return Diagnosis(
         summary=[_loading_line(evidence, share), memory, ending.replace("It ", "The script ", 1)],
         findings=findings,

@@ -19,17 +19,24 @@ from loaderbench.doctor.agent.trend import (
     steady_rate,
     until_release,
 )
+from loaderbench.doctor.cause import Severity
 from loaderbench.stored.schema import Sweep
 
 AnyRecord = TypeVar("AnyRecord", bound=schema.Record)
 LoaderRecord = TypeVar("LoaderRecord", bound=schema.OfLoader)
 BOTTLENECK = 0.5
 """The share of its time that a script must wait for data, for loading to be its bottleneck."""
+NOTABLE, SERIOUS = 0.1, 0.25
+"""From these shares on, a wait is explained, and its cause is a problem."""
 STUCK_S = 4
 HUNG_S = 10
 """Without a batch, at the end of a run that had to be stopped."""
 ESTIMATED = "estimated"
 """The phase of a point of the timeline that lies between two exact readings."""
+
+
+def severity_of(waiting_share: float) -> Severity:
+    return "problem" if waiting_share >= SERIOUS else "info"
 
 
 @dataclass
@@ -266,6 +273,11 @@ class Evidence:
         """Those with a loader, or else those with a loop."""
         with_loader = [process for process in self.processes.values() if process.all(LoaderFacts)]
         return with_loader or [p for p in self.processes.values() if p.ticks and not p.is_worker]
+
+    def notes(self, cause: str) -> list[dict[str, Any]]:
+        """What the probe of this cause has noted in all processes, the earliest first."""
+        notes = (note for one in self.processes.values() for note in one.all(schema.Note))
+        return [n.fields for n in sorted(notes, key=lambda note: note.time) if n.cause == cause]
 
     def settle(self) -> None:
         """Call it when all is read. A script with neither a loader nor a model is judged whole."""

@@ -1,14 +1,16 @@
 """What grows in a process: its containers, or else what a trace of its allocations points to."""
 
 import itertools
+import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from loaderbench.common.units import MIB, show_bytes
 from loaderbench.doctor import names
-from loaderbench.doctor.agent.schema import Fed, Owned, Tick, Trace
-from loaderbench.doctor.agent.trend import steady_rate, until_release
+from loaderbench.doctor.agent.census import OPAQUE_PREFIX, VIEWS
+from loaderbench.doctor.agent.schema import ByIndex, Fed, Owned, Tick, Trace
+from loaderbench.doctor.agent.trend import LEAST_LEAK, Series, steady_rate, until_release
 from loaderbench.doctor.cause import Severity, Sighting
 from loaderbench.doctor.evidence import Evidence, Process
 
@@ -21,6 +23,8 @@ NO_CYCLE = """\
 # itertools.cycle keeps every item. Read the source again for each round:
 while True:
     yield from open_source()"""
+IN_STEP, LEAST_OPAQUE_BYTES, LEAST_NEW_ITEMS = 0.9, 16 * 1024, 8
+"""Opaque items explain a process's growth if their number correlates with it so closely."""
 Source = Literal["python in main", "python in a worker", "native", "unknown"]
 
 
@@ -31,6 +35,21 @@ class Container:
     holds: str = ""
     lengths: list[tuple[float, float]] = field(default_factory=list)
     sizes: list[float] = field(default_factory=list)
+    is_estimated: bool = False
+    """Whether the sizes come from the growth of the process, as its items are opaque."""
+
+    @property
+    def opaque_kind(self) -> str:
+        return self.holds.partition(OPAQUE_PREFIX)[2]
+
+    @property
+    def is_hidden(self) -> bool:
+        """Whether no variable of the script reaches it."""
+        return self.holds.startswith("hidden")
+
+    @property
+    def is_by_index(self) -> bool:
+        return any(one.name == self.name for one in self.process.all(ByIndex))
 
     @property
     def holds_graphs(self) -> bool:
@@ -50,7 +69,19 @@ class Container:
     def growing(self) -> bool:
         lengths = until_release(self.lengths)
         never_shrank = all(a[1] <= b[1] for a, b in itertools.pairwise(lengths))
-        return never_shrank and bool(steady_rate(lengths, 1, SHORT_SPAN_S))
+        if self.is_estimated and self.process.leak_rate:  # a census of such items can be rare
+            return never_shrank and lengths[-1][1] > lengths[(len(lengths) - 1) * 3 // 4][1]
+        clocks = lengths, self._by_batches(lengths)
+        return never_shrank and any(steady_rate(one, 1, SHORT_SPAN_S) for one in clocks)
+
+    def _by_batches(self, lengths: Series) -> Series:
+        """As if the batches had come evenly, so that a trace's stall is no plateau."""
+        batches = {tick.time: tick.state.batches for tick in self.process.all(Tick)}
+        (began, _), (ended, _) = lengths[0], lengths[-1]
+        if batches[ended] == batches[began]:
+            return []
+        each = (ended - began) / (batches[ended] - batches[began])
+        return [(batches[time] * each, length) for time, length in lengths]
 
     @property
     def longest(self) -> float:
@@ -77,6 +108,19 @@ class Container:
     def _fix_by_kind(self) -> str:
         if self.holds == "cached results":
             return f"@functools.lru_cache(maxsize={self.items_in_64_mib})  # about 64 MiB"
+        if self.holds == "rows":
+            return (
+                "# It is joined with each new output. Keep only what you need, such as the argmax."
+            )
+        if self.is_estimated and self.opaque_kind == VIEWS:
+            return "# A slice keeps all of its array alive. Keep part.clone() or part.copy()."
+        if self.is_estimated and self.opaque_kind.startswith("matplotlib"):
+            return "plt.close(figure)  # after each figure is saved, as pyplot keeps them all"
+        if self.is_estimated:
+            most = self.items_in_64_mib
+            return (
+                f"# Close each item when it has been used, and take it out. Keep {most:,} at most."
+            )
         return NO_CYCLE if self.holds == "cycled items" else ""
 
     def sighting(self, conclusion: str, fix: str = "", severity: Severity = "problem") -> Sighting:
@@ -85,6 +129,8 @@ class Container:
             f"it grew from {self.lengths[0][1]:,.0f} to {self.longest:,.0f} items{size} in "
             f"{self.process.name}{conclusion}"
         )
+        if self.is_estimated:
+            text += f". They are {self.opaque_kind}, whose memory Python does not count"
         trace, where = next(reversed(self.process.all(Trace)), None), self.name
         if fed := [one.line for one in self.process.all(Fed) if one.name == self.name]:
             text += "" if self.holds_batches else f". Its items are made at {fed[0]}"
@@ -93,7 +139,31 @@ class Container:
             text += f". Most of the new objects are made at {trace.line}"
         explains = self.process.pid if severity == "problem" else None
         fix = self._fix_by_kind() or (fix if names.is_code(self.name) else "")
-        return Sighting(where, text, severity, growth_of=explains, fix=fix)
+        rate = self.gain / (self.lengths[-1][0] - self.lengths[0][0]) if self.growing_large else 0
+        return Sighting(where, text, severity, growth_of=explains, fix=fix, bytes_per_s=rate)
+
+
+def _size_opaque_items(process: Process, found: list[Container]) -> None:
+    """Charge the growth that nothing else explains to the container that grew in step with it."""
+    memory = {tick.time: float(tick.anonymous) for tick in process.all(Tick)}
+    for one in found:
+        for (time, _), size in zip(one.lengths, one.sizes, strict=True):
+            memory[time] -= size - one.sizes[0]
+    fits = []
+    for one in (one for one in found if one.opaque_kind and len(one.lengths) > 3):
+        times, lengths = zip(*until_release(one.lengths), strict=True)
+        held = [memory[time] for time in times]
+        if lengths[-1] - lengths[0] >= LEAST_NEW_ITEMS and held[-1] - held[0] >= LEAST_LEAK:
+            each = statistics.linear_regression(lengths, held).slope
+            if each >= LEAST_OPAQUE_BYTES and statistics.correlation(lengths, held) >= IN_STEP:
+                is_fed = any(fed.name == one.name for fed in process.all(Fed))
+                fits.append(((names.is_code(one.name), is_fed, each), one))
+    if fits:
+        (*_, each), one = max(fits, key=lambda fit: fit[0])
+        one.sizes = [
+            s + each * length for s, (_, length) in zip(one.sizes, one.lengths, strict=True)
+        ]
+        one.is_estimated = True
 
 
 def containers(process: Process) -> list[Container]:
@@ -109,7 +179,12 @@ def containers(process: Process) -> list[Container]:
                 container.lengths.append((tick.time, length))
                 container.sizes.append(size)
                 container.holds = holds or container.holds
+    _size_opaque_items(process, list(found.values()))
     return list(found.values())
+
+
+def opaque_holder(process: Process) -> Container | None:
+    return next((one for one in containers(process) if one.is_estimated), None)
 
 
 def main_containers(evidence: Evidence) -> Iterator[Container]:
@@ -126,15 +201,16 @@ def _source(process: Process) -> tuple[Source, Sighting]:
         holes = "all of it holes in malloc's heap, which usually level off"
         return "unknown", sighting(process.name, f"{text}, {holes}", "info")
     trace = next(reversed(process.all(Trace)), None)
-    if hidden := [c for c in containers(process) if c.holds == "hidden" and c.growing]:
+    in_python: Source = "python in a worker" if process.is_worker else "python in main"
+    if hidden := [c for c in containers(process) if c.is_hidden and c.growing]:
         largest = max(hidden, key=lambda container: container.gain)
         found = largest.sighting(f", which gains {show_bytes(process.leak_rate * 60)} a minute")
-        return "python in main", replace(found, last_resort=True)
+        return in_python, replace(found, last_resort=True)
     if trace and trace.grown > MIB:
         if trace.python > trace.grown / 2 and trace.line:
             kept = f"objects allocated at this line held {show_bytes(trace.python)} of it"
             found = sighting(trace.line, f"{text}. In a short trace, {kept}")
-            return "python in a worker" if process.is_worker else "python in main", found
+            return in_python, found
         if trace.python + trace.tensors < trace.grown / 4:
             held = show_bytes(max(0, trace.python + trace.tensors))
             rest = f"it gained {show_bytes(trace.grown)}, and Python objects and tensors {held}"

@@ -13,7 +13,7 @@ import psutil
 from loaderbench.common.errors import UserError
 from loaderbench.doctor import stacks
 from loaderbench.doctor.agent.schema import DOCTOR_VARIABLE, FOLDER_VARIABLE, WorkersStarted
-from loaderbench.doctor.evidence import BOTTLENECK, STUCK_S, Evidence, Loader, Stall
+from loaderbench.doctor.evidence import BOTTLENECK, NOTABLE, STUCK_S, Evidence, Loader, Stall
 from loaderbench.doctor.timeline import Timeline
 from loaderbench.supervisor.guard import RamGuard, Stop
 from loaderbench.system import limits
@@ -54,10 +54,12 @@ class Observer:
             self._check_progress(loader)
 
     def _profile(self, loader: Loader) -> None:
-        """Once, and only for a loader that is the bottleneck, so a healthy script pays nothing."""
+        """Once, and only for a loader that the script waits for, so a healthy one pays nothing."""
         if loader.name in self.spies or loader.main.span < 1.5:
             return
-        if loader.waiting_share >= BOTTLENECK:
+        share, workers = loader.waiting_share, max(1, loader.facts.workers)
+        waits_for_work = loader.fetch_per_batch / workers >= loader.wait_per_batch
+        if share >= BOTTLENECK or (share >= NOTABLE and waits_for_work):
             target = loader.workers[-1] if loader.workers else loader.main
             output = self.folder / f"profile-{len(self.spies)}"
             if spy := stacks.start_profile(target.pid, output):

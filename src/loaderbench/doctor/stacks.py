@@ -10,7 +10,7 @@ from pathlib import Path
 
 from loaderbench.doctor.agent.census import is_users
 
-PROFILE_S = 2
+PROFILE_S, PROFILE_RATE = 2, 200
 FRAME = re.compile(r"(.*) \((.*):(\d+)\)")
 """A function, its file and its line, as py-spy writes them."""
 FETCHING = re.compile(r"_utils/fetch\.py|kit/loading/fetch\.py|^load \(.*kit/threads\.py", re.M)
@@ -33,6 +33,7 @@ def dump(pid: int) -> str:
 
 def start_profile(pid: int, output: Path) -> "subprocess.Popen[bytes] | None":
     options = ["--duration", str(PROFILE_S), "--format", "raw", "--idle", "--output", str(output)]
+    options += ["--rate", str(PROFILE_RATE)]
     command = _py_spy("record", "--pid", str(pid), *options)
     quiet = subprocess.DEVNULL
     return subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet) if command else None

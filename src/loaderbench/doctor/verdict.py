@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from loaderbench.doctor.agent.schema import AgentError, EpochEnd
 from loaderbench.doctor.agent.trend import LEAST_SPAN_S
-from loaderbench.doctor.evidence import BOTTLENECK, HUNG_S, Evidence
+from loaderbench.doctor.evidence import BOTTLENECK, HUNG_S, NOTABLE, Evidence
 
 
 def _agent_errors(evidence: Evidence) -> list[str]:
@@ -35,7 +35,7 @@ def gaps(evidence: Evidence) -> Iterator[str]:
 
 
 def judge(
-    evidence: Evidence, problems: int, waiting: float | None, growth: float
+    evidence: Evidence, problems: int, has_hints: bool, waiting: float | None, growth: float
 ) -> tuple[str, str]:
     """The verdict, and the next step. Only a run that saw a healthy loop is called clear."""
     command = shlex.join(evidence.command)
@@ -54,9 +54,12 @@ def judge(
         return "Nothing is known: training was never reached.", longer if stopped else ""
     if growth:
         return "Memory is growing, and no cause was found.", longer
-    if (waiting or 0) >= BOTTLENECK:
+    if waiting and waiting >= NOTABLE:
         tune = f"Search its settings: loaderbench tune -- {command}"
-        return "Loading is the bottleneck, and no single fault explains it.", tune
+        state = "is the bottleneck" if waiting >= BOTTLENECK else f"costs {waiting:.0%} of the time"
+        if has_hints:
+            return f"Loading {state}, and no fault was found.", f"Try the fixes above. {tune}"
+        return f"Loading {state}, and no single fault explains it.", tune
     if _loop_s(evidence) < LEAST_SPAN_S or _agent_errors(evidence):
         verdict = "No fault was seen, but too little was examined to rule one out."
         return verdict, longer if evidence.exit_code is None else ""

@@ -1,5 +1,6 @@
 """What `doctor` loads into the user's own Python processes.
 
-It uses the standard library alone and imports only from itself, because the user's interpreter
-need not have loaderbench. It draws no random number and fetches no sample.
+It uses the standard library alone, and of ours only itself and the causes' probes, because the
+user's interpreter need not have loaderbench. While the script runs, it draws none of that script's
+random numbers and fetches no sample.
 """

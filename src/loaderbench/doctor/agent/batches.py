@@ -2,11 +2,12 @@
 
 import hashlib
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
 MOST_HASHED = 2**16
+MOST_FIELDS, LONGEST_RECORD = 32, 8
 
 
 def is_a(value: Any, module: str, name: str) -> bool:
@@ -30,6 +31,21 @@ def leaves(value: Any, depth: int = 4) -> Iterator[Any]:
             yield from leaves(part, depth - 1)
     else:
         yield value
+
+
+def fields_of(
+    value: Any, path: str = "", depth: int = 3, *, containers: bool = False
+) -> Iterator[tuple[str, Any]]:
+    """The parts of a sample or a batch, each with the index that reaches it."""
+    parts: Iterable[tuple[Any, Any]] | None = None
+    if depth and isinstance(value, Mapping):
+        parts = islice(value.items(), MOST_FIELDS)
+    elif depth and isinstance(value, list | tuple) and len(value) <= LONGEST_RECORD:
+        parts = enumerate(value)
+    if parts is None or containers:
+        yield path, value
+    for key, part in parts or ():
+        yield from fields_of(part, f"{path}[{key!r}]", depth - 1, containers=containers)
 
 
 def tensor_bytes(batch: Any) -> int:

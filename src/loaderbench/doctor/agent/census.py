@@ -10,7 +10,7 @@ import sys
 import sysconfig
 import types
 import weakref
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
@@ -40,7 +40,13 @@ OPAQUE = (
     types.FrameType,
     weakref.ref,
 )
+PLAIN_MODULES = {"builtins", "datetime", "decimal", "numpy", "pathlib", "types", "uuid", "weakref"}
+VIEWS, OPAQUE_PREFIX = "views of larger arrays", "opaque: "
+OUR_LOADER = "loaderbench.kit.loading"
+"""What it keeps is only a sign of the batches that the script keeps."""
 DICT_VALUES: type = type({}.values())
+LARGE_CACHE = 1024
+"""An lru_cache with a lower bound than this is left alone."""
 LRU_CACHE = type(functools.lru_cache(len))
 PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 NOT_THE_USERS = (sysconfig.get_path("stdlib"), PACKAGE + os.sep, "<")
@@ -97,6 +103,9 @@ def items_of(value: Any) -> Any:
     if kind is LRU_CACHE and value.cache_parameters()["maxsize"] is None:
         tables = [part for part in gc.get_referents(value) if type(part) is dict]
         return next((t.values() for t in tables if t is not vars(value)), None)
+    if kind is LRU_CACHE and value.cache_parameters()["maxsize"] >= LARGE_CACHE:
+        keys_and_results = [part for part in gc.get_referents(value) if type(part) is not type]
+        return keys_and_results[1 : 2 * value.cache_info().currsize : 2]
     return None
 
 
@@ -157,6 +166,30 @@ def holds(items: Any) -> str:
     return "arrays" if 2 * arrays > len(parts) else ""
 
 
+def _opaque_kind(item: Any, depth: int = 3) -> str:
+    kind = type(item)
+    if is_tensor(item) or is_a(item, "numpy", "ndarray"):
+        whole = getattr(item, private.VIEWED) if is_tensor(item) else item.base
+        is_view = getattr(whole, "nbytes", 0) > 4 * item.nbytes and not is_mapped(item)
+        return VIEWS if is_view else ""
+    module = (kind.__module__ or "").partition(".")[0]
+    source = getattr(sys.modules.get(kind.__module__), "__file__", None) or "<"
+    parts = items_of(item)
+    if parts is None and module not in PLAIN_MODULES and not is_users(source):
+        return f"{module}'s {kind.__name__}"
+    parts = attributes(item).values() if parts is None and not issubclass(kind, OPAQUE) else parts
+    inside = (
+        _opaque_kind(part, depth - 1) for part in spread(() if parts is None else parts, 8) if depth
+    )
+    return next(filter(None, inside), "")
+
+
+def opaque_items(items: Any) -> str:
+    """What most of them are, if that can hold more memory than Python counts, and otherwise ''."""
+    kinds = Counter(map(_opaque_kind, spread(items, 4)))
+    return next((kind for kind, count in kinds.most_common(1) if 2 * count > kinds.total()), "")
+
+
 def chain_length(tensor: Any) -> int:
     """Autograd nodes along the oldest path. `total += loss` adds one for each step."""
     node, length = tensor.grad_fn, 0
@@ -182,7 +215,7 @@ def children(name: str, value: Any) -> Iterable[tuple[str, Any]]:
         # What a `for` loop draws from has no variable.
         sources = [part for part in gc.get_referents(value) if type(part) in ITERATORS]
         source_name = f"an iterator in {_place_of(value.gi_code)}"
-        return [*_variables_of(value.gi_frame), *_sources(source_name, sources)]
+        return [*variables_of(value.gi_frame), *_sources(source_name, sources)]
     if type(value) in WRAPPING_ITERATORS:
         return _sources(name, gc.get_referents(value))
     items, inside = items_of(value), []
@@ -190,6 +223,8 @@ def children(name: str, value: Any) -> Iterable[tuple[str, Any]]:
         pairs = dict.items(value) if isinstance(value, dict) else enumerate(items)
         inside = [(f"{name}[{k!r}]" if type(k) in ATOMS else name, item) for k, item in list(pairs)]
     module = type(value).__module__ or ""
+    if module.startswith(OUR_LOADER):
+        return [(name, part) for key, part in attributes(value).items() if key == "dataset"]
     # A user's or a dataset's own class says more than the way that led to it.
     source = getattr(sys.modules.get(module), "__file__", None) or "<"
     named = is_users(source) or is_a(value, "torch.utils.data", "Dataset")
@@ -252,7 +287,7 @@ def _place_of(code: types.CodeType) -> str:
     return f"{code.co_name}() of {os.path.basename(file) if file == code.co_filename else file}"
 
 
-def _variables_of(frame: Any) -> list[tuple[str, Any]]:
+def variables_of(frame: Any) -> list[tuple[str, Any]]:
     code, snapshot = frame.f_code, frame.f_locals
     pairs = list(snapshot.items())
     # Before 3.13 the frame keeps this copy, which would keep the script's tensors alive.
@@ -265,5 +300,5 @@ def _variables_of(frame: Any) -> list[tuple[str, Any]]:
 def local_variables(frame: Any) -> Iterator[tuple[str, Any]]:
     while frame:
         if frame.f_code.co_flags & CO_OPTIMIZED and is_users(frame.f_code.co_filename):
-            yield from _variables_of(frame)
+            yield from variables_of(frame)
         frame = frame.f_back

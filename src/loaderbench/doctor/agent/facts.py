@@ -22,6 +22,13 @@ def unwrapped(dataset: Any) -> tuple[Any, list[Any]]:
     return dataset, wrappers
 
 
+def inner_index(dataset: Any, index: Any) -> Any:
+    """The index in the Dataset that `unwrapped` gives."""
+    for wrapper in unwrapped(dataset)[1] if type(index) is int else ():
+        index = int(wrapper.indices[index])
+    return index
+
+
 def samplers(loader: Any) -> Iterator[Any]:
     """From the outermost inward."""
     current = loader.batch_sampler if loader.batch_sampler is not None else loader.sampler

@@ -11,6 +11,7 @@ from typing import Any
 
 from . import census, changes, schema
 from .batches import fingerprint, is_iterable, row_hashes, tensor_bytes
+from .probe import Probes
 from .recorder import Recorder
 from .survey import Survey, generators
 
@@ -38,11 +39,13 @@ class Fetches:
     def __init__(
         self,
         recorder: Recorder,
+        probes: Probes,
         cpu_clock: Callable[[], float],
         then: Callable[[Any, bool], None] = lambda *_: None,
     ) -> None:
         self._recorder, self.cpu_clock, self._then = recorder, cpu_clock, then
-        self.busy = threading.Lock()
+        self._probes, self.busy = probes, threading.Lock()
+        self._reading: tuple[Any, Any] | None = None
         self.fetcher: Callable[[], Any] = lambda: None
         self._seen: dict[type, int] = {}
         self._stored: tuple[Any, Any, dict[str, str]] | None = None
@@ -58,11 +61,13 @@ class Fetches:
     def begin(self, fetcher: Any, indices: Any) -> None:
         self.fetcher = weakref.ref(fetcher)
         dataset = getattr(fetcher, "_job", fetcher).dataset
+        self._reading = dataset, indices
+        self._probes.tell("fetching", indices)
         seen = self._seen[type(dataset)] = self._seen.get(type(dataset), 0) + 1
         if seen <= CLOSELY_WATCHED and self._recorder.examines and not is_iterable(dataset):
             self._stored = dataset, indices, changes.stored_samples(dataset, indices)
 
-    def end(self, batch: Any, began: tuple[float, float], *, failed: bool) -> None:
+    def end(self, batch: Any, began: tuple[float, float], failure: Exception | None) -> None:
         self._recorder.state.fetch_s += time.perf_counter() - began[0]
         self._recorder.state.fetch_cpu_s += self.cpu_clock() - began[1]
         if self._stored:
@@ -71,7 +76,10 @@ class Fetches:
             changed = (path for path, digest in before.items() if after.get(path, digest) != digest)
             for name in {path.partition("/")[0] for path in changed}:
                 self._recorder.write(schema.Mutated(name))
-        self._then(batch, failed)
+        reading, self._reading = self._reading, None
+        if failure is not None and reading:
+            self._probes.tell("fetch_failed", *reading, failure)
+        self._then(batch, failure is not None)
 
 
 class Worker:
@@ -81,8 +89,9 @@ class Worker:
         self._dataset, self._number = info.dataset, info.id
         self._survey = survey if info.id == 0 else None
         self.recorder = Recorder(schema.Role("worker", info.id), self._roots)
+        self.probes = Probes(self.recorder)
         self.state = self.recorder.state
-        self.fetches = Fetches(self.recorder, time.process_time, self._fetched)
+        self.fetches = Fetches(self.recorder, self.probes, time.process_time, self._fetched)
         self._positions = self._survey.positions() if self._survey else {}
         is_compared = is_iterable(info.dataset) and info.id < 2 <= info.num_workers
         self._rows_wanted = MOST_ROWS if is_compared else 0

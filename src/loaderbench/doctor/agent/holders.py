@@ -10,11 +10,16 @@ from collections import OrderedDict, defaultdict, deque
 from typing import Any
 
 from . import census
+from .batches import is_plain_tensor, is_tensor
 from .trend import LEAST_LEAK, steady_rate
 
 KINDS = frozenset({list, dict, set, deque, OrderedDict, defaultdict, itertools.cycle})
 MOST_HOLDERS = 4
+NO_HOLDERS = (census.OUR_LOADER, "weakref", "_weakrefset")
+"""The containers of these modules only follow what others hold."""
 LEAST_ITEM_BYTES = 1000
+OPAQUE_ITEM_BYTES = 100_000
+"""What an item whose size is unknown counts for, when the finds are ranked."""
 SCAN_DUTY = 0.05
 FOLLOW_S = 3
 
@@ -23,32 +28,40 @@ def _key_of(value: Any, namespace: Any) -> str | None:
     return next((k for k, v in list(namespace.items()) if v is value and type(k) is str), None)
 
 
-def _name(value: Any) -> str:
-    """By its nearest holder: an object, a class or a module."""
-    if type(value) is itertools.cycle:
-        return "an itertools.cycle"
+def _owner(value: Any) -> tuple[Any, str]:
+    """The nearest object, class or module that holds it, and under which name."""
     for holder in gc.get_referrers(value):
         if type(holder) is not dict:
             if key := _key_of(value, census.attributes(holder)):
-                return f"{type(holder).__name__}.{key}"
+                return holder, key
         elif key := _key_of(value, holder):
             for owner in gc.get_referrers(holder):
-                if isinstance(owner, type | types.ModuleType):
-                    module = f"{owner.__module__}." if isinstance(owner, type) else ""
-                    return f"{module}{owner.__name__}.{key}"
-                if census.attributes(owner).get(key) is value:
-                    return f"{type(owner).__name__}.{key}"
-    return f"a {type(value).__name__} with no name"
+                is_namespace = isinstance(owner, type | types.ModuleType)
+                if is_namespace or census.attributes(owner).get(key) is value:
+                    return owner, key
+    return None, ""
+
+
+def _name(value: Any, owner: Any, key: str) -> str:
+    if type(value) is itertools.cycle:
+        return "an itertools.cycle"
+    if isinstance(owner, type | types.ModuleType):
+        module = f"{owner.__module__}." if isinstance(owner, type) else ""
+        return f"{module}{owner.__name__}.{key}"
+    return f"{type(owner).__name__}.{key}" if key else f"a {type(value).__name__} with no name"
 
 
 class Holders:
-    """It scans only a main process that keeps growing.
+    """It scans only a process that keeps growing.
 
     A scan touches every object, and so copies the pages that the process shares with its workers.
     """
 
     def __init__(self) -> None:
         self._found: dict[str, Any] = {}
+        self._keys: dict[str, str] = {}
+        """Of a tensor that longer ones replace, `_found` has the owner, and this the key."""
+        self._largest_tensor = 0
         self._lengths: dict[int, int] = {}
         self._series: list[tuple[float, float]] = []
         self._next_scan, self._scans, self._scanned_at = 0.0, 0, 0
@@ -62,7 +75,10 @@ class Holders:
         for name in list(self._found):
             if sys.getrefcount(self._found[name]) <= 2:
                 del self._found[name]
-        return list(self._found.items())
+        return [
+            (name, census.attributes(one).get(self._keys[name]) if name in self._keys else one)
+            for name, one in self._found.items()
+        ]
 
     def look(self, resident: int, reachable: set[int]) -> None:
         self._series.append((time.time(), resident))
@@ -73,15 +89,28 @@ class Holders:
         if self._scans != 1 and not steady_rate(self._series, LEAST_LEAK, least_span=2):
             return
         began, self._scanned_at = time.thread_time(), resident
-        grown = self._grown(reachable)
-        for _, value in grown[: MOST_HOLDERS - len(self._found)]:
-            self._found.setdefault(_name(value), value)
+        grown = [*self._grown_tensor(reachable), *(one for _, one in self._grown(reachable))]
+        for value in grown[: 2 * (MOST_HOLDERS - len(self._found))]:
+            owner, key = _owner(value)
+            is_no_holder = type(owner).__module__.startswith(NO_HOLDERS)
+            if is_no_holder or len(self._found) == MOST_HOLDERS or (is_tensor(value) and not key):
+                continue
+            name = _name(value, owner, key)
+            self._found.setdefault(name, owner if is_tensor(value) else value)
+            self._keys |= {name: key} if is_tensor(value) else {}
             self.follow_until = time.time() + FOLLOW_S
         self._scans += 1
         self.quiet_until = time.time() + FOLLOW_S if self._scans == 1 else self.follow_until
         # It takes two scans to see growth, so the second comes soon.
         pause = 1 if self._scans == 1 else self._scans * (time.thread_time() - began) / SCAN_DUTY
         self._next_scan = time.time() + pause
+
+    def _grown_tensor(self, reachable: set[int]) -> list[Any]:
+        tensors = filter(is_plain_tensor, census.instances_of([sys.modules["torch"].Tensor]))
+        largest = max((t for t in tensors if t.is_cpu), key=census.size_of, default=None)
+        before, self._largest_tensor = self._largest_tensor, int(census.size_of(largest))
+        has_grown = self._scans and self._largest_tensor > before + LEAST_LEAK / 8
+        return [largest] if has_grown and id(largest) not in reachable else []
 
     def _grown(self, reachable: set[int]) -> list[tuple[float, Any]]:
         """With the bytes gained since the last scan, the largest first."""
@@ -95,6 +124,8 @@ class Holders:
             self._lengths[id(value)] = len(items)
             gain = len(items) - before.get(id(value), 0 if items is not value else len(items))
             each = census.size_of(value, whole=True) / len(items) if gain > 1 else 0
+            if each and census.opaque_items(census.items_of(value)):
+                each = max(each, OPAQUE_ITEM_BYTES)
             if each >= LEAST_ITEM_BYTES:
                 grown.append((gain * each, value))
         return sorted(grown, key=lambda one: -one[0])

@@ -44,10 +44,15 @@ def _main() -> Any:
 def _construct(original: Any, loader: Any, *args: Any, **kwargs: Any) -> None:
     from .census import users_line
 
+    is_outermost = False
     if main := _main():
         with main.recorder.guard:
+            is_outermost = loader not in main.lines
             main.lines.setdefault(loader, users_line())
     original(loader, *args, **kwargs)
+    if is_outermost:
+        with main.recorder.guard:
+            main.made(loader)
 
 
 def _iterate(original: Any, loader: Any) -> Any:
@@ -73,11 +78,12 @@ def _iterate(original: Any, loader: Any) -> Any:
         main.end_wait(wait, watched, at_edge=True)
     inner = iterator if main.inner_iterator is None else main.inner_iterator
     main.inner_iterator = None
+    mark = [watched, True, getattr(loader, "dataset", None)]
     with main.recorder.guard:
         main.note_workers(watched, inner, before)
         if not isinstance(inner, types.GeneratorType):
-            _time_iterator(inner, [watched, True])
-    return _timed(iterator, [watched, True]) if isinstance(inner, types.GeneratorType) else iterator
+            _time_iterator(inner, mark)
+    return _timed(iterator, mark) if isinstance(inner, types.GeneratorType) else iterator
 
 
 def _iterate_base(original: Any, loader: Any) -> Any:
@@ -111,14 +117,14 @@ def _advance(next_batch: Any, mark: list[Any] | None) -> Any:
     main = _mine()
     if not (mark and hasattr(main, "begin_wait")) or main.is_waiting():
         return next_batch()
-    watched, at_edge = mark
+    watched, at_edge, dataset = mark
     wait = main.begin_wait(watched)
     try:
         batch = next_batch()
     except Exception as error:
         at_edge = True
         with main.recorder.guard:
-            main.epoch_ended(watched, error)
+            main.epoch_ended(watched, dataset, error)
         raise
     finally:
         mark[1] = False
@@ -164,22 +170,24 @@ def _fetch(original: Any, fetcher: Any, order: Any) -> Any:
     if not fetches or not fetches.busy.acquire(blocking=False):
         return original(fetcher, order)
     outcome: Any = None
-    failed = False
+    failure: Exception | None = None
     try:
         with mine.recorder.guard:
-            fetches.begin(
-                fetcher, order if isinstance(order, list) else getattr(order, "indices", [order])
-            )
+            indices = getattr(order, "indices", order) if isinstance(order, tuple) else order
+            fetches.begin(fetcher, indices if isinstance(indices, list) else [indices])
         began = time.perf_counter(), fetches.cpu_clock()
         try:
             outcome = original(fetcher, order)
         except Exception as error:
-            failed = not isinstance(error, StopIteration)
+            failure = None if isinstance(error, StopIteration) else error
             raise
         finally:
-            batch = outcome.batch if hasattr(type(outcome), "has_batch") else outcome
+            batch = outcome
+            if hasattr(type(outcome), "has_batch"):
+                batch, failure = outcome.batch, outcome.error
             with mine.recorder.guard:
-                fetches.end(batch, began, failed=failed)
+                fetches.end(batch, began, failure)
+            del failure  # which would be in a cycle with this frame
     finally:
         fetches.busy.release()
     return outcome
@@ -206,6 +214,20 @@ def _hook_profilers(torch: Any) -> None:
     around(torch.autograd.profiler.profile, "__exit__")(stop)
 
 
+def _backward(original: Any, *args: Any, **kwargs: Any) -> Any:
+    if mine := _mine():
+        mine.probes.tell("backward")
+    return original(*args, **kwargs)
+
+
+def _exit(original: Any, *status: Any) -> None:
+    """Hydra and torch's `spawn` catch a script's error, and then exit."""
+    error, mine = sys.exc_info()[1], _mine()
+    if error and any(status) and hasattr(mine, "crashed"):
+        mine.crashed(error)
+    original(*status)
+
+
 def _hook_torch(torch: Any) -> None:
     with suppress(AttributeError):  # the report then says that it saw no loader
         data = torch.utils.data
@@ -214,6 +236,8 @@ def _hook_torch(torch: Any) -> None:
             around(fetcher, "fetch")(_fetch)
         around(data, "get_worker_info")(_ask_for_worker)
         _hook_profilers(torch)
+        around(torch.autograd, "backward")(_backward)
+        around(sys, "exit")(_exit)
         # A process that multiprocessing has started may yet turn out to be a worker.
         if not any(word.startswith("from multiprocessing.") for word in sys.orig_argv):
             _main()

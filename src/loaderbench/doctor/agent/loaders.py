@@ -11,11 +11,11 @@ import weakref
 from contextlib import suppress
 from typing import Any
 
-from . import census, changes, facts, private, schema
+from . import census, changes, errors, facts, private, schema
 from .batches import is_a, is_tensor, leaves, row_hashes, tensor_bytes
 from .device import Device, pinned_bytes
 from .fetching import MOST_ROWS, Fetches, thread_pools
-from .holders import Holders
+from .probe import Probes
 from .recorder import Recorder
 from .survey import Survey, unpicklable_part
 
@@ -56,10 +56,11 @@ class Watched:
 
 class Main:
     def __init__(self) -> None:
-        self.recorder = Recorder(schema.Role("main"), self._roots, Holders())
+        self.recorder = Recorder(schema.Role("main"), self._roots)
+        self.probes, self._has_crashed = Probes(self.recorder), False
         self.state = self.recorder.state
         self.device = Device(sys.modules["torch"], self.state)
-        self.fetches = Fetches(self.recorder, time.thread_time)
+        self.fetches = Fetches(self.recorder, self.probes, time.thread_time)
         self.lines: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
         self._selves: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self._by_name: dict[str, Watched] = {}
@@ -71,6 +72,20 @@ class Main:
         if multiprocessing.process.parent_process():  # which ends without running atexit
             multiprocessing.util.Finalize(None, self.recorder.tick, exitpriority=0)
         atexit.register(self.recorder.tick)
+        atexit.register(lambda: self.crashed(getattr(sys, "last_value", None)))
+
+    def crashed(self, error: BaseException | None) -> None:
+        if (
+            isinstance(error, Exception)
+            and not self._has_crashed
+            and self.recorder.pid == os.getpid()
+        ):
+            self._has_crashed = True
+            with suppress(RuntimeError):  # another worker's death
+                self.probes.tell("crashed", error)
+
+    def made(self, loader: Any) -> None:
+        self.probes.tell("made", facts.name_of(loader, self.lines[loader]), loader)
 
     def _frame(self) -> Any:
         return sys._current_frames().get(threading.main_thread().ident or 0)
@@ -122,6 +137,7 @@ class Main:
             self.recorder.write(schema.Abandoned(watched.name, census.users_line()))
         watched.counts.epochs += 1
         watched.counts.in_epoch = 0
+        self.probes.tell("began", watched.name, loader)
         return watched
 
     def _compare_with_workers(self, watched: Watched, loader: Any) -> None:
@@ -154,11 +170,11 @@ class Main:
             schema.LoaderError(watched.name, f"{type(error).__name__}: {error}", part)
         )
 
-    def epoch_ended(self, watched: Watched, error: BaseException) -> None:
+    def epoch_ended(self, watched: Watched, dataset: Any, error: Exception) -> None:
+        self.probes.tell("ended", watched.name, dataset, error)
         counts = watched.counts
         if not isinstance(error, StopIteration):
-            text = f"{type(error).__name__}: {error}"
-            self.recorder.write(schema.LoaderError(watched.name, text[-2000:]))
+            self.recorder.write(schema.LoaderError(watched.name, errors.whole_text(error)[-2000:]))
         elif counts.in_epoch and (counts.epochs <= 8 or time.time() > watched.last_mark + 0.25):
             watched.last_mark = time.time()
             self.recorder.write(schema.EpochEnd(watched.name, counts.in_epoch))
@@ -168,6 +184,7 @@ class Main:
         self.state.batches += 1
         watched.counts.batches += 1
         watched.counts.in_epoch += 1
+        self.probes.tell("delivered", watched.name, batch)
         for leaf in leaves(batch, depth=2):
             if is_tensor(leaf):
                 census.delivered[id(leaf)] = leaf

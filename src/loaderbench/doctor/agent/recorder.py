@@ -15,13 +15,14 @@ from contextlib import suppress
 from typing import Any
 
 from . import census, schema
-from .batches import is_tensor
+from .batches import is_a, is_plain_tensor, is_tensor
 from .holders import Holders
 from .tracing import Tracer, newest_made_at
-from .trend import MIB
+from .trend import LEAST_LEAK, MIB
 
 TICK_S = 0.4
-DUTY = 0.02
+DUTY, QUIET_DUTY = 0.02, 0.005
+"""The shares of time for censuses, while memory grows and while it does not."""
 EARLY_DUTY = 0.06
 """The share of time for censuses at first, so that a short run still gives a series."""
 PR_SET_PTRACER = 0x59616D61
@@ -116,12 +117,23 @@ def _let_doctor_trace() -> None:
 def _content(container: Any, items: Any, *, is_hidden: bool) -> str:
     """What it holds, or else the kind of holder that it is, where that decides the fix."""
     if type(container) is census.LRU_CACHE:
-        return "cached results"
+        kind = "" if census.holds(items) else census.opaque_items(items)
+        return census.OPAQUE_PREFIX + kind if kind else "cached results"
     holds = census.holds(items)
     is_ordinary = holds in ("", "arrays")
     if type(container) is itertools.cycle and holds != "graph":
         return "cycled items" if is_ordinary else "cycled batches"
+    kind = census.opaque_items(items) if is_ordinary else ""
+    if kind and (kind == census.VIEWS or not holds):
+        return "hidden " * is_hidden + census.OPAQUE_PREFIX + kind
     return "hidden" if is_ordinary and is_hidden else holds
+
+
+def _large_array_bytes(value: Any) -> float:
+    """One that is joined with each new output grows as a list would."""
+    is_array = is_plain_tensor(value) or is_a(value, "numpy", "ndarray")
+    is_large = is_array and value.ndim and (size := census.size_of(value)) >= MIB
+    return size if is_large and census.items_of(value) is None else 0
 
 
 class Guard:
@@ -144,15 +156,11 @@ class Guard:
 
 
 class Recorder:
-    def __init__(
-        self,
-        role: schema.Role,
-        roots: Callable[[], list[tuple[str, Any]]],
-        holders: Holders | None = None,
-    ) -> None:
+    def __init__(self, role: schema.Role, roots: Callable[[], list[tuple[str, Any]]]) -> None:
         self.pid, self.guard = os.getpid(), Guard(self.write)
         self.examines = role.number == 0
-        self._holders, self._reachable = holders, set[int]()
+        self._is_main = role.name == "main"
+        self._holders, self._reachable = Holders(), set[int]()
         self._tracer = Tracer(lambda: _resident()[0] - _free_heap())
         self.state = schema.State()
         """Written with each tick. The hooks keep their counters here."""
@@ -165,8 +173,10 @@ class Recorder:
         self._sizes: dict[str, float] = {}
         self._known: set[str] = set()
         self._fed: set[str] = set()
+        self._suspect_since: dict[str, int] = {}
+        """The process's memory when each hidden or opaque container was first seen."""
         self._next_file_check = _resident()[1] + 64 * MIB
-        self._last_cost = self._census_due = 0.0
+        self._last_cost = self._census_due = self._quiet_until = self._at_last_census = 0.0
         self._last_handles: tuple[dict[str, int], dict[str, str], int] = {}, {}, 0
         self._most = {"descriptors": 0, "mappings": 0}
         _let_doctor_trace()
@@ -196,26 +206,42 @@ class Recorder:
         tick.anonymous -= _free_heap()
         age = time.time() - self._started
         self.due = time.time() + max(TICK_S, age / 200)
-        follows = self._holders and time.time() < self._holders.follow_until
+        follows = time.time() < self._holders.follow_until
         tick.is_traced = tracemalloc.is_tracing()
-        tick.has_census = bool(follows or tick.is_traced or time.time() >= self._census_due)
+        has_grown = tick.anonymous + file_backed > self._at_last_census + MIB
+        is_due = time.time() >= max(self._census_due, 0 if has_grown else self._quiet_until)
+        tick.has_census = follows or tick.is_traced or is_due
         if tick.has_census:
             self._last_handles = self._handles()
             tick.containers = self._containers()
             self._sizes |= {name: seen[1] if seen else 0 for name, seen in tick.containers.items()}
+            for name, seen in tick.containers.items():
+                if (
+                    seen
+                    and self.state.progress
+                    and re.match(f"hidden|{census.OPAQUE_PREFIX}", seen[2])
+                ):
+                    self._suspect_since.setdefault(name, tick.anonymous)
             # A full collection can fall into one census, and must not put the next off for long.
             latest = self._last_cost if tracemalloc.is_tracing() else time.thread_time() - began
             cost, self._last_cost = min(latest, self._last_cost), latest
             self._census_due = time.time() + cost / (EARLY_DUTY if age < 5 else DUTY)
+            self._quiet_until = time.time() + (0 if age < 5 else cost / QUIET_DUTY)
+            self._at_last_census = tick.anonymous + file_backed
         tick.handles, tick.commonest, tick.descriptor_limit = self._last_handles
         self.write(tick)
         if file_backed > self._next_file_check:
             self._next_file_check = file_backed * 3 // 2
             self.write(schema.MappedFile(*_largest_mapped_file()))
         if self.state.progress:
-            if self._holders:  # batches from workers are shared memory, which counts as files do
-                self._holders.look(tick.anonymous + file_backed, self._reachable)
-                self._tracer.no_full_trace_before = self._holders.quiet_until
+            # Batches from workers are shared memory, which counts as files do.
+            self._holders.look(tick.anonymous + self._is_main * file_backed, self._reachable)
+            self._tracer.no_full_trace_before = self._holders.quiet_until
+            self._tracer.wants_a_line = any(
+                name not in self._fed and tick.anonymous > then + LEAST_LEAK / 2
+                for name, then in self._suspect_since.items()
+                if name in tick.containers
+            )
             if tick.has_census and (
                 trace := self._tracer.step(tick.anonymous, sum(self._sizes.values()))
             ):
@@ -240,7 +266,7 @@ class Recorder:
         """Length, bytes and content of each container whose length has changed."""
         lengths: dict[str, int] = {}
         changed: dict[str, Any] = {}
-        hidden = self._holders.roots() if self._holders else []
+        hidden = self._holders.roots()
         hidden_names = {name for name, _ in hidden}
         objects: dict[str, Any] = {}
         self._reachable = set()
@@ -249,11 +275,15 @@ class Recorder:
             objects.setdefault(name, value)
             with suppress(Exception):  # another thread may be changing it
                 items = census.items_of(value)
-                if name in lengths or (getattr(items, "maxlen", None) and self._holders):
+                if name in lengths or (getattr(items, "maxlen", None) and self._is_main):
                     continue
                 if is_tensor(value) and value.grad_fn is not None and "[" not in name:
                     lengths[name] = census.chain_length(value)
                     changed[name] = (lengths[name], 0.0, "chain")
+                elif size := _large_array_bytes(value):
+                    lengths[name] = len(value)
+                    if lengths[name] != self._lengths.get(name):
+                        changed[name] = (len(value), size, "rows")
                 elif items is not None and (
                     len(items) >= census.LEAST_LENGTH or name in self._known
                 ):
@@ -261,7 +291,7 @@ class Recorder:
                     if lengths[name] != self._lengths.get(name):
                         holds = _content(value, items, is_hidden=name in hidden_names)
                         changed[name] = (len(items), census.size_of(items), holds)
-                        self._note_origin(name, items, objects.get(name.rpartition(".")[0]))
+                        self._note_origin(name, value, objects.get(name.rpartition(".")[0]))
         # A variable is out of sight whenever its function is not running, which is not the same
         # as empty.
         changed.update(dict.fromkeys(self._lengths.keys() - lengths.keys()))
@@ -269,9 +299,12 @@ class Recorder:
         self._known.update(lengths)
         return changed
 
-    def _note_origin(self, name: str, items: Any, owner: Any) -> None:
+    def _note_origin(self, name: str, container: Any, owner: Any) -> None:
+        is_dict = isinstance(container, dict) and name not in self._known
+        if is_dict and all(type(key) is int for key in itertools.islice(container, 8)):
+            self.write(schema.ByIndex(name))
         if name not in self._known and callable(getattr(type(owner), "reset", None)):
             self.write(schema.Owned(name))
-        if name not in self._fed and (line := newest_made_at(items)):
+        if name not in self._fed and (line := newest_made_at(census.items_of(container))):
             self._fed.add(name)
             self.write(schema.Fed(name, line))

@@ -129,6 +129,21 @@ class Owned(Record):
 
 
 @dataclass
+class ByIndex(Record):
+    """A container is a dict whose keys are whole numbers."""
+
+    name: str
+
+
+@dataclass
+class Note(Record):
+    """What the probe of a cause has seen."""
+
+    cause: str
+    fields: dict[str, Any]
+
+
+@dataclass
 class AgentError(Record):
     text: str
 

@@ -84,17 +84,19 @@ class Tracer:
         self._held: list[tuple[float, float]] = []
         self._unexplained: list[tuple[float, float]] = []
         self._start: _Start | None = None
-        self._is_glimpsing = False
-        self._next = 0.0
+        self._glimpse_ends = self._next = 0.0
+        self.wants_a_line = False
+        """Whether a suspect container grows, and the line that fills it is not yet known."""
         self.no_full_trace_before = 0.0
 
     def step(self, anonymous: int, in_containers: float) -> schema.Trace | None:
         now, start = time.time(), self._start
         self._held.append((now, in_containers))
         self._unexplained.append((now, anonymous - in_containers))
-        if self._is_glimpsing:
-            self._is_glimpsing = False
-            tracemalloc.stop()
+        if self._glimpse_ends:
+            if now > self._glimpse_ends:
+                self._glimpse_ends = 0
+                tracemalloc.stop()
         elif start:
             seconds, grown = now - start.time, anonymous - start.anonymous
             is_slowed = grown < start.rate * seconds / 4
@@ -112,9 +114,9 @@ class Tracer:
         if rate and now > self.no_full_trace_before:
             tensors = _live_tensor_bytes()
             self._start = _Start(time.time(), self._anonymous(), tensors, rate)
-        else:
-            self._is_glimpsing = bool(steady_rate(self._held, LEAST_LEAK / 2, TRACED_AFTER_S))
-        if self._start or self._is_glimpsing:
+        elif self.wants_a_line or steady_rate(self._held, LEAST_LEAK / 2, TRACED_AFTER_S):
+            self._glimpse_ends = now + TRACE_S * self.wants_a_line
+        if self._start or self._glimpse_ends:
             self._next = now + 2 * (now - self._started) + TRACE_S
             tracemalloc.start(FRAMES)
 

@@ -22,6 +22,7 @@ def detect(evidence: Evidence) -> Iterator[Sighting]:
                     f"copied {share:.0%} of their pages, and {workers} workers can copy "
                     f"{show_bytes(size * workers)}",
                     fix=shared_in_place_of(name, loader.facts.kinds.get(name, "list")),
+                    more_bytes=size * workers * (1 - share),
                 )
 
 

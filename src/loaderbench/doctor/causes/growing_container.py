@@ -11,7 +11,7 @@ def _fix(container: growth.Container) -> str:
     heading = f"# In {scope}, once its items have been used, such as after each epoch:"
     if owner := container.resettable_owner:
         return f"{heading}\n{names.expression(owner)}.reset()"
-    if container.holds == "hidden":
+    if container.is_hidden:
         return "# Release each item once it has been used, by its library's own call to close it."
     return f"{heading}\n{held}.clear()"
 

@@ -8,14 +8,13 @@ from loaderbench.doctor.cause import Cause, Sighting
 from loaderbench.doctor.evidence import Evidence
 
 IN_CYCLES = """\
-# Call close() on what this line makes, or break its reference cycle. Failing that:
-if step % 20 == 0:
-    gc.collect()"""
+# Close what this line makes once it has been used, as a `with` block does.
+# If it has no close(), break its reference cycle."""
 
 
 def detect(evidence: Evidence) -> Iterator[Sighting]:
     for process in evidence.judged_processes:
-        for trace in process.all(Trace):
+        for trace in () if growth.opaque_holder(process) else process.all(Trace):
             if trace.collected >= max(LEAST_LEAK, trace.grown / 2) and trace.garbage_line:
                 text = (
                     f"a garbage collection freed {show_bytes(trace.collected)} in {process.name}. "

@@ -1,5 +1,7 @@
+import re
 from collections.abc import Iterator
 
+from loaderbench.doctor import growth
 from loaderbench.doctor.agent.schema import Tick
 from loaderbench.doctor.agent.trend import steady_rate
 from loaderbench.doctor.cause import Cause, Sighting
@@ -21,7 +23,9 @@ def _piling_up(process: Process, kind: str) -> Sighting | None:
     text += f", and gains {rate * 60:,.0f} a minute" if rate else ""
     text += f". The limit is {limit:,}" if kind == "descriptors" else ""
     where = next(t.commonest[kind] for t in reversed(process.all(Tick)) if kind in t.commonest)
-    if "/torch_" in where:  # a batch from a worker holds one, so kept batches explain these too
+    holder = growth.opaque_holder(process)
+    # A batch from a worker holds one, so kept batches explain these too, and so do kept decoders.
+    if re.search("/torch_|/memfd:loaderbench", where) or (holder and 4 * holder.longest > count):
         return Sighting(where, text, growth_of=process.pid, last_resort=True)
     return Sighting(where, text)
 

@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from dataclasses import replace
 
 from loaderbench.doctor import growth, names
 from loaderbench.doctor.cause import Cause, Sighting
@@ -15,12 +16,22 @@ def _fix(container: growth.Container) -> str:
     )
 
 
+def _still_to_come(container: growth.Container, evidence: Evidence) -> float | None:
+    """A cycle ends with one epoch."""
+    lengths = [one.facts.batches for one in evidence.loaders if one.main is container.process]
+    if container.holds != "cycled batches" or not (lengths and all(lengths)):
+        return None
+    return max(0, max(lengths) / container.longest - 1) * max(container.sizes)
+
+
 def detect(evidence: Evidence) -> Iterator[Sighting]:
     for container in growth.main_containers(evidence):
         if not container.holds_batches:
             continue
         if container.growing or container.holds == "cycled batches":
-            yield container.sighting(". They are the loader's batches", _fix(container))
+            found = container.sighting(". They are the loader's batches", _fix(container))
+            workers = frozenset(w.pid for loader in evidence.loaders for w in loader.workers)
+            yield replace(found, more_bytes=_still_to_come(container, evidence), also_of=workers)
         elif container.levelled_off:
             yield container.sighting(", and then levelled off", _fix(container), "info")
 

@@ -2,6 +2,7 @@ from collections.abc import Iterator
 
 from loaderbench.common.units import MIB, show_bytes
 from loaderbench.doctor import growth
+from loaderbench.doctor.agent.census import VIEWS
 from loaderbench.doctor.cause import Cause, Sighting
 from loaderbench.doctor.evidence import Evidence
 
@@ -13,7 +14,8 @@ LEAST_ITEMS = 64
 def is_buffer(container: growth.Container) -> bool:
     """A local variable of a stream's generator with many decoded samples."""
     is_local = "() of " in container.name
-    return is_local and container.holds == "arrays" and container.longest >= LEAST_ITEMS
+    has_arrays = container.holds == "arrays" or container.opaque_kind == VIEWS
+    return is_local and has_arrays and container.longest >= LEAST_ITEMS
 
 
 def detect(evidence: Evidence) -> Iterator[Sighting]:

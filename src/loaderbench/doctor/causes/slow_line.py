@@ -7,15 +7,21 @@ from typing import Literal
 from loaderbench.common.units import show_bytes
 from loaderbench.doctor.cause import Cause, Severity, Sighting
 from loaderbench.doctor.causes import oversubscription
-from loaderbench.doctor.evidence import BOTTLENECK, Evidence, Loader
+from loaderbench.doctor.evidence import BOTTLENECK, NOTABLE, SERIOUS, Evidence, Loader
 from loaderbench.doctor.stacks import FRAME
 
 CHEAP_SAMPLE_S = 30e-6
 OVER_READING = 16
 """Bytes read for each byte of a batch."""
+COSTLY_BYTE_S, COSTLY_SAMPLE_S = 500e-9, 1e-3
+"""Decoding and augmenting a photo takes about 10 ns for each byte of the batch."""
+MOST, MOST_LINES = 0.6, 3
+Stacks = list[tuple[list[str], int]]
 DECODING = re.compile(r"\b(PIL|torchvision|torchcodec|torchaudio|cv2)\b")
-Reason = Literal["collecting", "indexing", "over-reading", "waiting", "needed", "own code"]
-AVOIDABLE = ("collecting", "indexing", "over-reading")
+Reason = Literal[
+    "collecting", "indexing", "over-reading", "discarding", "waiting", "needed", "own code"
+]
+AVOIDABLE = ("collecting", "indexing", "over-reading", "discarding")
 ADVICE: dict[Reason, tuple[Severity, str]] = {
     "collecting": ("problem", "# Remove the collection, or do it once after each epoch."),
     "indexing": (
@@ -27,6 +33,11 @@ ADVICE: dict[Reason, tuple[Severity, str]] = {
         "problem",
         "# Store the data so that one sample can be read alone: in HDF5 or Zarr with a chunk for\n"
         "# each sample, as in chunks=(1, *shape), in npy with mmap_mode='r', or as smaller images.",
+    ),
+    "discarding": (
+        "problem",
+        "# Choose the part that you keep before this call, as in table[index]['x'] in place of\n"
+        "# table['x'][index]. Or do the whole of its work once, and store the result.",
     ),
     "waiting": (
         "info",
@@ -62,34 +73,76 @@ def _reason(loader: Loader, source: str, below: Counter[str], count: int) -> tup
         return "waiting", "It is mostly waiting, as for a disk or a network"
     if below["pandas indexing"] > count / 2:
         return "indexing", "It looks up rows of a DataFrame one by one"
+    if (
+        loader.fetch_per_batch > COSTLY_BYTE_S * used > 0
+        and loader.fetch_per_sample > COSTLY_SAMPLE_S
+    ):
+        work = f"{loader.fetch_per_batch * 1e3:,.0f} ms of work"
+        return "discarding", f"A batch keeps only {show_bytes(used)} from {work}"
     if below["library"] > count / 2 or DECODING.search(source) or read > used / OVER_READING > 0:
         return "needed", "It is the CPU work of reading, decoding or augmenting"
     return "own code", "It is CPU work in your own code"
 
 
-def of_loader(loader: Loader, evidence: Evidence) -> tuple[Reason, Sighting] | None:
-    stacks = evidence.profiles.get(loader.name, [])
-    total, waiting = sum(count for _, count in stacks), loader.waiting_share
-    if total < 30 or waiting < BOTTLENECK or loader.fetch_per_sample < CHEAP_SAMPLE_S:
-        return None
-    lines: Counter[str] = Counter()
-    below: dict[str, Counter[str]] = {}
+def _costly_lines(stacks: Stacks, own_code: dict[str, str], total: int) -> list[tuple[str, int]]:
+    """The innermost line of the user's that holds most samples, or else the largest outer ones."""
+    within, outermost, depths = Counter[str](), Counter[str](), dict[str, int]()
     for frames, count in stacks:
-        for at in [at for at, frame in enumerate(frames) if frame in evidence.own_code][-1:]:
-            lines[frames[at]] += count
-            called = "".join(frames[at + 1 : at + 2])
-            indexes = re.search(r"pandas/core/(indexing|frame|series)", called)
-            kind = "pandas indexing" if indexes else "library" if "-packages" in called else ""
-            below.setdefault(frames[at], Counter())[kind] += count
-    if not lines or max(lines.values()) < 0.6 * total:
+        own = list(dict.fromkeys(frame for frame in frames if frame in own_code))
+        within.update(dict.fromkeys(own, count))
+        outermost.update(dict.fromkeys(own[:1], count))
+        depths |= {frame: depth for depth, frame in enumerate(own)}
+    if holding := [frame for frame, count in within.items() if count >= MOST * total]:
+        return [(frame := max(holding, key=depths.__getitem__), within[frame])]
+    largest = outermost.most_common(MOST_LINES)
+    return largest if sum(count for _, count in largest) >= MOST * total else []
+
+
+def _below(stacks: Stacks, line: str, own_code: dict[str, str]) -> tuple[Counter[str], str]:
+    """The samples of a line by the kind of library that ran, and the function that had most."""
+    kinds, functions = Counter[str](), Counter[str]()
+    for frames, count in (stack for stack in stacks if line in stack[0]):
+        last = max(at for at, frame in enumerate(frames) if frame in own_code)
+        called = "".join(frames[last + 1 : last + 2])
+        indexes = re.search(r"pandas/core/(indexing|frame|series)", called)
+        kinds["pandas indexing" if indexes else "library" if "-packages" in called else ""] += count
+        for function, library in re.findall(r"(\S+) \(.*-packages/(\w+)", "\n".join(frames[last:]))[
+            -1:
+        ]:
+            functions[f"{library}'s {function}"] += count
+    top = [name for name, count in functions.most_common(1) if count > kinds.total() / 2]
+    return kinds, "".join(top)
+
+
+def _place(frame: str) -> str:
+    [(_, path, number)] = FRAME.findall(frame)
+    return f"{os.path.basename(path)}:{number}"
+
+
+def of_loader(loader: Loader, evidence: Evidence) -> tuple[Reason, Sighting] | None:
+    stacks, own_code = evidence.profiles.get(loader.name, []), evidence.own_code
+    total, waiting = sum(count for _, count in stacks), loader.waiting_share
+    if total < 30 or waiting < NOTABLE or loader.fetch_per_sample < CHEAP_SAMPLE_S:
         return None
-    [(frame, count)] = lines.most_common(1)
-    source, [(_, path, number)] = evidence.own_code[frame], FRAME.findall(frame)
-    reason, why = _reason(loader, source, below[frame], count)
+    if not (lines := _costly_lines(stacks, own_code, total)):
+        return None
+    (frame, count), *others = lines
+    source, (below, function) = own_code[frame], _below(stacks, frame, own_code)
+    reason, why = _reason(loader, source, below, count)
     line = f"`{source}`" if source else "it"
     text = f"{line} takes {count / total:.0%} of loading, itself {waiting:.0%} of the run. {why}"
+    if function and reason in AVOIDABLE:
+        text += f". Most of that is in {function}"
+    if others:
+        text += ". Next come " + " and ".join(
+            f"{_place(f)} with {n / total:.0%}" for f, n in others
+        )
     severity, fix = ADVICE[reason]
-    return reason, Sighting(f"{os.path.basename(path)}:{number}", text, severity, fix=fix)
+    if waiting < (SERIOUS if reason in AVOIDABLE else BOTTLENECK) or (
+        others and reason == "own code"
+    ):
+        severity = "info"
+    return reason, Sighting(_place(frame), text, severity, fix=fix)
 
 
 def detect(evidence: Evidence) -> Iterator[Sighting]:
@@ -101,7 +154,7 @@ def detect(evidence: Evidence) -> Iterator[Sighting]:
 CAUSE = Cause(
     id="slow-line",
     symptom="The GPU waits for data",
-    mechanism="one line takes most of the loading, and the evidence says why",
+    mechanism="one line or call takes most of the loading, and the evidence says why",
     remedy="Read less, do it once, or overlap its waits",
     fix="# Do its work once, or give it more workers.",
     comparison="`arrays` (`gc-collect`), `metadata` (`pandas-iloc`)",

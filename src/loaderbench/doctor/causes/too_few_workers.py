@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from loaderbench.doctor.agent.schema import Abandoned
 from loaderbench.doctor.cause import Cause, Sighting
 from loaderbench.doctor.causes import duplicate_samples, in_flight, slow_line
-from loaderbench.doctor.evidence import BOTTLENECK, Evidence, Loader
+from loaderbench.doctor.evidence import NOTABLE, Evidence, Loader, severity_of
 
 LEAST_FETCH_S = 0.003
 """Below this, sending a batch from a worker costs about as much as making it."""
@@ -28,7 +28,7 @@ def detect(evidence: Evidence) -> Iterator[Sighting]:
         facts, share = loader.facts, loader.share(lambda counts: counts.lost_to_waits)
         has, enough = facts.workers or facts.threads, _enough(loader, evidence)
         is_cheap = loader.fetch_per_batch < max(LEAST_FETCH_S, loader.wait_per_batch)
-        if share < BOTTLENECK or is_cheap or enough <= has or loader.all(Abandoned):
+        if share < NOTABLE or is_cheap or enough <= has or loader.all(Abandoned):
             continue
         if any(duplicate_samples.between_workers(loader)):  # more would only repeat more
             continue
@@ -53,7 +53,7 @@ def detect(evidence: Evidence) -> Iterator[Sighting]:
         fix = f"{kind}(..., {argument}={enough})"
         if facts.iterable:
             fix += f"  # once {facts.dataset} splits its samples by get_worker_info()"
-        yield Sighting(loader.place, text, fix=fix)
+        yield Sighting(loader.place, text, severity_of(share), fix=fix)
 
 
 CAUSE = Cause(

@@ -1,9 +1,21 @@
 from collections.abc import Iterator
+from dataclasses import replace
 
 from loaderbench.doctor import growth, names
 from loaderbench.doctor.cause import Cause, Sighting
 from loaderbench.doctor.causes import shuffle_buffer
-from loaderbench.doctor.evidence import Evidence
+from loaderbench.doctor.evidence import Evidence, Loader
+
+LEAST_POOL = 256
+"""Of opaque items. A cache that stops short of this has a bound, as far as a run can tell."""
+
+
+def _still_to_come(container: growth.Container, loader: Loader) -> float | None:
+    """A dict by index ends with an item for each sample, in each worker."""
+    facts = loader.facts
+    if not (container.is_by_index and 0 < container.longest <= facts.length):
+        return None
+    return (facts.length / container.longest - 1) * max(container.sizes) * facts.workers
 
 
 def _fix(container: growth.Container) -> str:
@@ -23,8 +35,10 @@ def detect(evidence: Evidence) -> Iterator[Sighting]:
             saw_all = container.lengths[-1][1] >= share > container.lengths[0][1]
             large = container.sizes[-1] >= 4 * growth.LEAST_KEPT
             is_cycle = container.holds == "cycled items"
-            if ((saw_all or is_cycle) and large) or container.growing_large:
-                yield container.sighting(", and each worker has its own", _fix(container))
+            is_a_pool = container.is_estimated and container.longest >= LEAST_POOL
+            if ((saw_all or is_cycle or is_a_pool) and large) or container.growing_large:
+                found = container.sighting(", and each worker has its own", _fix(container))
+                yield replace(found, more_bytes=_still_to_come(container, loader))
     yield from growth.traced_to("python in a worker", evidence)
 
 

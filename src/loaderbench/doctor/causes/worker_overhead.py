@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from loaderbench.doctor.cause import Cause, Sighting
 from loaderbench.doctor.causes import oversubscription, slow_line
-from loaderbench.doctor.evidence import BOTTLENECK, Evidence
+from loaderbench.doctor.evidence import BOTTLENECK, NOTABLE, Evidence
 
 
 def detect(evidence: Evidence) -> Iterator[Sighting]:
@@ -11,7 +11,7 @@ def detect(evidence: Evidence) -> Iterator[Sighting]:
     for loader in evidence.loaders:
         share, facts = loader.share(lambda counts: counts.lost_to_waits), loader.facts
         wait, work, each = loader.wait_per_batch, loader.fetch_per_batch, loader.fetch_per_sample
-        if share < BOTTLENECK or loader.counts.batches < 50 or not work:
+        if share < NOTABLE or loader.counts.batches < 50 or not work:
             continue
         if slow_line.of_loader(loader, evidence) or facts.threads:
             continue
@@ -21,6 +21,7 @@ def detect(evidence: Evidence) -> Iterator[Sighting]:
                 loader.name,
                 f"the script waits {wait * 1e3:.2f} ms for a batch that a worker makes in "
                 f"{work * 1e3:.2f} ms, and waiting is {share:.0%} of its time",
+                "problem" if share >= BOTTLENECK else "info",
                 fix="DataLoader(..., num_workers=0)  # without the arguments that need workers",
             )
         elif cheap and (facts.batch_size or 1) >= 64 and not facts.fetches_batches:

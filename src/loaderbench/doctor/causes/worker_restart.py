@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from loaderbench.doctor.agent.schema import Abandoned
 from loaderbench.doctor.cause import Cause, Sighting
-from loaderbench.doctor.evidence import Evidence
+from loaderbench.doctor.evidence import NOTABLE, Evidence, severity_of
 
 ONE_ITERATOR = """\
 def forever(loader):
@@ -17,20 +17,20 @@ def detect(evidence: Evidence) -> Iterator[Sighting]:
     for loader in evidence.loaders:
         counts, starting = loader.counts, loader.share(lambda c: c.lost_to_starts)
         each = counts.start_s / max(1, counts.epochs)
-        if (abandoned := loader.all(Abandoned)) and starting >= 0.3:
+        if (abandoned := loader.all(Abandoned)) and starting >= NOTABLE:
             text = (
                 f"it has made {counts.epochs:,} iterators for {counts.batches:,} batches. Each "
                 f"takes {each * 1e3:.0f} ms to its first batch, {starting:.0%} of the time"
             )
-            yield Sighting(abandoned[0].line, text, fix=ONE_ITERATOR)
+            yield Sighting(abandoned[0].line, text, severity_of(starting), fix=ONE_ITERATOR)
         elif loader.facts.workers and not loader.facts.persistent and counts.epochs > 1:
             # The first batch of an epoch has to be made whether the workers are new or not.
             share = starting * max(0, 1 - loader.fetch_per_batch / each)
-            if share >= 0.3 and share * loader.main.span >= 1:
+            if share >= NOTABLE and share * loader.main.span >= 1:
                 text = (
                     f"restarting its workers takes {each:.2f} s an epoch, {share:.0%} of the time"
                 )
-                yield Sighting(loader.name, text)
+                yield Sighting(loader.name, text, severity_of(share))
 
 
 CAUSE = Cause(

@@ -37,8 +37,9 @@ def _take_up_tunes_order(torch: Any) -> None:
 
 
 _run_the_hidden_sitecustomize()
-AGENT = os.path.join(os.path.dirname(HERE), "agent")
+DOCTOR = os.path.dirname(HERE)
 if "LOADERBENCH_ORDER" in os.environ and sys.version_info[:2] >= (3, 10):
-    _module("_loaderbench_agent.patching", AGENT).after_import({"torch": _take_up_tunes_order})
+    patching = _module("_loaderbench_doctor.agent.patching", DOCTOR)
+    patching.after_import({"torch": _take_up_tunes_order})
 if "LOADERBENCH_AGENT" in os.environ and sys.version_info[:2] >= (3, 10):
-    _module("_loaderbench_agent.hooks", AGENT).install()
+    _module("_loaderbench_doctor.agent.hooks", DOCTOR).install()

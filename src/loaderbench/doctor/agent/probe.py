@@ -1,0 +1,71 @@
+"""The part of a cause that runs inside the script, and is told what happens to its loaders.
+
+A cause's module that defines `class Watcher(Probe)` is loaded there, so it may import only the
+standard library, `..agent` and `..cause`.
+"""
+
+import functools
+import importlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from . import schema
+from .recorder import Recorder
+
+CAUSES = Path(__file__).parents[1] / "causes"
+
+
+class Probe:
+    """Each process has its own. `name` is that of a loader."""
+
+    def __init__(self, note: Callable[..., None]) -> None:
+        self.note = note
+        """It takes keywords with values that JSON holds, and `Evidence.notes` gives them back."""
+
+    def made(self, name: str, loader: Any) -> None: ...
+
+    def began(self, name: str, loader: Any) -> None:
+        """An epoch has."""
+
+    def delivered(self, name: str, batch: Any) -> None: ...
+
+    def backward(self) -> None:
+        """The script is about to compute gradients."""
+
+    def ended(self, name: str, dataset: Any, error: Exception) -> None:
+        """An epoch has, with StopIteration or with another error."""
+
+    def fetching(self, indices: Any) -> None:
+        """This and the next are called in the process that reads the Dataset."""
+
+    def fetch_failed(self, dataset: Any, indices: Any, error: Exception) -> None: ...
+
+    def crashed(self, error: BaseException) -> None:
+        """The script is ending with this error."""
+
+
+@functools.cache
+def watchers() -> dict[str, type[Probe]]:
+    files = (f for f in sorted(CAUSES.glob("*.py")) if b"\nclass Watcher(" in f.read_bytes())
+    modules = (importlib.import_module(f"..causes.{file.stem}", __package__) for file in files)
+    return {module.CAUSE.id: module.Watcher for module in modules}
+
+
+class Probes:
+    def __init__(self, recorder: Recorder) -> None:
+        def note(cause: str, **fields: Any) -> None:
+            recorder.write(schema.Note(cause, fields))
+
+        self._guard = recorder.guard
+        probes = [kind(functools.partial(note, cause)) for cause, kind in watchers().items()]
+        self._listeners = {
+            event: [getattr(probe, event) for probe in probes if event in vars(type(probe))]
+            for event in vars(Probe)
+            if not event.startswith("_")
+        }
+
+    def tell(self, event: str, *arguments: Any) -> None:
+        for listener in self._listeners[event]:
+            with self._guard:
+                listener(*arguments)
