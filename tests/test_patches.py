@@ -26,7 +26,8 @@ from loaderbench.kit.patch_dataset import Patches
 from loaderbench.kit.patches import Volumes, as_npy, find_volumes
 from loaderbench.report import summary
 from loaderbench.report.answer import answer_of
-from loaderbench.workloads import kinds, patches, volume_sample
+from loaderbench.stored.schema import WholeData
+from loaderbench.workloads import cache, kinds, patches, volume_sample
 from loaderbench.workloads.base import Manifest
 
 h5py, nibabel, zarr = map(pytest.importorskip, ["h5py", "nibabel", "zarr"])
@@ -315,6 +316,21 @@ def test_what_changes_the_sampling_is_named_and_not_chosen():
     found = answer_of(summary.tables(store("patches", *cases))[0])
     assert found.row.case.strategy == "kept-open"
     assert re.search("Several patches.* 9.00× .*it changes the sampling", found.others)
+
+
+@pytest.mark.parametrize(("more", "chosen"), [(2**20, "npy"), (2**45, "blosc2")])
+def test_a_copy_that_cannot_stay_in_ram_is_not_chosen(more, chosen):
+    cases = case("reopen", 100, 300), case("npy", 900, 300), case("blosc2", 500, 300)
+    journal = store("patches", *cases, data="abc", whole_data=WholeData(9999, unsampled_bytes=more))
+    for trial in (trial for trial in journal.trials if not trial.label.startswith("reopen")):
+        trial.set_figures({"disk_bytes": 1, "decompressed_ratio": 2 * ("blosc2" in trial.label)})
+    assert answer_of(summary.tables(journal)[0]).row.case.strategy == chosen
+
+
+def test_generated_scans_take_another_patch():
+    folder = patches.with_patch(cache.generated(patches.WORKLOAD, "hdf5", 6), "8x16x16")
+    assert Manifest.load(folder).shape == (2, 8, 16, 16)
+    assert verdict("patches", "raw-chunks", folder) == ("ok", "")
 
 
 def test_the_command_chooses_patches_and_its_code_reads_the_files():

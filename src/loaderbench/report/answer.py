@@ -213,7 +213,7 @@ def answer_of(table: Table) -> Answer:
         figures = f"{row.rate:,.0f} samples/s{_peak(table, row, ' in {}')}"
         advice = f"Only {names.described(table, row)} is ranked: {figures}."
         return Answer(f"{advice} {whole_data.remark(table, row)}".strip())
-    bars = names.is_lossy, names.regroups, whole_data.overflows
+    bars = names.is_lossy, names.regroups, whole_data.overflows, whole_data.leaves_the_cache
     unfit = [row for row in table.rows if any(bar(table, row) for bar in bars)]
     choices = replace(table, rows=[r for r in table.rows if r is table.baseline or r not in unfit])
     saving = _saving(choices) if asks_about_ram(table) else None

@@ -104,8 +104,10 @@ def _gain(table: Table, row: Row) -> str:
 
 
 def without_a_copy(table: Table, chosen: Row) -> str:
-    best = next((row for row in table.ranked if not _converts(table, row)), None)
-    if not (best and table.baseline and table.workload and _converts(table, chosen)):
+    """For volumes, which every trial reads from the user's own files."""
+    as_they_are = (row for row in table.ranked if not _converts(table, row))
+    best = next((row for row in as_they_are if row.figure("decompressed_ratio") is not None), None)
+    if not (best and table.baseline and _converts(table, chosen)):
         return ""
     is_better = table.faster(best, table.baseline)
     return f"On the files as they are, {_gain(table, best)}." if is_better else ""

@@ -41,12 +41,30 @@ def overflows(table: Table, row: Row) -> bool:
     return peak(table, row) > table.header.machine.ram_bytes
 
 
+def _volumes_exceed_ram(table: Table) -> bool:
+    header = table.header
+    whole = header and header.whole_data
+    return bool(header and whole and whole.unsampled_bytes > header.machine.ram_bytes)
+
+
+def leaves_the_cache(table: Table, row: Row) -> bool:
+    """Whether it read a warm, uncompressed copy, which for all the data could not be warm."""
+    is_plain_copy = row.figure("disk_bytes") and row.figure("decompressed_ratio") == 0
+    return bool(is_plain_copy and row.case.settings.cache == "warm" and _volumes_exceed_ram(table))
+
+
 def remark(table: Table, row: Row) -> str:
     if is_unknown(table):
         return "Its RAM on all of your data is not known: `loaderbench watch` measures a script."
     if not (table.header and table.header.whole_data and beyond_the_sample(table, row)):
         return ""
+    beyond_ram = ""
+    if row.case.settings.cache == "warm" and _volumes_exceed_ram(table):
+        beyond_ram = (
+            " An uncompressed copy of your data would not stay in RAM, so none is recommended. "
+            "--set cache=cold measures reading from your disk."
+        )
     return (
         f"The RAM is an estimate for the recipe on all {table.header.whole_data.items:,} of your "
-        f"samples, where the table has that of a run on {row.case.settings.items:,}."
+        f"samples, where the table has that of a run on {row.case.settings.items:,}.{beyond_ram}"
     )

@@ -134,9 +134,10 @@ def prepare(source: Path, options: ReadOptions, items: int) -> Path:
         manifest.finding = volume_sample.chunk_advice(every, patch)
         in_files = {stored.path for stored in volumes.all_arrays if stored.format != "zarr"}
         held = sum(one.nbytes for volume in every for one in volume if one.path in in_files)
-        if held > sampled:
+        if held > sampled or manifest.payload_bytes > sampled + volume_sample.MOST_BYTES:
             manifest.partly_read = True
-            manifest.payload_bytes = manifest.payload_bytes * sampled // held
+            share = sampled / max(held, manifest.payload_bytes)
+            manifest.payload_bytes = round(manifest.payload_bytes * share)
         manifest.whole_data = WholeData(
             covering_count(every, patch),
             unsampled_bytes=whole - sampled,
