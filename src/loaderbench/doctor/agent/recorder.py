@@ -22,7 +22,7 @@ from .trend import LEAST_LEAK, MIB
 
 TICK_S = 0.4
 DUTY, QUIET_DUTY = 0.02, 0.005
-"""The shares of time for censuses, while memory grows and while it does not."""
+"""The shares of time for censuses, while something grows and while nothing does."""
 EARLY_DUTY = 0.06
 """The share of time for censuses at first, so that a short run still gives a series."""
 PR_SET_PTRACER = 0x59616D61
@@ -226,7 +226,8 @@ class Recorder:
             latest = self._last_cost if tracemalloc.is_tracing() else time.thread_time() - began
             cost, self._last_cost = min(latest, self._last_cost), latest
             self._census_due = time.time() + cost / (EARLY_DUTY if age < 5 else DUTY)
-            self._quiet_until = time.time() + (0 if age < 5 else cost / QUIET_DUTY)
+            is_quiet = age >= 5 and not any(tick.containers.values())
+            self._quiet_until = time.time() + is_quiet * cost / QUIET_DUTY
             self._at_last_census = tick.anonymous + file_backed
         tick.handles, tick.commonest, tick.descriptor_limit = self._last_handles
         self.write(tick)

@@ -18,11 +18,15 @@ USUAL_SIDES = {1: 4096, 2: 256, 3: 64}
 """By the number of long axes."""
 MOST_CHANNELS = 4
 """An axis as short as this is taken whole, unless the patch gives every side."""
-WAY_OUT = "--set patch=64x64x64 (`patch=(64, 64, 64)`)"
 
 
 def spelled(shape: Sequence[int]) -> str:
     return "×".join(map(str, shape))
+
+
+def _example(room: Sequence[int]) -> str:
+    sides = _whole_patch(room, None)
+    return f"--set patch={'x'.join(map(str, sides))} (`patch={sides}`)"
 
 
 def parse_patch(text: str) -> tuple[int, ...]:
@@ -78,12 +82,13 @@ def _require_alike(volumes: Sequence[Volume], patch: Sequence[int]) -> None:
                 raise DataError(
                     f"{stored.place}: its shape of {spelled(stored.shape)} gives other channels "
                     f"than the {spelled(first.shape)} of {first.place}. An axis that the patch "
-                    f"has no side for is read whole, so give every side, as in {WAY_OUT}"
+                    f"has no side for is read whole, so give a side for each axis of the array"
                 )
             if len(patch) != len(stored.axes) or any(np.greater(patch, stored.extent)):
                 raise DataError(
                     f"{stored.place}: the patch of {spelled(patch)} is larger than the array, "
-                    f"which is {spelled(stored.shape)}. Choose one that fits, as in {WAY_OUT}"
+                    f"which is {spelled(stored.shape)}. Choose one that fits, as in "
+                    f"{_example(stored.extent)}"
                 )
 
 
