@@ -3,6 +3,8 @@ from loaderbench.suite.grid import Comparison, Spec, cases, default_workers, str
 
 FOR_SLICES = ["reopen", "raw-chunks-threads", "fitted-chunks", "several-patches"]
 FOR_NIFTI = ["reopen", "kept-open", "nibabel", "monai-persistent"]
+ELSEWHERE = ["monai-persistent", "tensorstore-cache", "zarr-large"]
+"""The first is in the table of NIfTI files, and the others are in the comparison `zarr`."""
 COLD = ["reopen", "raw-chunks-threads", "fitted-lz4", "tensorstore"]
 EVERYWHERE = ["blosc2-kit", "npy-threads"]
 
@@ -11,7 +13,7 @@ def grid(quick: bool) -> list[Spec]:
     workers, everything = default_workers(), strategies_of("patches")
     if quick:
         return cases(everything, variant="hdf5", workers=workers)
-    everything.remove("monai-persistent")
+    everything = [name for name in everything if name not in ELSEWHERE]
     return [
         *cases(everything, variant="hdf5", workers=workers),
         *cases(["reopen", "npy", "monai-cache"], variant="hdf5", workers=0),

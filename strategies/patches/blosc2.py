@@ -1,7 +1,4 @@
-"""A copy as mapped Blosc2 arrays, with LZ4 blocks that are a quarter of the patch each way.
-
-Its guide is https://www.blosc.org/python-blosc2/.
-"""
+"""A copy as mapped Blosc2 arrays, with LZ4 blocks that are a quarter of the patch each way."""
 
 from typing import Any
 

@@ -1,6 +1,6 @@
 """nibabel on an uncompressed .nii copy, of which its array proxy reads only the patch.
 
-Its guide is https://nipy.org/nibabel/images_and_memory.html.
+Its source and docs are at https://github.com/nipy/nibabel.
 """
 
 from typing import Any

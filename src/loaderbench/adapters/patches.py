@@ -57,7 +57,7 @@ class _Caches:
             yield _stream_bytes(stored, region, keeps_file=bool(self._cache_bytes))
         elif stored.codec:
             size, kept = math.prod(stored.chunks) * stored.itemsize, self._kept[stored]
-            room = self._cache_bytes(stored) if self._cache_bytes and stored.format == "hdf5" else 0
+            room = self._cache_bytes(stored) if self._cache_bytes else 0
             for place in chunk_grid.places(region, stored.chunks):
                 yield 0 if place in kept else size
                 kept[place] = None
@@ -81,7 +81,7 @@ def decompressed_ratio(
 
 
 def with_usual_cache(volumes: Volumes) -> float:
-    return decompressed_ratio(volumes, lambda _: USUAL_CHUNK_CACHE)
+    return decompressed_ratio(volumes, lambda stored: USUAL_CHUNK_CACHE * (stored.format == "hdf5"))
 
 
 def adapt_patches(

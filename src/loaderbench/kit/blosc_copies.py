@@ -1,10 +1,11 @@
 """A copy of each volume as a Blosc2 array, which decompresses only the blocks that a patch cuts."""
 
+import functools
 from typing import Any
 
 import blosc2
 
-from loaderbench.kit.codecs.chunk_grid import gathered
+from loaderbench.kit.codecs.chunk_grid import fitting_chunks, gathered
 from loaderbench.kit.files.labels import PathLike
 from loaderbench.kit.patches import Stored, Volumes, copy_into
 
@@ -32,7 +33,8 @@ def as_blosc2(volumes: Volumes, cache_dir: PathLike) -> Volumes:
 
     >>> copy = as_blosc2(scans, "cache")
     """
-    return volumes.copied(cache_dir, "lz4.b2nd", _write, "lz4", BLOCKS_ALONG_A_PATCH)
+    blocks = functools.partial(fitting_chunks, parts=BLOCKS_ALONG_A_PATCH)
+    return volumes.copied(cache_dir, "lz4.b2nd", _write, "lz4", blocks)
 
 
 def open_blosc2(stored: Stored) -> Any:

@@ -89,19 +89,18 @@ class Volumes:
         name: str,
         write: Callable[[Stored, Stored], None],
         codec: str = "",
-        parts: int = 2,
+        chunks_for: Callable[[Stored, Sequence[int]], tuple[int, ...]] = chunk_grid.fitting_chunks,
     ) -> "Volumes":
         """The same patches, from a copy that `write(source, target)` makes of each array once.
 
-        The extension of `name` is the copy's format. A target has chunks that fit the patch:
-        so many `parts` of it along each axis.
+        The extension of `name` is the copy's format. A target has `chunks_for(source, patch)`.
         """
         sources, patch, suffix = self.all_arrays, self.patch, os.path.splitext(name)[1]
 
         def target(folder: Path, number: int) -> Stored:
             source, dtype = sources[number], storage_dtype([sources[number].dtype])
             place = str(folder / f"{number}{suffix}"), "data", FORMATS[suffix], source.shape
-            chunks = chunk_grid.fitting_chunks(source, patch, parts)
+            chunks = chunks_for(source, patch)
             layout = dtype.name, dtype.itemsize, chunks, codec
             return Stored(*place, *layout, source.axes, may_round=source.may_round)
 

@@ -1,14 +1,25 @@
 """A copy of each volume in Zarr's format 3, with Blosc LZ4 chunks that fit the patch."""
 
 import functools
+import math
+from collections.abc import Sequence
 
 import zarr
 
-from loaderbench.kit.codecs.chunk_grid import gathered
+from loaderbench.kit.codecs.chunk_grid import fitting_chunks, gathered, shape_of
 from loaderbench.kit.files.labels import PathLike
 from loaderbench.kit.patches import Stored, Volumes, copy_into
 
 CHUNKS_IN_A_SHARD = 512
+LARGE_CHUNK_BYTES = 10**6
+"""The least that zarr-python's guide recommends."""
+
+
+def _large_chunks(source: Stored, patch: Sequence[int]) -> tuple[int, ...]:
+    """In the proportions of the patch."""
+    patch_bytes = math.prod([*patch, *source.channel_shape]) * source.itemsize
+    scale = max(0.5, (LARGE_CHUNK_BYTES / patch_bytes) ** (1 / len(patch)))
+    return shape_of(source.region([0] * len(patch), [math.ceil(scale * side) for side in patch]))
 
 
 def _write(sharded: bool, source: Stored, target: Stored) -> None:
@@ -25,10 +36,15 @@ def _write(sharded: bool, source: Stored, target: Stored) -> None:
     copy_into(array, source, shards if sharded else target.chunks)
 
 
-def as_zarr(volumes: Volumes, cache_dir: PathLike, *, sharded: bool = False) -> Volumes:
+def as_zarr(
+    volumes: Volumes, cache_dir: PathLike, *, sharded: bool = False, large: bool = False
+) -> Volumes:
     """The `volumes` in stores that are written once, into `cache_dir`.
+
+    With `large`, a chunk has at least a megabyte.
 
     >>> x, label = Patches(as_zarr(scans, "cache", sharded=True))[0, 7]
     """
-    name = "shards.zarr" if sharded else "chunks.zarr"
-    return volumes.copied(cache_dir, name, functools.partial(_write, sharded), codec="lz4")
+    name = f"{'large-' * large}{'shards' if sharded else 'chunks'}.zarr"
+    chunks_for = _large_chunks if large else fitting_chunks
+    return volumes.copied(cache_dir, name, functools.partial(_write, sharded), "lz4", chunks_for)
