@@ -139,6 +139,7 @@ def cautions(model: Model, needs: Needs, shown: list[Option]) -> list[str]:
             f"Extrapolating: {measured['ranks']} ranks were measured, and each GPU has one."
         )
     size = items * (needs.item_bytes or model.payload_per_item)
+    size *= max(1, model.candidates[option.candidate].disk_per_item / model.payload_per_item)
     if model.cache == "cold":
         notes.append("These speeds are of a cold cache, and hold for a disk like the measured one.")
     elif not model.in_ram and size > needs.ram:

@@ -10,6 +10,8 @@ def figures(table: Table) -> list[Metric]:
     """The metrics that say something about this table."""
 
     def telling(metric: Metric, row: Row) -> bool:
+        if metric.name == "break_even_epochs" and not (row.figure("disk_bytes") or row.case.table):
+            return False  # it converts nothing, so that is only the noise of a first epoch
         value = row.figure(metric.name)
         return value is not None and metric.telling(value, row.case.settings)
 
