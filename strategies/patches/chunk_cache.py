@@ -30,7 +30,7 @@ def make_loader(volumes: Volumes, cache_bytes: float = CACHE_BYTES, **options: A
 
 # The adapter to the suite. Recipes end above this line.
 
-from loaderbench.adapters.patches import adapt_patches, decompressed_ratio, require, volumes_of
+from loaderbench.adapters.patches import adapt_cached, require
 from loaderbench.contract import About, Data, Loader, Settings
 
 ABOUT = About(
@@ -43,8 +43,4 @@ ABOUT = About(
 
 def loader(data: Data, settings: Settings) -> Loader:
     require(data, "hdf5")
-    volumes, sampled = volumes_of(data)
-    cache_bytes = CACHE_BYTES * sampled  # a sample must not fit in the cache better than all does
-    share = cached_share(volumes, cache_bytes)
-    ratio = functools.partial(decompressed_ratio, cache_bytes=lambda stored: share * stored.nbytes)
-    return adapt_patches(ABOUT, make_loader, data, settings, ratio, cache_bytes=cache_bytes)
+    return adapt_cached(ABOUT, make_loader, data, settings, CACHE_BYTES)

@@ -42,7 +42,7 @@ def make_loader(
 
 # The adapter to the suite. Recipes end above this line.
 
-from loaderbench.adapters.patches import adapt_patches, decompressed_ratio, volumes_of
+from loaderbench.adapters.patches import adapt_cached
 from loaderbench.contract import About, Data, Loader, Settings
 
 ABOUT = About(
@@ -54,8 +54,4 @@ ABOUT = About(
 
 
 def loader(data: Data, settings: Settings) -> Loader:
-    volumes, sampled = volumes_of(data)
-    cache_bytes = CACHE_BYTES * sampled  # a sample must not fit in the cache better than all does
-    share = cache_bytes / sum(stored.nbytes for stored in volumes.all_arrays)
-    ratio = functools.partial(decompressed_ratio, cache_bytes=lambda stored: share * stored.nbytes)
-    return adapt_patches(ABOUT, make_loader, data, settings, ratio, cache_bytes=cache_bytes)
+    return adapt_cached(ABOUT, make_loader, data, settings, CACHE_BYTES)

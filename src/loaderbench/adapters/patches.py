@@ -1,5 +1,6 @@
 """The suite's volumes as `find_volumes` gives them, and what a recipe decompresses of them."""
 
+import functools
 import math
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -101,3 +102,18 @@ def adapt_patches(
         return {"decompressed_ratio": decompressed(made.loader.dataset.volumes)}  # type: ignore[attr-defined]
 
     return WithFigures(made, figures)
+
+
+def adapt_cached(
+    about: About,
+    make_loader: Callable[..., Any],
+    data: Data,
+    settings: Settings,
+    cache_bytes: float,
+) -> Loader:
+    """For a recipe whose arrays share `cache_bytes` of decompressed chunks."""
+    volumes, sampled = volumes_of(data)
+    cache_bytes *= sampled  # a sample must not fit in the cache better than all does
+    share = cache_bytes / sum(stored.nbytes for stored in volumes.all_arrays)
+    ratio = functools.partial(decompressed_ratio, cache_bytes=lambda stored: share * stored.nbytes)
+    return adapt_patches(about, make_loader, data, settings, ratio, cache_bytes=cache_bytes)

@@ -81,11 +81,8 @@ def _touched(stored: Stored, chunks: Sequence[int], patch: Sequence[int]) -> flo
 def chunk_advice(volumes: Sequence[Volume], patch: Sequence[int]) -> str:
     """For the commonest layout of the images."""
     layouts = Counter((image.chunks, image.codec) for image, *_ in volumes)
-    image = next(
-        one
-        for one, *_ in volumes
-        if (one.chunks, one.codec) == max(layouts, key=layouts.__getitem__)
-    )
+    [(commonest, _)] = layouts.most_common(1)
+    image = next(one for one, *_ in volumes if (one.chunks, one.codec) == commonest)
     better, ours = fitting_chunks(image, patch), f"patch of {spelled(patch)}"
     at_best = _touched(image, better, patch)
     writing = f"Write chunks={better}, with which that is {show_ratio(at_best)}."

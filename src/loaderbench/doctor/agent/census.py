@@ -215,7 +215,7 @@ def children(name: str, value: Any) -> Iterable[tuple[str, Any]]:
         # What a `for` loop draws from has no variable.
         sources = [part for part in gc.get_referents(value) if type(part) in ITERATORS]
         source_name = f"an iterator in {_place_of(value.gi_code)}"
-        return [*variables_of(value.gi_frame), *_sources(source_name, sources)]
+        return [*_variables_of(value.gi_frame), *_sources(source_name, sources)]
     if type(value) in WRAPPING_ITERATORS:
         return _sources(name, gc.get_referents(value))
     items, inside = items_of(value), []
@@ -287,7 +287,7 @@ def _place_of(code: types.CodeType) -> str:
     return f"{code.co_name}() of {os.path.basename(file) if file == code.co_filename else file}"
 
 
-def variables_of(frame: Any) -> list[tuple[str, Any]]:
+def _variables_of(frame: Any) -> list[tuple[str, Any]]:
     code, snapshot = frame.f_code, frame.f_locals
     pairs = list(snapshot.items())
     # Before 3.13 the frame keeps this copy, which would keep the script's tensors alive.
@@ -300,5 +300,5 @@ def variables_of(frame: Any) -> list[tuple[str, Any]]:
 def local_variables(frame: Any) -> Iterator[tuple[str, Any]]:
     while frame:
         if frame.f_code.co_flags & CO_OPTIMIZED and is_users(frame.f_code.co_filename):
-            yield from variables_of(frame)
+            yield from _variables_of(frame)
         frame = frame.f_back

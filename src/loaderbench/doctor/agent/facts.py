@@ -22,6 +22,10 @@ def unwrapped(dataset: Any) -> tuple[Any, list[Any]]:
     return dataset, wrappers
 
 
+def dataset_name(dataset: Any) -> str:
+    return type(unwrapped(dataset)[0]).__name__
+
+
 def inner_index(dataset: Any, index: Any) -> Any:
     """The index in the Dataset that `unwrapped` gives."""
     for wrapper in unwrapped(dataset)[1] if type(index) is int else ():
@@ -50,7 +54,7 @@ def shuffles(loader: Any) -> bool:
 
 
 def name_of(loader: Any, line: str) -> str:
-    dataset = type(unwrapped(loader.dataset)[0]).__name__
+    dataset = dataset_name(loader.dataset)
     return f"the {type(loader).__name__} of {dataset} at {line.partition(census.BEFORE_CODE)[0]}"
 
 

@@ -99,8 +99,9 @@ class Watcher(Probe):
     def fetching(self, indices: Any) -> None:
         """A worker that dies raises nothing, so it leaves word of what it is about to read."""
         if not self.noted:
-            path = os.path.join(os.environ[FOLDER_VARIABLE], f"{os.getpid()}.indices")
-            self.file = self.file or os.open(path, os.O_WRONLY | os.O_CREAT)
+            if not self.file:
+                path = os.path.join(os.environ[FOLDER_VARIABLE], f"{os.getpid()}.indices")
+                self.file = os.open(path, os.O_WRONLY | os.O_CREAT)
             plain = [one for one in indices[:MOST_INDICES] if type(one) is int]
             os.pwrite(self.file, f"{plain}\n".encode(), 0)
 
@@ -112,7 +113,7 @@ class Watcher(Probe):
         if self.noted <= MOST_NOTED:
             index = None if is_stream else _index_of(error, dataset, indices)
             self.note(
-                dataset=type(facts.unwrapped(dataset)[0]).__name__,
+                dataset=facts.dataset_name(dataset),
                 index=facts.inner_index(dataset, index)
                 if type(index) is int
                 else index and repr(index)[:80],
@@ -153,7 +154,7 @@ class Watcher(Probe):
         fared = _read_again(dataset, list(dict.fromkeys(suspects + others)))
         failing = [index for index, outcome in fared.items() if outcome != "ok"]
         self.note(
-            of=type(facts.unwrapped(dataset)[0]).__name__,
+            of=facts.dataset_name(dataset),
             length=len(dataset),
             read=len(fared),
             count=len(failing),

@@ -38,7 +38,7 @@ def _why_no_samples(dataset: Any) -> str:
 
 def _why_no_batch(loader: Any) -> tuple[str, str]:
     """The reason, and the fix."""
-    batches, name = loader.batch_sampler, type(facts.unwrapped(loader.dataset)[0]).__name__
+    batches, name = loader.batch_sampler, facts.dataset_name(loader.dataset)
     size, drops = getattr(batches, "batch_size", 0), getattr(batches, "drop_last", False)
     if is_iterable(loader.dataset) and drops:
         who = "each worker" if loader.num_workers > 1 else "it"

@@ -159,7 +159,7 @@ class Watcher(Probe):
         samples, text = errors.uncollated_samples(error), errors.text_of(error)
         if self.has_noted or not isinstance(samples, list) or re.search("memory|files", text):
             return
-        self.has_noted, name = True, type(facts.unwrapped(dataset)[0]).__name__
+        self.has_noted, name = True, facts.dataset_name(dataset)
         forms = list(map(_form, samples))
         if not (found := _among_samples(forms, text)):
             where = errors.users_line_of(error) or f"the samples of {name}"

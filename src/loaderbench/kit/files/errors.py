@@ -1,7 +1,10 @@
 """The error for a file that cannot be used, which always names the file."""
 
 import os
+from collections.abc import Iterable
 from types import TracebackType
+
+MOST_LISTED = 8
 
 
 class DataError(ValueError):
@@ -33,6 +36,13 @@ def option(**answer: object) -> str:
     [(name, value)] = answer.items()
     flag = f"--{name.replace('_', '-')}{'' if value is True else f' {value}'}"
     return f"{flag} (`{name}={value!r}`)"
+
+
+def listed(parts: Iterable[str]) -> str:
+    """The first few of them for a message, and how many more there are."""
+    shown = list(parts)
+    more = len(shown) - MOST_LISTED
+    return ", ".join(shown[:MOST_LISTED]) + (f" and {more:,} more" if more > 0 else "")
 
 
 class reading:

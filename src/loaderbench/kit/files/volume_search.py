@@ -9,11 +9,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from loaderbench.kit.codecs.volume_files import Container, StoredArray, is_nifti
-from loaderbench.kit.files.errors import Ambiguous, BadFile, DataError, option, reading
+from loaderbench.kit.files.errors import Ambiguous, BadFile, DataError, listed, option, reading
 from loaderbench.kit.files.inspection import ReadOptions
 from loaderbench.kit.files.labels import require_one_split
 
-MOST_LISTED = 8
 LIKE_A_MASK = re.compile(r"seg|mask|label|(?<![a-z])gt(?![a-z])", re.IGNORECASE)
 Volume = tuple[StoredArray, ...]
 """An image, and then its mask if it has one."""
@@ -63,7 +62,7 @@ class Search:
                 f"its place for the masks as {option(mask='TEXT')}"
             )
         if not images:
-            raise DataError(f"{self.root}: no path has {key!r} in it. It has {_listed(names)}")
+            raise DataError(f"{self.root}: no path has {key!r} in it. It has {listed(names)}")
         for rest, name in images.items():
             if not mask:
                 yield [names[name]]
@@ -131,14 +130,8 @@ def _arrays(file: Container, pattern: str) -> dict[str, str]:
     return found
 
 
-def _listed(parts: Iterable[str]) -> str:
-    shown = list(parts)
-    more = len(shown) - MOST_LISTED
-    return ", ".join(shown[:MOST_LISTED]) + (f" and {more:,} more" if more > 0 else "")
-
-
 def _contents(file: Container) -> str:
-    return _listed(
+    return listed(
         f"{name or 'one without a name'} ({'×'.join(map(str, shape))})"
         for name, shape in file.shapes.items()
     )

@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from loaderbench.kit.codecs.arrow_batches import ArrowFile
-from loaderbench.kit.files.errors import Ambiguous, BadFile, DataError, option, reading
+from loaderbench.kit.files.errors import Ambiguous, BadFile, DataError, listed, option, reading
 from loaderbench.kit.files.inspection import ReadOptions
 from loaderbench.kit.files.precision import require_float32_holds
 
 BLOCK_ROWS = 4096
-MOST_NAMED = 8
 
 
 def _is_list(kind: Any) -> bool:
@@ -117,11 +116,6 @@ def _chosen(schema: Any, wanted: list[str]) -> tuple[list[str], dict[str, str]]:
     return names, {}
 
 
-def _listed(parts: Sequence[str]) -> str:
-    more = len(parts) - MOST_NAMED
-    return ", ".join(parts[:MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
-
-
 def survey_arrow(paths: Sequence[str], options: ReadOptions) -> ArrowTable:
     """Reads every row. The files' columns are matched by name, and an error names its file."""
     columns: dict[str, _Column] = {}
@@ -146,12 +140,12 @@ def survey_arrow(paths: Sequence[str], options: ReadOptions) -> ArrowTable:
     ragged = [name for name, one in columns.items() if len(one.widths) > 1 or 0 in one.widths]
     left_out |= dict.fromkeys(ragged, "lists that are empty or differ in length")
     kept = [one for name, one in columns.items() if name not in ragged]
-    causes = _listed([f"{name!r} ({cause})" for name, cause in left_out.items()])
+    causes = listed([f"{name!r} ({cause})" for name, cause in left_out.items()])
     if not (count and kept) or (ragged and options.column_names):
         raise DataError(f"{paths[0]}: it has no rows of numbers{causes and f' in {causes}'}")
-    nulls = _listed([f"{one.nulls:,} in {one.name!r}" for one in kept if one.nulls])
+    nulls = listed([f"{one.nulls:,} in {one.name!r}" for one in kept if one.nulls])
     folders = os.path.relpath(os.path.dirname(paths[0]), os.path.commonpath(paths)).split(os.sep)
-    partitions = _listed([repr(name.partition("=")[0]) for name in folders if "=" in name])
+    partitions = listed([repr(name.partition("=")[0]) for name in folders if "=" in name])
     notes = {
         f"left out column {causes}": causes,
         f"nulls are read as NaN ({nulls})": nulls,
