@@ -2,13 +2,14 @@
 
 import json
 import os
-import socket
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from support import COMMAND, TINY, TINY_SETTINGS, cli, measured, sets, started_by_this_test
+
+from loaderbench.system.ports import reserved_port
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="one copy per node needs /proc")
 
@@ -26,8 +27,7 @@ def test_one_copy_per_node_and_each_sample_once(faulty):
 
 
 def test_the_same_command_on_two_nodes():
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = str(free.getsockname()[1])
+    port = str(reserved_port())
     options = [*TINY, *sets(strategy="shared-per-node", nodes=2, ranks=1, workers=1)]
     meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "GLOO_SOCKET_IFNAME": "lo"}
     nodes = []

@@ -13,9 +13,11 @@ from support import build, consume, measured, started_by_this_test
 from torch.utils.data import DataLoader
 
 from loaderbench import workloads
+from loaderbench.common.errors import UserError
 from loaderbench.contract import Unsupported
 from loaderbench.suite import catalog
 from loaderbench.system import store
+from loaderbench.system.ports import reserved_port
 from loaderbench.system.store import server
 from loaderbench.workloads import cache
 from loaderbench.workloads.base import Manifest
@@ -66,6 +68,8 @@ def test_every_strategy_reads_the_right_photos_from_the_server(folder, nothing_e
             remote.download_together([urls[0], f"s3://{store.BUCKET}/gone.jpg"])
         with pytest.raises(DataError, match="nowhere: it does not exist"):
             remote.find_remote_images(f"s3://{store.BUCKET}/nowhere")
+        log = Path(os.environ[store.TRAFFIC_VARIABLE]).with_name("log").read_text()
+        assert "upload failed" not in log  # which a client's retries can hide
     requests = {name: traffic[0] for name, traffic in second_epoch.items()}
     assert (requests["objects"], requests["many-in-flight"], requests["kit"]) == (ITEMS, ITEMS, 16)
     assert [requests[name] for name in ("local-cache", "local-disk", "webdataset")] == [0, 0, 0]
@@ -88,6 +92,23 @@ def test_without_a_server_nothing_is_asked_of_any_other(folder, monkeypatch):
     row = measured("remote", strategy="kit")["kit"]
     assert row["status"] == "skipped"
     assert "conda install -c conda-forge seaweedfs" in row["reason"]
+
+
+def test_a_server_that_does_not_start_is_quoted(monkeypatch):
+    Path("weed").write_text("#!/bin/sh\necho starting\necho no space left on device\nexit 1\n")
+    Path("weed").chmod(0o755)
+    monkeypatch.setattr(server, "_program", lambda: str(Path("weed").absolute()))
+    with pytest.raises(UserError, match=r"S3 server.*: no space left on device$"):
+        server.serving([], 0, 0, Path().absolute()).__enter__()
+    assert not started_by_this_test()
+
+
+def test_a_reserved_port_goes_to_nobody_else_and_can_be_bound():
+    reserved = [reserved_port() for _ in range(50)]
+    for _ in range(2000):  # without the reservation, about 14 of these would be one of them
+        with socket.create_server(("127.0.0.1", 0)) as other:
+            assert other.getsockname()[1] not in reserved
+    socket.create_server(("127.0.0.1", reserved[0])).close()
 
 
 def test_a_worker_stacks_photos_outside_its_heap(folder):

@@ -8,7 +8,6 @@ import itertools
 import json
 import multiprocessing
 import os
-import socket
 import tempfile
 import traceback
 import warnings
@@ -19,6 +18,7 @@ from resume_cases import Resetting, streamed
 from torch.utils.data import DataLoader as TorchLoader
 
 from loaderbench.kit import DataLoader
+from loaderbench.system.ports import reserved_port
 
 
 def example(index):
@@ -190,11 +190,6 @@ def save(program, ranks=1, rank=0, port=None):
         json.dump(pairs, file)
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return free.getsockname()[1]
-
-
 if __name__ == "__main__":
     # Each runs in a fork, as they keep global state and are slow to import.
     import accelerate  # noqa: F401
@@ -205,7 +200,7 @@ if __name__ == "__main__":
     os.environ.update(MASTER_ADDR="127.0.0.1", GLOO_SOCKET_IFNAME="lo", HF_HUB_OFFLINE="1")
     jobs = [(program,) for program in (in_lightning, in_accelerate, in_the_trainer)]
     for program in (in_lightning, in_accelerate):
-        port = free_port()
+        port = reserved_port()
         jobs += [(program, 2, rank, port) for rank in (0, 1)]
     forks = [multiprocessing.get_context("fork").Process(target=save, args=job) for job in jobs]
     for fork in forks:

@@ -14,8 +14,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from loaderbench.system.ports import LOOPBACK
+
 CHUNK = 2**20
-LOOPBACK = "127.0.0.1"
 
 
 @dataclass

@@ -11,8 +11,10 @@ import sys
 import sysconfig
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from http import HTTPStatus
+from http.client import HTTPConnection
 from pathlib import Path
 from unittest import mock
 
@@ -20,10 +22,12 @@ import numpy as np
 
 from loaderbench.common.errors import UserError
 from loaderbench.system.keeper import supervised
+from loaderbench.system.ports import LOOPBACK, reserved_port
 from loaderbench.system.store import BUCKET, TRAFFIC_VARIABLE, object_name
-from loaderbench.system.store.link import LOOPBACK
 
 START_S = 90
+VOLUMES = 7
+"""As many as SeaweedFS gives a bucket by itself."""
 SERVICES = ("master", "volume", "filer", "s3")
 FOREIGN_SETTINGS = ("AWS_", "FSSPEC_", "BOTO_", "WEED_", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
 
@@ -37,12 +41,6 @@ def missing() -> str:
     if not _program():
         return "SeaweedFS is not installed: conda install -c conda-forge seaweedfs"
     return "" if importlib.util.find_spec("s3fs") else "s3fs is not installed: pip install s3fs"
-
-
-def _free_ports(count: int) -> list[int]:
-    with ExitStack() as stack:
-        held = [stack.enter_context(socket.create_server((LOOPBACK, 0))) for _ in range(count)]
-        return [one.getsockname()[1] for one in held]
 
 
 def _environment(folder: Path, port: int) -> dict[str, str]:
@@ -91,14 +89,30 @@ def _weed_command(folder: Path, ports: dict[str, int]) -> list[str]:
     return [str(_program()), "server", *(f"-{key}={value}" for key, value in options.items())]
 
 
-def _await_port(port: int, process: "subprocess.Popen[bytes]", log: Path) -> None:
+def _listens(port: int) -> bool:
+    socket.create_connection((LOOPBACK, port), timeout=1).close()
+    return True
+
+
+def _made_volumes(master_port: int) -> bool:
+    """The master answers this once it has made them all, and only then does it take uploads.
+
+    Left to itself, it makes the first volume for the first upload, and then refuses every other
+    until it has run for 15 s. That is about as long as an S3 client goes on trying.
+    """
+    with closing(HTTPConnection(LOOPBACK, master_port, timeout=START_S)) as master:
+        master.request("GET", f"/vol/grow?collection={BUCKET}&count={VOLUMES}")
+        return master.getresponse().status == HTTPStatus.OK
+
+
+def _await(ready: Callable[[], bool], process: "subprocess.Popen[bytes]") -> None:
     deadline = time.monotonic() + START_S
     while process.poll() is None and time.monotonic() < deadline:
-        with suppress(OSError), socket.create_connection((LOOPBACK, port), timeout=1):
-            return
+        with suppress(OSError):
+            if ready():
+                return
         time.sleep(0.05)
-    last_words = log.read_text(errors="replace").strip().splitlines()[-1:]
-    raise UserError(f"the S3 server did not start: {''.join(last_words)}")
+    raise ConnectionError("it does not answer")
 
 
 def _upload(port: int, paths: Sequence[str]) -> None:
@@ -120,9 +134,9 @@ def serving(
 
     folder = Path(tempfile.mkdtemp(dir=scratch_root))
     np.zeros(2, np.int64).tofile(folder / "traffic")
-    link_port, *others = _free_ports(1 + 2 * len(SERVICES))
+    link_port = reserved_port()
     names = [f"{service}.port{kind}" for service in SERVICES for kind in ("", ".grpc")]
-    ports = dict(zip(names, others, strict=True))
+    ports = {name: reserved_port() for name in names}
     link = [sys.executable, "-m", f"{__package__}.link", link_port, ports["s3.port"]]
     link += [latency_ms, mb_per_s, folder / "traffic"]
     with ExitStack() as stack:
@@ -133,12 +147,19 @@ def serving(
                 f"/tmp/seaweedfs-{service}-grpc-{ports[f'{service}.port.grpc']}.sock"
             )
             stack.callback(left_behind.unlink, missing_ok=True)
-        log = stack.enter_context((folder / "log").open("wb"))
+        # It stays readable after a server that died has taken the folder with it.
+        log = stack.enter_context((folder / "log").open("a+", errors="replace"))
         quiet = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log, "cwd": folder}
         weed = supervised(_weed_command(folder, ports), remove=folder, own_temporary=True, **quiet)
         server = stack.enter_context(weed)
         relay = supervised(list(map(str, link)), remove=None, own_temporary=False, **quiet)
-        _await_port(ports["s3.port"], server, folder / "log")
-        _await_port(link_port, stack.enter_context(relay), folder / "log")
-        _upload(ports["s3.port"], paths)
+        try:
+            _await(lambda: _listens(ports["s3.port"]), server)
+            _await(lambda: _listens(link_port), stack.enter_context(relay))
+            _await(lambda: _made_volumes(ports["master.port"]), server)
+            _upload(ports["s3.port"], paths)
+        except OSError as error:
+            log.seek(0)
+            last_words = "".join(log.read().strip().splitlines()[-1:])
+            raise UserError(f"the S3 server failed ({error}). Its log ends: {last_words}") from None
         yield
