@@ -52,6 +52,9 @@ LIVE = (
     "odd_last_batch",
     "empty_folder",
     "sorted_classes",
+    "reseeded_order",
+    "retried_samples",
+    "filtered_table",
 )
 """These also run for real each time, as their evidence does not depend on the machine's speed."""
 HANGING = ("fork_hang", "stuck_sample", "uneven_ranks", "in_flight", "empty_loader")
@@ -165,10 +168,21 @@ def test_healthy_script_has_no_problem(script, replayed):
         ("empty_folder", "evidence", "Photos.paths is empty"),
         ("open_decoders", "evidence", "made at open_decoders.py:"),
         ("kept_views", "fix", "clone()"),
+        ("filtered_table", "evidence", "KeyError: 57 at filtered_table.py:"),
+        ("retried_samples", "evidence", "in retries after FileNotFoundError"),
+        ("stuck_sample", "evidence", "It was reading sample 200, 200.npy"),
+        ("filling_handles", "evidence", "Cells.arrays, which holds 200 of h5py's Dataset"),
     ],
 )
 def test_findings_use_the_scripts_own_names_and_numbers(script, field, text, replayed):
     assert text in problems(replayed(script))[0][field]
+
+
+def test_only_a_shuffle_that_repeats_is_a_problem():
+    _, report = doctor("fixed_orders")
+    found = [(f["severity"], f["where"]) for f in report["findings"] if f["cause"] == "same-order"]
+    assert found == [("info", "the DataLoader of Noise at fixed_orders.py:7")]
+    assert not [line for line in report["not_examined"] if "agent" in line]
 
 
 def test_a_wait_is_priced_and_never_called_fine(replayed):

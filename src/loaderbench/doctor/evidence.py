@@ -49,6 +49,7 @@ class Stall:
     spinning: bool
     on_a_lock: bool
     """Also where the kernel does not say what a sleeping process waits for."""
+    sample: str = ""
 
 
 class Process:

@@ -25,6 +25,7 @@ while True:
     yield from open_source()"""
 IN_STEP, LEAST_OPAQUE_BYTES, LEAST_NEW_ITEMS = 0.9, 16 * 1024, 8
 """Opaque items explain a process's growth if their number correlates with it so closely."""
+MANY_OPAQUE_ITEMS = 64
 Source = Literal["python in main", "python in a worker", "native", "unknown"]
 
 
@@ -191,6 +192,14 @@ def main_containers(evidence: Evidence) -> Iterator[Container]:
     return itertools.chain.from_iterable(map(containers, evidence.mains))
 
 
+def _suspect(process: Process) -> str:
+    """Open files can each fill a cache while their number stays the same, which proves nothing."""
+    many = (c for c in containers(process) if c.opaque_kind and c.longest >= MANY_OPAQUE_ITEMS)
+    if not (one := max(many, key=lambda container: container.longest, default=None)):
+        return ""
+    return f". One suspect is {one.name}, which holds {one.longest:,.0f} of {one.opaque_kind}"
+
+
 def _source(process: Process) -> tuple[Source, Sighting]:
     text = f"{process.name} gains {show_bytes(process.leak_rate * 60)} a minute"
 
@@ -214,6 +223,7 @@ def _source(process: Process) -> tuple[Source, Sighting]:
         if trace.python + trace.tensors < trace.grown / 4:
             held = show_bytes(max(0, trace.python + trace.tensors))
             rest = f"it gained {show_bytes(trace.grown)}, and Python objects and tensors {held}"
+            rest += _suspect(process)
             return "native", sighting(process.name, f"{text}. In a short trace, {rest}")
     return "unknown", sighting(process.name, f"growing, cause unknown: {text}")
 

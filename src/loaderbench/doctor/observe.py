@@ -85,7 +85,8 @@ class Observer:
             pid, stack = next((look for look in looks if look[1]), (busiest[0], ""))
             spinning = cpu[pid] - cpu_then[pid] > 0.15 * (now - then)
             on_a_lock = not spinning and stacks.sleeps_on_a_lock(pid)
-            self.evidence.stuck[main] = Stall(since, pid, stack, spinning, on_a_lock)
+            sample = stacks.sample_being_read(pid)
+            self.evidence.stuck[main] = Stall(since, pid, stack, spinning, on_a_lock, sample)
 
     def finish(self) -> None:
         self.evidence.read_on(self.folder)

@@ -1,11 +1,14 @@
 """Stacks of other processes, through py-spy, which reads them without stopping the process."""
 
+import json
 import linecache
+import os
 import re
 import shutil
 import subprocess
 import sysconfig
 from collections.abc import Iterable
+from itertools import dropwhile
 from pathlib import Path
 
 from loaderbench.doctor.agent.census import is_users
@@ -21,14 +24,36 @@ def _py_spy(*arguments: str) -> list[str] | None:
     return [program, *arguments, "--nonblocking", "--full-filenames"] if program else None
 
 
+def _dumped(pid: int, *options: str) -> str:
+    if not (command := _py_spy("dump", "--pid", str(pid), *options)):
+        return ""
+    return subprocess.run(command, capture_output=True, text=True, errors="replace").stdout
+
+
 def dump(pid: int) -> str:
     """The stack of a thread that is in a fetch, innermost line first, or '' if none is seen."""
-    command = _py_spy("dump", "--pid", str(pid))
-    if not command:
-        return ""
-    text = subprocess.run(command, capture_output=True, text=True, errors="replace").stdout
-    threads = (part.splitlines()[1:] for part in text.split("\nThread ")[1:])
+    threads = (part.splitlines()[1:] for part in _dumped(pid).split("\nThread ")[1:])
     return next(filter(FETCHING.search, ("\n".join(map(str.strip, one)) for one in threads)), "")
+
+
+def sample_being_read(pid: int) -> str:
+    """Its index and its file, as far as the variables of the user's `__getitem__` show them."""
+    try:
+        threads = json.loads(_dumped(pid, "--json", "--locals"))
+    except ValueError:
+        return ""
+    for thread in threads:
+        own = [frame for frame in reversed(thread["frames"]) if is_users(frame["filename"])]
+        inside = list(dropwhile(lambda frame: not frame["name"].endswith("__getitem__"), own))
+        if inside:
+            index = [one["repr"] for one in inside[0]["locals"] if one["arg"]][1:2]
+            shown = (one["repr"] or "" for frame in inside for one in frame["locals"])
+            texts = (text[1:-1] for text in shown if text.startswith('"'))
+            # Only files that exist, as other variables may hold a password or a person's address.
+            paths = {text: Path(f"/proc/{pid}/cwd", text) for text in texts}
+            files = [t for t, path in paths.items() if os.path.exists(path) and not path.is_dir()]
+            return ", ".join([f"sample {one}" for one in index if str(one).isdigit()] + files[-1:])
+    return ""
 
 
 def start_profile(pid: int, output: Path) -> "subprocess.Popen[bytes] | None":

@@ -16,7 +16,7 @@ from contextlib import suppress
 from typing import Any
 
 from . import private
-from .batches import is_a, is_tensor, leaves
+from .batches import is_a, is_plain_tensor, is_tensor, leaves
 
 MOST_OBJECTS = 6000
 MOST_CHILDREN = 48
@@ -49,7 +49,7 @@ LARGE_CACHE = 1024
 """An lru_cache with a lower bound than this is left alone."""
 LRU_CACHE = type(functools.lru_cache(len))
 PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
-NOT_THE_USERS = (sysconfig.get_path("stdlib"), PACKAGE + os.sep, "<")
+NOT_THE_USERS = (sysconfig.get_path("stdlib"), PACKAGE + os.sep)
 
 delivered: "weakref.WeakValueDictionary[int, Any]" = weakref.WeakValueDictionary()
 """Tensors that a loader has handed to the script."""
@@ -57,6 +57,9 @@ delivered: "weakref.WeakValueDictionary[int, Any]" = weakref.WeakValueDictionary
 
 @functools.cache
 def is_users(filename: str) -> bool:
+    """A compiled module's frames name a source that is not here, such as h5py/h5f.pyx."""
+    if not os.path.isabs(filename) and not os.path.exists(filename):
+        return False
     return not filename.startswith(NOT_THE_USERS) and "-packages" + os.sep not in filename
 
 
@@ -268,6 +271,12 @@ def instances_of(kinds: Iterable[type]) -> list[Any]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def host_tensors() -> list[Any]:
+    """All on the heap."""
+    tensors = filter(is_plain_tensor, instances_of([sys.modules["torch"].Tensor]))
+    return [tensor for tensor in tensors if tensor.is_cpu]
 
 
 def global_variables() -> Iterator[tuple[str, Any]]:

@@ -25,6 +25,14 @@ def frames_of(error: BaseException) -> list[tuple[Any, int]]:
     return found + (list(traceback.walk_tb(earlier.__traceback__)) if earlier else [])
 
 
+def behind_retries(error: Exception) -> Exception:
+    """The first error, if a Dataset caught each and tried another sample until Python gave up."""
+    first = error
+    while isinstance(error, RecursionError) and isinstance(first.__context__, Exception):
+        first = first.__context__
+    return first
+
+
 def whole_text(error: BaseException | None) -> str:
     """torch makes a worker's error anew from one text, which some classes then cannot show."""
     try:

@@ -92,7 +92,8 @@ def of_loader(loader: Any, line: str) -> schema.LoaderFacts:
         with suppress(TypeError, NotImplementedError):
             facts.length = len(loader.dataset)
             facts.batches = len(loader)
-    chain = list(samplers(loader))
+    if chain := list(samplers(loader)):
+        facts.sampler = type(chain[-1]).__name__
     usual_length = sys.modules[DATA].DistributedSampler.__len__
     for place, sampler in enumerate(chain):
         if getattr(type(sampler), "__len__", None) is usual_length:

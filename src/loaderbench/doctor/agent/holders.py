@@ -10,7 +10,7 @@ from collections import OrderedDict, defaultdict, deque
 from typing import Any
 
 from . import census
-from .batches import is_plain_tensor, is_tensor
+from .batches import is_tensor
 from .trend import LEAST_LEAK, steady_rate
 
 KINDS = frozenset({list, dict, set, deque, OrderedDict, defaultdict, itertools.cycle})
@@ -106,8 +106,7 @@ class Holders:
         self._next_scan = time.time() + pause
 
     def _grown_tensor(self, reachable: set[int]) -> list[Any]:
-        tensors = filter(is_plain_tensor, census.instances_of([sys.modules["torch"].Tensor]))
-        largest = max((t for t in tensors if t.is_cpu), key=census.size_of, default=None)
+        largest = max(census.host_tensors(), key=census.size_of, default=None)
         before, self._largest_tensor = self._largest_tensor, int(census.size_of(largest))
         has_grown = self._scans and self._largest_tensor > before + LEAST_LEAK / 8
         return [largest] if has_grown and id(largest) not in reachable else []

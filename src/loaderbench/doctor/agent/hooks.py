@@ -1,5 +1,6 @@
 """The agent's hooks in torch's and the kit's loaders, and in the profiler."""
 
+import functools
 import inspect
 import os
 import sys
@@ -134,6 +135,24 @@ def _advance(next_batch: Any, mark: list[Any] | None) -> Any:
     return batch
 
 
+def _draw(original: Any, source: Any, indices_of: Any = lambda draw: draw) -> Any:
+    """A loader inside a Dataset draws during a fetch, and is not the one that is waited for."""
+    main = _mine()
+    if not (hasattr(main, "drew") and main.is_waiting()) or main.fetches.busy.locked():
+        return original(source)
+    began = time.perf_counter()
+    draw = original(source)
+    with main.recorder.guard:
+        main.drew(indices_of(draw), time.perf_counter() - began)
+    return draw
+
+
+def _hook_kits_order(kit: Any) -> None:
+    """Its draw is a batch's number and its indices, or None at the end."""
+    hook = functools.partial(_draw, indices_of=lambda draw: draw[1] if draw else [])
+    around(kit.Order, "draw")(hook)
+
+
 def _hook_loaders(data: Any) -> None:
     from multiprocessing import reduction
 
@@ -234,6 +253,7 @@ def _hook_torch(torch: Any) -> None:
         _hook_loaders(data)
         for fetcher in private.fetchers(data):
             around(fetcher, "fetch")(_fetch)
+        around(getattr(data.dataloader, private.ITERATOR[1]), private.NEXT_INDICES)(_draw)
         around(data, "get_worker_info")(_ask_for_worker)
         _hook_profilers(torch)
         around(torch.autograd, "backward")(_backward)
@@ -253,6 +273,7 @@ def install() -> None:
         {
             "torch": _hook_torch,
             "loaderbench.kit.threads": _hook_thread_loader,
+            "loaderbench.kit.loading.order": _hook_kits_order,
             "loaderbench.kit.loading.fetch": lambda kit: around(kit.Fetcher, "fetch")(_fetch),
         }
     )

@@ -12,9 +12,10 @@ from contextlib import suppress
 from typing import Any
 
 from . import census, changes, errors, facts, private, schema
-from .batches import is_a, is_tensor, leaves, row_hashes, tensor_bytes
+from .batches import is_tensor, leaves, row_hashes, tensor_bytes
 from .device import Device, pinned_bytes
 from .fetching import MOST_ROWS, Fetches, thread_pools
+from .order import Openings, listed
 from .probe import Probes
 from .recorder import Recorder
 from .survey import Survey, unpicklable_part
@@ -40,18 +41,7 @@ class Watched:
         self.rows_noted = 0
         self.abandoned = 0
         self.last_mark = 0.0
-        self._order: tuple[Any, int] | None = None
-
-    def repeats_its_order(self, loader: Any) -> bool:
-        """Whether a distributed sampler starts a training epoch with the seed of the last one."""
-        sampler = getattr(loader.batch_sampler, "sampler", loader.sampler)
-        if not (is_a(sampler, "torch.utils.data", "DistributedSampler") and sampler.shuffle):
-            return False
-        seeds, batches = (sampler.seed, sampler.epoch), self.counts.batches
-        before, self._order = self._order, (seeds, batches)
-        training = sys.modules["torch"].is_grad_enabled()
-        # A peek with next(iter(loader)) is no epoch.
-        return bool(training and before and before[0] == seeds and batches > before[1] + 1)
+        self.openings = Openings()
 
 
 class Main:
@@ -128,8 +118,7 @@ class Main:
                     objects=survey.objects, pickled=survey.pickled, kinds=survey.kinds
                 )
             self.recorder.write(watched.facts)
-        if watched.repeats_its_order(loader):
-            self.recorder.write(schema.SameOrder(watched.name))
+        watched.openings.begin()
         if watched.facts.persistent and type(loader).__name__ == "DataLoader":
             self._compare_with_workers(watched, loader)  # a subclass may tell its workers itself
         watched.abandoned = watched.abandoned + 1 if watched.counts.in_epoch == 1 else 0
@@ -180,11 +169,21 @@ class Main:
             self.recorder.write(schema.EpochEnd(watched.name, counts.in_epoch))
         counts.in_epoch = 0
 
+    def drew(self, draw: Any, seconds: float) -> None:
+        """The sampler of the loader that the script waits for has chosen a batch's indices."""
+        watched, indices = self._by_name[self.state.waiting_for], listed(draw)
+        watched.counts.draw_s += seconds
+        watched.counts.drawn += len(indices)
+        watched.openings.add(indices)
+
     def delivered(self, watched: Watched, batch: Any) -> None:
         self.state.batches += 1
         watched.counts.batches += 1
         watched.counts.in_epoch += 1
         self.probes.tell("delivered", watched.name, batch)
+        # A peek with next(iter(loader)) is no epoch.
+        if watched.counts.in_epoch > 1 and watched.openings.repeats():
+            self.recorder.write(schema.SameOrder(watched.name))
         for leaf in leaves(batch, depth=2):
             if is_tensor(leaf):
                 census.delivered[id(leaf)] = leaf

@@ -6,7 +6,7 @@ from typing import Any
 MODULE_CALL, SUBMODULES = "_call_impl", "_modules"
 KEPT_ITERATOR, WORKERS, VIEWED = "_iterator", "_workers", "_base"
 ITERATOR = "torch.utils.data.dataloader", "_BaseDataLoaderIter"
-NODE_NUMBER = "_sequence_nr"
+NODE_NUMBER, NEXT_INDICES = "_sequence_nr", "_next_index"
 
 
 def worker_info() -> Any:

@@ -1,6 +1,7 @@
 """One process's record: a file of JSON lines, to which each tick adds the state of the process."""
 
 import ctypes
+import gc
 import itertools
 import mmap
 import os
@@ -273,6 +274,8 @@ class Recorder:
         self._reachable = set()
         for name, value in itertools.chain(hidden, census.walk(self._roots())):
             self._reachable.add(id(value))
+            if type(value) is census.LRU_CACHE:  # whose table is no second container
+                self._reachable.update(map(id, gc.get_referents(value)))
             objects.setdefault(name, value)
             with suppress(Exception):  # another thread may be changing it
                 items = census.items_of(value)

@@ -34,6 +34,9 @@ class Counts:
     """The parts of those two in which the GPU still had work, and which so cost nothing."""
     in_epoch: int = 0
     """The batches of the epoch that is running."""
+    drawn: int = 0
+    draw_s: float = 0
+    """The indices that its sampler gave, and the part of the waits and starts that this took."""
 
     @property
     def lost_to_waits(self) -> float:
@@ -184,6 +187,8 @@ class LoaderFacts(OfLoader):
     split_again_by: str = ""
     """The class that wraps that sampler, if it is not torch's BatchSampler."""
     world_size: int = 1
+    sampler: str = "sampler"
+    """The class of the innermost one."""
 
 
 @dataclass
@@ -226,7 +231,7 @@ class Pickled(OfLoader):
 
 @dataclass
 class SameOrder(OfLoader):
-    """A distributed sampler began an epoch with the seed of the last one."""
+    """A sampler began an epoch with the same shuffled indices as the last one."""
 
 
 @dataclass

@@ -12,7 +12,6 @@ from itertools import takewhile
 from typing import Any
 
 from . import census, schema
-from .batches import is_plain_tensor
 from .trend import LEAST_LEAK, TRACED_AFTER_S, steady_rate
 
 TRACE_S = 1
@@ -24,8 +23,7 @@ Place = tuple[str, int]
 
 
 def _live_tensor_bytes() -> int:
-    tensors = filter(is_plain_tensor, census.instances_of([sys.modules["torch"].Tensor]))
-    return sum(tensor.numel() * tensor.element_size() for tensor in tensors if tensor.is_cpu)
+    return sum(tensor.numel() * tensor.element_size() for tensor in census.host_tensors())
 
 
 def _users_place(innermost_first: Iterable[Place]) -> Place | None:

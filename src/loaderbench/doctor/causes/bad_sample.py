@@ -112,6 +112,8 @@ class Watcher(Probe):
         self.noted += 1
         if self.noted <= MOST_NOTED:
             index = None if is_stream else _index_of(error, dataset, indices)
+            if (first := errors.behind_retries(error)) is not error:
+                error, text = first, f"RecursionError, in retries after {errors.text_of(first)}"
             self.note(
                 dataset=facts.dataset_name(dataset),
                 index=facts.inner_index(dataset, index)

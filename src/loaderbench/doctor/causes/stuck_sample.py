@@ -37,6 +37,7 @@ def detect(evidence: Evidence) -> Iterator[Sighting]:
         if stall and not fork_hang.is_inherited(stall, loader, evidence):
             who = "a worker" if loader.facts.workers else "the script"
             doing = "kept a core busy" if stall.spinning else "slept"
+            doing += f". It was reading {stall.sample}" if stall.sample else ""
             yield Sighting(
                 _users_frames(stall.stack, evidence.own_code)
                 or f"{loader.place} (its stacks could not be read)",

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 
 from loaderbench.doctor.agent.schema import Abandoned
 from loaderbench.doctor.cause import Cause, Sighting
-from loaderbench.doctor.causes import duplicate_samples, in_flight, slow_line
+from loaderbench.doctor.causes import duplicate_samples, in_flight, slow_line, slow_sampler
 from loaderbench.doctor.evidence import NOTABLE, Evidence, Loader, severity_of
 
 LEAST_FETCH_S = 0.003
@@ -29,6 +29,8 @@ def detect(evidence: Evidence) -> Iterator[Sighting]:
         has, enough = facts.workers or facts.threads, _enough(loader, evidence)
         is_cheap = loader.fetch_per_batch < max(LEAST_FETCH_S, loader.wait_per_batch)
         if share < NOTABLE or is_cheap or enough <= has or loader.all(Abandoned):
+            continue
+        if slow_sampler.share_of(loader):
             continue
         if any(duplicate_samples.between_workers(loader)):  # more would only repeat more
             continue

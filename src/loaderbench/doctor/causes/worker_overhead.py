@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from loaderbench.doctor.cause import Cause, Sighting
-from loaderbench.doctor.causes import oversubscription, slow_line
+from loaderbench.doctor.causes import oversubscription, slow_line, slow_sampler
 from loaderbench.doctor.evidence import BOTTLENECK, NOTABLE, Evidence
 
 
@@ -13,7 +13,7 @@ def detect(evidence: Evidence) -> Iterator[Sighting]:
         wait, work, each = loader.wait_per_batch, loader.fetch_per_batch, loader.fetch_per_sample
         if share < NOTABLE or loader.counts.batches < 50 or not work:
             continue
-        if slow_line.of_loader(loader, evidence) or facts.threads:
+        if slow_line.of_loader(loader, evidence) or slow_sampler.share_of(loader) or facts.threads:
             continue
         cheap = each < slow_line.CHEAP_SAMPLE_S
         if facts.workers and wait > work:

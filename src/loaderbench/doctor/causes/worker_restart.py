@@ -40,5 +40,6 @@ CAUSE = Cause(
     remedy="`persistent_workers=True`, or one iterator",
     fix=("DataLoader(..., persistent_workers=True)"),
     detect=detect,
+    follows_from=("slow-sampler",),
     comparison="`start-method`",
 )
