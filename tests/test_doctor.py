@@ -55,6 +55,8 @@ LIVE = (
     "reseeded_order",
     "retried_samples",
     "filtered_table",
+    "emptied_batch",
+    "missing_labels",
 )
 """These also run for real each time, as their evidence does not depend on the machine's speed."""
 HANGING = ("fork_hang", "stuck_sample", "uneven_ranks", "in_flight", "empty_loader")
@@ -134,6 +136,12 @@ def replayed(request):
 @pytest.mark.parametrize("script", FAULTS)
 def test_fault_is_named(script, replayed):
     assert_only_its_fault_is_named(script, replayed(script))
+
+
+def test_the_holder_of_open_files_is_named(replayed):
+    [kept], [lost] = problems(replayed("kept_files")), problems(replayed("open_files"))
+    assert "Shards.readers holds" in kept["evidence"]
+    assert "holds" not in lost["evidence"]
 
 
 @pytest.mark.parametrize("script", FAULTS)

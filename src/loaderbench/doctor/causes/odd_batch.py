@@ -24,6 +24,7 @@ WHOLE = ("torch.int64", "torch.int32")
 FEW_VALUES, CLOSELY_READ, MOST_FORMS = 1024, 8, 256
 FIXES = {
     "type": "# Let __getitem__ return the same type for each sample, or leave this one out.",
+    "none": "# Let __getitem__ return a value there, or leave such samples out of the Dataset.",
     "keys": "# Let __getitem__ return the same keys for each sample, with a default where needed.",
     "shape": (
         "# Give each sample the same shape in __getitem__: convert('RGB'), resize, crop or pad.\n"
@@ -73,6 +74,16 @@ def _among_samples(forms: list[Form], error: str) -> tuple[str, str, int, str] |
             rank = not is_quoted, ASPECTS.index(aspect), -count
             found.append((rank, (aspect, field, values.index(odd), how)))
     return min(found)[1] if found else None
+
+
+def _none_in_all(forms: list[Form], error: str) -> tuple[str, str, int, str] | None:
+    """The same, where a batch has no good sample to differ from, as in a batch of one."""
+    for field, aspect in forms[0] if forms else ():
+        is_none = all(form.get((field, aspect)) == "NoneType" for form in forms)
+        if is_none and (not field or "NoneType" in error):
+            others = ", as in each other sample of its batch" if len(forms) > 1 else ""
+            return "none", field, 0, f"is None{others}"
+    return None
 
 
 def _extremes(seen: set[Any]) -> set[Any]:
@@ -161,7 +172,7 @@ class Watcher(Probe):
             return
         self.has_noted, name = True, facts.dataset_name(dataset)
         forms = list(map(_form, samples))
-        if not (found := _among_samples(forms, text)):
+        if not (found := _among_samples(forms, text) or _none_in_all(forms, text)):
             where = errors.users_line_of(error) or f"the samples of {name}"
             text = f"the samples are alike, but collating them raised {text}"
             self.note(where=where, text=text, aspect="collate")

@@ -13,6 +13,19 @@ ONE_LOADER = """\
 DataLoader(..., persistent_workers=False)"""
 
 
+def _holder_of(process: Process, count: int) -> str:
+    """A container of files, or a growing one of a library's objects, that is long enough."""
+    holders = (
+        one
+        for one in growth.containers(process)
+        if 4 * one.longest > count
+        and (one.opaque_kind.startswith("_io's") or (one.opaque_kind and one.growing))
+    )
+    if not (one := max(holders, key=lambda holder: holder.longest, default=None)):
+        return ""
+    return f". {one.name} holds {one.longest:,.0f} of {one.opaque_kind}"
+
+
 def _piling_up(process: Process, kind: str) -> Sighting | None:
     count, limit = process.last.handles.get(kind, 0), process.last.descriptor_limit
     counts = [(tick.time, tick.handles[kind]) for tick in process.ticks if tick.has_census]
@@ -27,7 +40,7 @@ def _piling_up(process: Process, kind: str) -> Sighting | None:
     # A batch from a worker holds one, so kept batches explain these too, and so do kept decoders.
     if re.search("/torch_|/memfd:loaderbench", where) or (holder and 4 * holder.longest > count):
         return Sighting(where, text, growth_of=process.pid, last_resort=True)
-    return Sighting(where, text)
+    return Sighting(where, text + _holder_of(process, count))
 
 
 def detect(evidence: Evidence) -> Iterator[Sighting]:
