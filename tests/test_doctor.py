@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+import gc
 import gzip
 import json
 import os
@@ -9,6 +10,7 @@ import re
 import subprocess
 import sys
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
@@ -136,6 +138,18 @@ def replayed(request):
 @pytest.mark.parametrize("script", FAULTS)
 def test_fault_is_named(script, replayed):
     assert_only_its_fault_is_named(script, replayed(script))
+
+
+def test_a_scan_of_the_heap_keeps_nothing_alive():
+    kept = [threading.Event()]
+    reference = weakref.ref(kept[0])
+    gc.disable()
+    try:
+        assert id(kept) in map(id, census.instances_of([list]))
+        del kept
+        assert reference() is None
+    finally:
+        gc.enable()
 
 
 def test_the_holder_of_open_files_is_named(replayed):

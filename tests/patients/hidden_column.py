@@ -3,7 +3,7 @@ import pyarrow as pa
 from common import MENDED, Noise, train
 from torch.utils.data import DataLoader
 
-TABLE = pa.table({"label": range(100_000)})
+TABLE = pa.table({"label": range(300_000)})
 
 
 def label_of(index):

@@ -8,7 +8,7 @@ from typing import Literal
 
 from loaderbench.common.units import MIB, show_bytes
 from loaderbench.doctor import names
-from loaderbench.doctor.agent.census import OPAQUE_PREFIX, VIEWS
+from loaderbench.doctor.agent.census import OPAQUE_PREFIX, SECOND_NAME, VIEWS
 from loaderbench.doctor.agent.schema import ByIndex, Fed, Owned, Tick, Trace
 from loaderbench.doctor.agent.trend import LEAST_LEAK, Series, steady_rate, until_release
 from loaderbench.doctor.cause import Severity, Sighting
@@ -136,7 +136,7 @@ class Container:
         if fed := [one.line for one in self.process.all(Fed) if one.name == self.name]:
             text += "" if self.holds_batches else f". Its items are made at {fed[0]}"
             where += "" if names.is_code(self.name) else f", fed at {fed[0]}"
-        elif trace and trace.line and not self.holds_batches:
+        elif trace and trace.line and not self.holds_batches and self.holds != "rows":
             text += f". Most of the new objects are made at {trace.line}"
         explains = self.process.pid if severity == "problem" else None
         fix = self._fix_by_kind() or (fix if names.is_code(self.name) else "")
@@ -180,8 +180,9 @@ def containers(process: Process) -> list[Container]:
                 container.lengths.append((tick.time, length))
                 container.sizes.append(size)
                 container.holds = holds or container.holds
-    _size_opaque_items(process, list(found.values()))
-    return list(found.values())
+    distinct = [one for one in found.values() if one.holds != SECOND_NAME]
+    _size_opaque_items(process, distinct)
+    return distinct
 
 
 def opaque_holder(process: Process) -> Container | None:

@@ -42,6 +42,8 @@ OPAQUE = (
 )
 PLAIN_MODULES = {"builtins", "datetime", "decimal", "numpy", "pathlib", "types", "uuid", "weakref"}
 VIEWS, OPAQUE_PREFIX = "views of larger arrays", "opaque: "
+SECOND_NAME = "second name"
+"""Stands for the content of a container that is also followed under another name."""
 OUR_LOADER = "loaderbench.kit.loading"
 """What it keeps is only a sign of the batches that the script keeps."""
 DICT_VALUES: type = type({}.values())
@@ -262,13 +264,16 @@ def instances_of(kinds: Iterable[type]) -> list[Any]:
     A thread that is building a tuple gets a SystemError if anything else refers to that tuple.
     """
     heap: list[Any] = []
+    found: list[Any] = []
     fill, empty = map(heap.extend, map(gc.get_objects, [None])), map(list.clear, [heap])
     is_wanted = map(set(map(id, kinds)).__contains__, map(id, map(type, heap)))
     was_enabled = gc.isenabled()
     gc.disable()  # a collection would run its callbacks
     try:
-        return list(itertools.chain(fill, itertools.compress(heap, is_wanted), empty))[1:-1]
+        found.extend(itertools.chain(fill, itertools.compress(heap, is_wanted), empty))
+        return found[1:-1]
     finally:
+        found.clear()  # it can hold itself, and would keep all the others until a collection
         if was_enabled:
             gc.enable()
 

@@ -270,6 +270,7 @@ class Recorder:
         changed: dict[str, Any] = {}
         hidden = self._holders.roots()
         hidden_names = {name for name, _ in hidden}
+        followed = {id(value) for name, value in hidden if not name.startswith("a ")}
         objects: dict[str, Any] = {}
         self._reachable = set()
         for name, value in itertools.chain(hidden, census.walk(self._roots())):
@@ -281,7 +282,9 @@ class Recorder:
                 items = census.items_of(value)
                 if name in lengths or (getattr(items, "maxlen", None) and self._is_main):
                     continue
-                if is_tensor(value) and value.grad_fn is not None and "[" not in name:
+                if id(value) in followed and name not in hidden_names:
+                    lengths[name], changed[name] = 0, (0, 0.0, census.SECOND_NAME)
+                elif is_tensor(value) and value.grad_fn is not None and "[" not in name:
                     lengths[name] = census.chain_length(value)
                     changed[name] = (lengths[name], 0.0, "chain")
                 elif size := _large_array_bytes(value):

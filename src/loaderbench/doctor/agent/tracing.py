@@ -5,7 +5,7 @@ import gc
 import sys
 import time
 import tracemalloc
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import takewhile
@@ -81,6 +81,7 @@ class Tracer:
         self._anonymous, self._started = anonymous, time.time()
         self._held: list[tuple[float, float]] = []
         self._unexplained: list[tuple[float, float]] = []
+        self._latest = deque[tuple[float, int]](maxlen=8)
         self._start: _Start | None = None
         self._glimpse_ends = self._next = 0.0
         self.wants_a_line = False
@@ -91,6 +92,7 @@ class Tracer:
         now, start = time.time(), self._start
         self._held.append((now, in_containers))
         self._unexplained.append((now, anonymous - in_containers))
+        self._latest.append((now, anonymous))
         if self._glimpse_ends:
             if now > self._glimpse_ends:
                 self._glimpse_ends = 0
@@ -102,7 +104,7 @@ class Tracer:
                 is_slowed and tracemalloc.get_tracemalloc_memory() > MANY_BLOCKS
             ):
                 self._start = None
-                return self._finish(grown, start.tensors)
+                return self._finish(grown, start)
         elif now > self._next and not tracemalloc.is_tracing():
             self._start_if_growing(now)
         return None
@@ -118,16 +120,21 @@ class Tracer:
             self._next = now + 2 * (now - self._started) + TRACE_S
             tracemalloc.start(FRAMES)
 
-    def _finish(self, grown: int, tensors_before: int) -> schema.Trace | None:
+    def _lasting(self, rate: float) -> int:
+        """The memory without a step's temporaries, which can go while a collection runs."""
+        now = time.time()
+        return min(self._anonymous(), *(int(then + rate * (now - t)) for t, then in self._latest))
+
+    def _finish(self, grown: int, start: _Start) -> schema.Trace | None:
         if not tracemalloc.is_tracing():  # the script has stopped it
             return None
         try:
             traced, before = tracemalloc.get_traced_memory()[0], tracemalloc.take_snapshot()
-            held = self._anonymous()
+            held = self._lasting(start.rate)
             gc.collect()
             collected, after = held - self._anonymous(), tracemalloc.take_snapshot()
         finally:
             tracemalloc.stop()
-        kept, tensors = _bytes_by_line(after), _live_tensor_bytes() - tensors_before
+        kept, tensors = _bytes_by_line(after), _live_tensor_bytes() - start.tensors
         garbage = _bytes_by_line(before) - kept
         return schema.Trace(grown, traced, tensors, _top(kept), collected, _top(garbage))
