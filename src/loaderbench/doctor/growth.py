@@ -2,7 +2,7 @@
 
 import itertools
 import statistics
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -193,10 +193,14 @@ def main_containers(evidence: Evidence) -> Iterator[Container]:
     return itertools.chain.from_iterable(map(containers, evidence.mains))
 
 
+def longest_opaque(process: Process, wanted: Callable[[Container], bool]) -> Container | None:
+    found = (one for one in containers(process) if one.opaque_kind and wanted(one))
+    return max(found, key=lambda one: one.longest, default=None)
+
+
 def _suspect(process: Process) -> str:
     """Open files can each fill a cache while their number stays the same, which proves nothing."""
-    many = (c for c in containers(process) if c.opaque_kind and c.longest >= MANY_OPAQUE_ITEMS)
-    if not (one := max(many, key=lambda container: container.longest, default=None)):
+    if not (one := longest_opaque(process, lambda found: found.longest >= MANY_OPAQUE_ITEMS)):
         return ""
     return f". One suspect is {one.name}, which holds {one.longest:,.0f} of {one.opaque_kind}"
 

@@ -41,16 +41,17 @@ def overflows(table: Table, row: Row) -> bool:
     return peak(table, row) > table.header.machine.ram_bytes
 
 
-def _volumes_exceed_ram(table: Table) -> bool:
+def _is_warm_only_as_a_sample(table: Table, row: Row) -> bool:
     header = table.header
     whole = header and header.whole_data
-    return bool(header and whole and whole.unsampled_bytes > header.machine.ram_bytes)
+    exceeds_ram = header and whole and whole.unsampled_bytes > header.machine.ram_bytes
+    return bool(exceeds_ram and row.case.settings.cache == "warm")
 
 
 def leaves_the_cache(table: Table, row: Row) -> bool:
     """Whether it read a warm, uncompressed copy, which for all the data could not be warm."""
     is_plain_copy = row.figure("disk_bytes") and row.figure("decompressed_ratio") == 0
-    return bool(is_plain_copy and row.case.settings.cache == "warm" and _volumes_exceed_ram(table))
+    return bool(is_plain_copy and _is_warm_only_as_a_sample(table, row))
 
 
 def remark(table: Table, row: Row) -> str:
@@ -59,7 +60,7 @@ def remark(table: Table, row: Row) -> str:
     if not (table.header and table.header.whole_data and beyond_the_sample(table, row)):
         return ""
     beyond_ram = ""
-    if row.case.settings.cache == "warm" and _volumes_exceed_ram(table):
+    if _is_warm_only_as_a_sample(table, row):
         beyond_ram = (
             " An uncompressed copy of your data would not stay in RAM, so none is recommended. "
             "--set cache=cold measures reading from your disk."

@@ -25,6 +25,10 @@ def is_plain_tensor(value: Any) -> bool:
     return is_tensor(value) and value.layout is sys.modules["torch"].strided and not value.is_nested
 
 
+def is_array(value: Any) -> bool:
+    return is_plain_tensor(value) or is_a(value, "numpy", "ndarray")
+
+
 def leaves(value: Any, depth: int = 4) -> Iterator[Any]:
     if depth and issubclass(type(value), Mapping | list | tuple):
         for part in islice(value.values() if isinstance(value, Mapping) else value, 1024):

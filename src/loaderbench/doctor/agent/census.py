@@ -65,6 +65,11 @@ def is_users(filename: str) -> bool:
     return not filename.startswith(NOT_THE_USERS) and "-packages" + os.sep not in filename
 
 
+def _is_users_class(kind: type) -> bool:
+    source = getattr(sys.modules.get(kind.__module__), "__file__", None)
+    return bool(source and is_users(source))
+
+
 def line_at(filename: str, number: int) -> str:
     """The place, and then the code that stands there."""
     code = linecache.getline(filename, number).strip()[:200]
@@ -178,9 +183,8 @@ def _opaque_kind(item: Any, depth: int = 3) -> str:
         is_view = getattr(whole, "nbytes", 0) > 4 * item.nbytes and not is_mapped(item)
         return VIEWS if is_view else ""
     module = (kind.__module__ or "").partition(".")[0]
-    source = getattr(sys.modules.get(kind.__module__), "__file__", None) or "<"
     parts = items_of(item)
-    if parts is None and module not in PLAIN_MODULES and not is_users(source):
+    if parts is None and module not in PLAIN_MODULES and not _is_users_class(kind):
         return f"{module}'s {kind.__name__}"
     parts = attributes(item).values() if parts is None and not issubclass(kind, OPAQUE) else parts
     inside = (
@@ -227,12 +231,10 @@ def children(name: str, value: Any) -> Iterable[tuple[str, Any]]:
     if items is not None and len(items) <= MOST_CHILDREN:
         pairs = dict.items(value) if isinstance(value, dict) else enumerate(items)
         inside = [(f"{name}[{k!r}]" if type(k) in ATOMS else name, item) for k, item in list(pairs)]
-    module = type(value).__module__ or ""
-    if module.startswith(OUR_LOADER):
+    if (type(value).__module__ or "").startswith(OUR_LOADER):
         return [(name, part) for key, part in attributes(value).items() if key == "dataset"]
     # A user's or a dataset's own class says more than the way that led to it.
-    source = getattr(sys.modules.get(module), "__file__", None) or "<"
-    named = is_users(source) or is_a(value, "torch.utils.data", "Dataset")
+    named = _is_users_class(type(value)) or is_a(value, "torch.utils.data", "Dataset")
     owner = type(value).__name__ if named else name
     parts = attributes(value)
     if is_a(value, "torch.nn", "Module"):  # as the user writes them

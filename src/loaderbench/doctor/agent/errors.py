@@ -45,6 +45,10 @@ def text_of(error: BaseException) -> str:
     return " ".join(whole_text(error).split())[:300].rstrip(".:")
 
 
+def sample_name(index: Any, files: list[str], dataset: str) -> str:
+    return f"sample {index} of {dataset}" + (f", {' or '.join(files)}" if files else "")
+
+
 def users_line_of(error: BaseException) -> str:
     """The innermost, or '' if the traceback has none."""
     places = [(frame.f_code.co_filename, line) for frame, line in frames_of(error)]

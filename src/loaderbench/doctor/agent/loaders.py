@@ -155,9 +155,7 @@ class Main:
         if "pickle" in repr(error).lower() or "local object" in str(error):
             parts = ("dataset", "collate_fn", "worker_init_fn")
             part = next(filter(None, (unpicklable_part(p, getattr(loader, p)) for p in parts)), "")
-        self.recorder.write(
-            schema.LoaderError(watched.name, f"{type(error).__name__}: {error}", part)
-        )
+        self.recorder.write(schema.LoaderError(watched.name, errors.whole_text(error), part))
 
     def epoch_ended(self, watched: Watched, dataset: Any, error: Exception) -> None:
         self.probes.tell("ended", watched.name, dataset, error)

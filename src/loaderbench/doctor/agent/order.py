@@ -3,14 +3,14 @@
 import sys
 from typing import Any
 
-from .batches import is_a, is_plain_tensor
+from .batches import is_a, is_array, is_plain_tensor
 
 COMPARED = 16
 
 
 def listed(draw: Any) -> Any:
     """What a sampler gave for one batch, as a sequence of indices."""
-    if is_plain_tensor(draw) or is_a(draw, "numpy", "ndarray"):
+    if is_array(draw):
         return draw.reshape(-1)
     return draw if isinstance(draw, list | range) else [draw]
 

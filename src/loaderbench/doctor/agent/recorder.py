@@ -16,7 +16,7 @@ from contextlib import suppress
 from typing import Any
 
 from . import census, schema
-from .batches import is_a, is_plain_tensor, is_tensor
+from .batches import is_array, is_tensor
 from .holders import Holders
 from .tracing import Tracer, newest_made_at
 from .trend import LEAST_LEAK, MIB
@@ -132,8 +132,7 @@ def _content(container: Any, items: Any, *, is_hidden: bool) -> str:
 
 def _large_array_bytes(value: Any) -> float:
     """One that is joined with each new output grows as a list would."""
-    is_array = is_plain_tensor(value) or is_a(value, "numpy", "ndarray")
-    is_large = is_array and value.ndim and (size := census.size_of(value)) >= MIB
+    is_large = is_array(value) and value.ndim and (size := census.size_of(value)) >= MIB
     return size if is_large and census.items_of(value) is None else 0
 
 
@@ -298,7 +297,7 @@ class Recorder:
                     if lengths[name] != self._lengths.get(name):
                         holds = _content(value, items, is_hidden=name in hidden_names)
                         changed[name] = (len(items), census.size_of(items), holds)
-                        self._note_origin(name, value, objects.get(name.rpartition(".")[0]))
+                        self._note_origin(name, value, items, objects.get(name.rpartition(".")[0]))
         # A variable is out of sight whenever its function is not running, which is not the same
         # as empty.
         changed.update(dict.fromkeys(self._lengths.keys() - lengths.keys()))
@@ -306,12 +305,12 @@ class Recorder:
         self._known.update(lengths)
         return changed
 
-    def _note_origin(self, name: str, container: Any, owner: Any) -> None:
+    def _note_origin(self, name: str, container: Any, items: Any, owner: Any) -> None:
         is_dict = isinstance(container, dict) and name not in self._known
         if is_dict and all(type(key) is int for key in itertools.islice(container, 8)):
             self.write(schema.ByIndex(name))
         if name not in self._known and callable(getattr(type(owner), "reset", None)):
             self.write(schema.Owned(name))
-        if name not in self._fed and (line := newest_made_at(census.items_of(container))):
+        if name not in self._fed and (line := newest_made_at(items)):
             self._fed.add(name)
             self.write(schema.Fed(name, line))

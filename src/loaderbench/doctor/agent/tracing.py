@@ -5,7 +5,7 @@ import gc
 import sys
 import time
 import tracemalloc
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import takewhile
@@ -16,6 +16,7 @@ from .trend import LEAST_LEAK, TRACED_AFTER_S, steady_rate
 
 TRACE_S = 1
 FRAMES = 24
+LATEST_READINGS = 8
 FORK = "popen_fork.py"
 MANY_BLOCKS = 2**18
 """Of tracemalloc's own memory. A script that allocates this busily is slowed many times over."""
@@ -81,7 +82,6 @@ class Tracer:
         self._anonymous, self._started = anonymous, time.time()
         self._held: list[tuple[float, float]] = []
         self._unexplained: list[tuple[float, float]] = []
-        self._latest = deque[tuple[float, int]](maxlen=8)
         self._start: _Start | None = None
         self._glimpse_ends = self._next = 0.0
         self.wants_a_line = False
@@ -92,7 +92,6 @@ class Tracer:
         now, start = time.time(), self._start
         self._held.append((now, in_containers))
         self._unexplained.append((now, anonymous - in_containers))
-        self._latest.append((now, anonymous))
         if self._glimpse_ends:
             if now > self._glimpse_ends:
                 self._glimpse_ends = 0
@@ -123,7 +122,11 @@ class Tracer:
     def _lasting(self, rate: float) -> int:
         """The memory without a step's temporaries, which can go while a collection runs."""
         now = time.time()
-        return min(self._anonymous(), *(int(then + rate * (now - t)) for t, then in self._latest))
+        latest = zip(
+            self._held[-LATEST_READINGS:], self._unexplained[-LATEST_READINGS:], strict=True
+        )
+        by_now = (held + rest + rate * (now - then) for (then, held), (_, rest) in latest)
+        return int(min(self._anonymous(), *by_now))
 
     def _finish(self, grown: int, start: _Start) -> schema.Trace | None:
         if not tracemalloc.is_tracing():  # the script has stopped it

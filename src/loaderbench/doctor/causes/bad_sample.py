@@ -169,10 +169,6 @@ class Watcher(Probe):
         )
 
 
-def _sample(index: Any, files: list[str], dataset: str) -> str:
-    return f"sample {index} of {dataset}" + (f", {' or '.join(files)}" if files else "")
-
-
 def _others(first: Any, failures: int, again: dict[str, Any] | None) -> str:
     if not again or not again["read"]:
         if failures > 1:
@@ -201,7 +197,7 @@ def detect(evidence: "Evidence") -> Iterator[Sighting]:
         index, files = note["index"], note["files"]
         if index is None and note["among"] and found_again:
             index, files = found_again[0], files or found_again[1]
-        where = _sample(index, files, note["dataset"])
+        where = errors.sample_name(index, files, note["dataset"])
         if index is None:
             among = f" among {', '.join(note['among'])}, …" if note["among"] else ""
             where = where.replace("sample None", f"a sample{among}")
@@ -211,7 +207,9 @@ def detect(evidence: "Evidence") -> Iterator[Sighting]:
     if again and again["signal"] and found_again and not failures:
         text = f"a worker died ({again['signal']}), and so does a process that reads only this one"
         fix = FIND_ALL.format(flush="  # after print(index, flush=True), as a crash raises nothing")
-        yield Sighting(_sample(found_again[0], found_again[1], again["of"]), text, fix=fix)
+        yield Sighting(
+            errors.sample_name(found_again[0], found_again[1], again["of"]), text, fix=fix
+        )
 
 
 CAUSE = Cause(

@@ -7,7 +7,7 @@ from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from ..agent import errors, facts
-from ..agent.batches import fields_of, is_a, is_iterable, is_plain_tensor
+from ..agent.batches import fields_of, is_a, is_array, is_iterable
 from ..agent.probe import Probe
 from ..cause import Cause, Sighting
 
@@ -42,7 +42,7 @@ def _form(value: Any, of_whole_numbers: list[tuple[str, Any]] | None = None) -> 
     form: Form = {}
     for field, part in fields_of(value, containers=True):
         form[field, "type"] = type(part).__name__
-        if is_plain_tensor(part) or is_a(part, "numpy", "ndarray"):
+        if is_array(part):
             form[field, "shape"], form[field, "dtype"] = tuple(part.shape), str(part.dtype)
             if of_whole_numbers is not None and form[field, "dtype"] in WHOLE and part.is_cpu:
                 of_whole_numbers.append((field, part))
@@ -180,9 +180,9 @@ class Watcher(Probe):
         aspect, field, place, how = found
         where = f"a sample of {name}"
         if not is_iterable(dataset) and len(indices) == len(samples):
-            files = " or ".join(errors.listed_files(dataset, indices[place]))
+            files = errors.listed_files(dataset, indices[place])
             index = facts.inner_index(dataset, indices[place])
-            where = f"sample {index!r:.80} of {name}{files and f', {files}'}"
+            where = errors.sample_name(f"{index!r:.80}", files, name)
         text = f"it {how}. Collating them raised {text}"
         self.note(where=_in_field(field, where), text=text, aspect=aspect)
 

@@ -15,13 +15,11 @@ DataLoader(..., persistent_workers=False)"""
 
 def _holder_of(process: Process, count: int) -> str:
     """A container of files, or a growing one of a library's objects, that is long enough."""
-    holders = (
-        one
-        for one in growth.containers(process)
-        if 4 * one.longest > count
-        and (one.opaque_kind.startswith("_io's") or (one.opaque_kind and one.growing))
-    )
-    if not (one := max(holders, key=lambda holder: holder.longest, default=None)):
+
+    def may_hold_them(one: growth.Container) -> bool:
+        return 4 * one.longest > count and (one.opaque_kind.startswith("_io's") or one.growing)
+
+    if not (one := growth.longest_opaque(process, may_hold_them)):
         return ""
     return f". {one.name} holds {one.longest:,.0f} of {one.opaque_kind}"
 
