@@ -50,6 +50,7 @@ def packed(run: Path) -> Path:
     from loaderbench.kit.files.atomic import replacing
     from loaderbench.report.validate import problems
     from loaderbench.stored.journal import read_journals
+    from loaderbench.stored.pictures import FOLDER
 
     journals, damaged = read_journals(run)
     if not journals:
@@ -57,7 +58,7 @@ def packed(run: Path) -> Path:
     stored, header = run.parents[1], journals[0].header
     with tempfile.TemporaryDirectory() as draft:
         copy = Path(draft, "results", stored.name)
-        shutil.copytree(run, copy / "runs" / run.name)
+        shutil.copytree(run, copy / "runs" / run.name, ignore=shutil.ignore_patterns(FOLDER))
         for path in [stored / "machine.json", *stored.glob(f"{header.commit[:8]}-*-quick.json")]:
             shutil.copy(path, copy)
         if found := problems(copy.parent)[1]:

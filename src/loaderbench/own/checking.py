@@ -6,21 +6,23 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from loaderbench.check.order import ORDER
+from loaderbench.check.record import Record
+from loaderbench.check.verdict import Verdict, judge, of_reference
 from loaderbench.common.errors import UserError
-from loaderbench.outputs.record import Record
-from loaderbench.outputs.verdict import Verdict, judge, of_reference
 from loaderbench.own.functions import Function
 from loaderbench.own.grid import Grid
 from loaderbench.stored.schema import Case, Trial
+from loaderbench.supervisor import recording
 from loaderbench.supervisor.failures import without_paths
-from loaderbench.supervisor.session import Bounds, run_trial
+from loaderbench.supervisor.session import Bounds
 from loaderbench.trial.messages import FunctionTask, Recording, Task, Timing
 
 MOST_SAMPLES = 200_000
 EPOCH_PER_SECOND = 10
 """An epoch is read whole if it takes at most this many times the least timed seconds."""
-CONTENDERS_PATIENCE = 4
-"""A contender may take this many times as long, so that it can be compared with a whole epoch."""
+NOTABLE_CANONICAL_SHARE = 0.2
+"""A row says so if `canonical` takes more than this share of the loader's time for a sample."""
 
 
 @dataclass(eq=False)
@@ -33,6 +35,12 @@ class Entrant:
     """Of the check. If it is not ok, it stands for the case, which is then not timed."""
     record: Record | None = None
     timing: Timing = field(default_factory=lambda: Timing(0))
+    first_start_s: float = 0
+    first_start_fault: str = ""
+    """These two are those of `recording.Recorded`."""
+    canonical_s: float = 0
+    picture: bytes = b""
+    """This PNG shows the case's wrong images below the reference's."""
 
     @property
     def is_sound(self) -> bool:
@@ -40,8 +48,9 @@ class Entrant:
 
     def accept(self, verdict: Verdict) -> None:
         self.outcome.checked, self.outcome.remark = verdict.checked, verdict.remark
-        if verdict.fault:
-            self.outcome.status, self.outcome.reason = "wrong", without_paths(verdict.fault)
+        self.picture = verdict.picture
+        if fault := verdict.fault or self.first_start_fault:
+            self.outcome.status, self.outcome.reason = "wrong", without_paths(fault)
 
     def forget_samples(self) -> None:
         if self.record:
@@ -56,8 +65,27 @@ class Entrant:
         return replace(self.case, label=label), task, flags
 
     def stamped(self, trial: Trial) -> Trial:
-        checked, remark = self.outcome.checked, self.outcome.remark
-        return replace(trial, label=self.case.label, checked=checked, remark=remark)
+        """Return a trial with what the check has shown of its case."""
+        remarks, prepare_s = [self.outcome.remark], trial.prepare_s
+        if trial.status == "ok" and prepare_s is not None:
+            prepare_s += self.first_start_s
+            remarks.append(self._canonical_remark(trial.samples_per_s))
+        return replace(
+            trial,
+            label=self.case.label,
+            checked=self.outcome.checked,
+            remark=" ".join(filter(None, remarks)),
+            prepare_s=prepare_s,
+        )
+
+    def _canonical_remark(self, samples_per_s: float) -> str:
+        if self.canonical_s * samples_per_s < NOTABLE_CANONICAL_SHARE:
+            return ""
+        both = 1 / (1 / samples_per_s + self.canonical_s)
+        return (
+            f"Its speed leaves out `canonical`, which takes {1000 * self.canonical_s:.2g} ms for a "
+            f"sample. With that work on this CPU, it would give about {both:,.0f} samples/s."
+        )
 
     def failure(self) -> Trial:
         return Trial(self.case.label, 0, self.outcome.status, self.outcome.reason)
@@ -82,22 +110,25 @@ class Checks:
     def recorded(self, function: Function, case: Case, reference: Record | None) -> Entrant:
         if function.problem:
             return Entrant(function, case, Trial(case.label, 0, "failed", function.problem))
-        longest_s = seconds = EPOCH_PER_SECOND * max(1, self.bounds.least_seconds)
-        most = MOST_SAMPLES
-        if reference and reference.epochs[0].ended:  # each worker may be repeating all of it
-            most = len(reference.epochs[0].samples) * (max(case.settings.workers, 16) + 1)
-            most, seconds = min(most, 2 * MOST_SAMPLES), seconds * CONTENDERS_PATIENCE
-        elif reference:
-            most = len(reference.epochs[0].samples)
-        plan = Recording(str(self.folder / str(next(self._numbers))), seconds, most)
-        task = FunctionTask(function.source, function.name, dict(case.arguments), purpose=plan)
-        outcome = run_trial(case, task, 0, replace(self.bounds, ram=None))
-        if outcome.status != "ok":
-            return Entrant(function, case, outcome)
-        record = Record.load(Path(plan.folder))
+        seconds, number = EPOCH_PER_SECOND * max(1, self.bounds.least_seconds), next(self._numbers)
+        plan = Recording(str(self.folder / str(number)), seconds, MOST_SAMPLES, seed=number)
+        if reference:
+            plan = recording.beside(reference, plan, case.settings.workers)
+        task = FunctionTask(function.source, function.name, dict(case.arguments))
+        found = recording.record_second_start(case, task, plan, self.bounds, self.tolerances)
+        if not (record := found.record):
+            return Entrant(function, case, found.outcome)
         self._fields |= dict.fromkeys(record.fields)
-        timing = Timing(longest_s if record.epochs[0].ended else 0, record.batch_samples)
-        return Entrant(function, case, outcome, record, timing)
+        return Entrant(
+            function,
+            case,
+            found.outcome,
+            record,
+            Timing(seconds if record.first.ended else 0, record.batch_samples),
+            first_start_s=found.first_start_s,
+            first_start_fault=found.first_start_fault,
+            canonical_s=record.canonical_s,
+        )
 
     def entrants_of(self, function: Function, *, alone: bool = False) -> Iterator[Entrant]:
         """Only a call shows whether it returns a bare Dataset, which more settings reach."""
@@ -137,7 +168,7 @@ class Checks:
         for rival in rivals:
             assert rival.record
             verdict = judge(rival.record, entrant.record, self.tolerances, rival.case.strategy)
-            if not verdict.fault:
+            if not verdict.fault and not (may_differ and verdict.checked == "structure"):
                 entrant.case = replace(case, table=rival.case.table)
                 return verdict
             verdicts.append(verdict)
@@ -150,6 +181,9 @@ class Checks:
             return verdicts[0]
         verdict = of_reference(entrant.record)
         if not verdict.fault:
+            if entrant.first_start_fault:  # a reference is right by definition
+                fault, entrant.first_start_fault = without_paths(entrant.first_start_fault), ""
+                verdict = replace(verdict, remark=f"Mind that {fault}.")
             self._open_table(entrant, case, rivals, verdicts)
         return verdict
 
@@ -163,7 +197,7 @@ class Checks:
             parts.append(" ".join([case.strategy, *self._plain_words(case)]))
             self.notes.append(
                 f"{case.label} gives other data than {rivals[0].case.label}, so it has a table of "
-                f"its own: {without_paths(verdicts[0].fault)}."
+                f"its own: {without_paths(verdicts[0].fault or verdicts[0].remark).rstrip('.')}."
             )
         entrant.case = replace(case, table=", ".join(parts))
         self.references.append(entrant)
@@ -171,5 +205,5 @@ class Checks:
     def require_all_options_used(self) -> None:
         for name in self.grid.settings.keys() - self._reached:
             raise UserError(f"--set {name}: no function has a parameter of that name")
-        for name in self.tolerances.keys() - self._fields.keys() if self._fields else ():
+        for name in self.tolerances.keys() - {*self._fields, ORDER} if self._fields else ():
             raise UserError(f"--tolerance {name}: the fields are {', '.join(self._fields)}")

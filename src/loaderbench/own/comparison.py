@@ -11,6 +11,7 @@ from loaderbench.own import checkout
 from loaderbench.own.checking import Checks, Entrant
 from loaderbench.own.functions import find
 from loaderbench.own.grid import Grid, run_options
+from loaderbench.stored import pictures
 from loaderbench.stored.journal import Journal, new_journal, new_stamp
 from loaderbench.stored.schema import FORMAT_VERSION, METHOD_VERSION, Header
 from loaderbench.supervisor.heat import run_together
@@ -80,6 +81,9 @@ class Job:
         for entrant in entrants:
             if not entrant.is_sound:
                 journal.append(entrant.failure())
+            if entrant.picture:
+                path = pictures.store(journal, entrant.case.label, entrant.picture)
+                self.tell(f"{entrant.case.label} is drawn below its reference in {path}")
         return journal
 
 

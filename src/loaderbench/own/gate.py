@@ -4,8 +4,8 @@ import itertools
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from loaderbench.check.verdict import judge
 from loaderbench.common.errors import UserError
-from loaderbench.outputs.verdict import judge
 from loaderbench.own import checkout, functions
 from loaderbench.own.checking import Checks, Entrant
 from loaderbench.own.comparison import Job

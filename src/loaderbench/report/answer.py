@@ -203,6 +203,8 @@ def _for_speed(table: Table, baseline: Row) -> Answer:
 
 
 def answer_of(table: Table) -> Answer:
+    if not table.ranked and any(row.ok and not row.ceiling for row in table.rows):
+        return Answer("No answer: no case is shown to give the right data.")
     if not table.ranked or not table.baseline:
         verdicts = Counter((row.verdict.status, row.verdict.reason) for row in table.rows)
         (status, reason), count = verdicts.most_common(1)[0]
@@ -212,7 +214,9 @@ def answer_of(table: Table) -> Answer:
         row = table.ranked[0]
         figures = f"{row.rate:,.0f} samples/s{_peak(table, row, ' in {}')}"
         advice = f"Only {names.described(table, row)} is ranked: {figures}."
-        return Answer(f"{advice} {whole_data.remark(table, row)}".strip())
+        return Answer(
+            f"{advice} {whole_data.remark(table, row)}".strip(), limits=row.verdict.remark
+        )
     bars = names.is_lossy, names.regroups, whole_data.overflows, whole_data.leaves_the_cache
     unfit = [row for row in table.rows if any(bar(table, row) for bar in bars)]
     choices = replace(table, rows=[r for r in table.rows if r is table.baseline or r not in unfit])
@@ -230,6 +234,7 @@ def answer_of(table: Table) -> Answer:
         remarks.other_start_methods(table, found.row),
         remarks.reversal_beside_a_model(table),
         remarks.out_of_memory(table),
+        remarks.unchecked(table),
     )
     return replace(
         found,

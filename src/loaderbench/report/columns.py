@@ -26,7 +26,7 @@ def figure_text(metric: Metric, row: Row) -> str:
 def rank_text(table: Table, row: Row) -> str:
     """'=' marks a rank that is shared."""
     if not row.rank:
-        return "ceiling" if row.ok else ""
+        return "" if not row.ok else "ceiling" if row.ceiling else "unchecked"
     shared = sum(other.rank == row.rank for other in table.rows) > 1
     return f"{row.rank}=" if shared else str(row.rank)
 

@@ -142,6 +142,13 @@ def out_of_memory(table: Table) -> str:
     return " ".join(f"{names.described(table, row)} ran out of memory." for row in rows)
 
 
+def unchecked(table: Table) -> str:
+    rows = (row for row in table.rows if row.checked == "structure" and not row.ceiling)
+    return " ".join(
+        f"{names.described(table, row)} has no rank, as it is unchecked." for row in rows
+    )
+
+
 def preparation(table: Table, row: Row) -> str:
     extra_s, epochs = table.extra_preparation_s(row), table.break_even_epochs(row)
     if extra_s < NOTABLE_PREPARATION_S:

@@ -84,6 +84,11 @@ class Row:
         return self.verdict.checked
 
     @property
+    def is_shown_right(self) -> bool:
+        """Only such a row gets a rank, or can be the answer."""
+        return self.checked in ("values", "distribution")
+
+    @property
     def epoch_samples(self) -> int:
         """0 where that is not known."""
         found = self.verdict.found
@@ -171,7 +176,7 @@ def table_of(rows: list[Row], baseline: dict[str, Any], wider: PairedNoise | Non
     for row in correct:
         row.speed = table.noise.mean(row.speeds)
     rows.sort(key=lambda row: -row.rate)
-    contenders = [row for row in rows if row.ok and not row.ceiling]
+    contenders = [row for row in rows if row.is_shown_right and not row.ceiling]
     rank = 1
     for row in contenders:  # a noisy case ties with more, but must not outrank a faster one
         rank = row.rank = max(rank, 1 + sum(table.faster(other, row) for other in contenders))

@@ -1,5 +1,6 @@
 """The stored runs, grouped as the pages show them."""
 
+import base64
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from loaderbench.common.files import digest
 from loaderbench.recipes import defaults, script
 from loaderbench.report import history, summary, views
 from loaderbench.report.answer import Answer, answer_of
+from loaderbench.stored import pictures
 from loaderbench.stored.journal import Journal
 from loaderbench.stored.schema import METHOD_VERSION
 from loaderbench.suite import catalog, grid
@@ -36,6 +38,11 @@ class View:
             self.warnings.append(views.OLDER_METHOD)
         if journal.trials_left:
             self.warnings.append(f"This run stopped with {journal.trials_left} trials to go.")
+
+    def picture(self, row: summary.Row) -> str:
+        """Return the data address of a wrong row's picture, or '' if it has none."""
+        png = pictures.of_case(self.journal, row.case.label)
+        return f"data:image/png;base64,{base64.b64encode(png).decode()}" if png else ""
 
 
 @dataclass

@@ -12,7 +12,7 @@ USER_VARIANT = "own"
 """The variant of a workload that the files of `--data` make."""
 
 Status = Literal["ok", "skipped", "wrong", "failed", "out-of-memory", "timeout"]
-Checked = Literal["values", "structure"]
+Checked = Literal["values", "distribution", "structure"]
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ from loaderbench.trial.messages import (
     Order,
     Phase,
     ScriptTask,
+    StepSize,
     SurveyTask,
     Task,
     decode,
@@ -44,6 +45,9 @@ STALL_S = 3
 TIMELINE_POINTS = 40
 BUSY_PATIENCE = 10
 """A user's import or build that keeps a core busy may take this many times the limit."""
+
+_step_products: dict[tuple[Any, ...], int] = {}
+"""The first trial with each kind of step has calibrated it to this size, for all later ones."""
 
 
 @dataclass(frozen=True)
@@ -216,6 +220,10 @@ class Session:
         if isinstance(message, Checkpoint):
             self.checkpoints[message.name] = self._settled_sweep().total
             self.tell("go")
+        elif isinstance(message, StepSize):
+            settings = self.case.settings
+            step = settings.device, settings.step_ms, settings.torch_threads, settings.ranks
+            self.tell(str(_step_products.setdefault(step, message.products)))
         elif isinstance(message, Found):
             self.found = dict(message.findings)
             self._place = self.found.pop("place", None)

@@ -3,7 +3,7 @@
 import os
 import time
 
-from loaderbench.trial.messages import Alive, Checkpoint, Message, Phase, encode
+from loaderbench.trial.messages import Alive, Checkpoint, Message, Phase, StepSize, encode
 
 
 class Channel:
@@ -24,11 +24,10 @@ class Channel:
             self._out.flush()
         self._last = time.monotonic()
 
-    def ask(self, message: Phase | Checkpoint) -> None:
-        """Send, and stand still until the supervisor has acted."""
+    def ask(self, message: Phase | Checkpoint | StepSize) -> str:
+        """Send a message, stand still until the supervisor has acted, and return its reply."""
         self.send(message)
-        if not self.silent:
-            self._in.readline()
+        return "" if self.silent else self._in.readline()
 
     def beat(self) -> None:
         """Show progress, so that a slow case is not taken for a hung one."""

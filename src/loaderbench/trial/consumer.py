@@ -14,7 +14,7 @@ from loaderbench.system import store
 from loaderbench.system.clock import RunningClock
 from loaderbench.trial import ranks
 from loaderbench.trial.channel import Channel
-from loaderbench.trial.messages import Checkpoint, Phase
+from loaderbench.trial.messages import Checkpoint, Phase, StepSize
 from loaderbench.trial.model import ModelStep
 from loaderbench.trial.pinned import pinned_bytes
 from loaderbench.trial.step import Step
@@ -61,6 +61,9 @@ class Consumer:
         """They time themselves, so nothing else may be running."""
         settings, device = self.settings, self.settings.device
         self.step = Step(settings.step_ms, device, self.clock) if settings.step_ms else None
+        if self.step:
+            reply = self.channel.ask(StepSize(self.step.products))
+            self.step.products = int(ranks.agreed(int(reply or 0)))
         self.model = ModelStep(settings, self.clock) if settings.train_model else None
 
     def own_time(self) -> float:

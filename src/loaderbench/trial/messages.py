@@ -65,12 +65,23 @@ class Timing:
 
 @dataclass(frozen=True)
 class Recording:
-    """In place of timing the loader, write down the samples of a few seeded epochs."""
+    """In place of timing the loader, write down the samples of a few epochs."""
 
     folder: str
     seconds: float
     most_samples: int
     """These two bound each epoch."""
+    seed: int = 0
+    """Two records with different seeds draw independently in their unseeded epochs."""
+    first_epoch_only: bool = False
+    least_samples: int = 0
+    """Of an epoch that is not read whole, at least so many are kept, as the reference's were."""
+    whole_is_expected: bool = False
+    """The reference's epoch has ended, so all that was read of a longer one is kept."""
+    may_draw_whole: bool = True
+    """This is false if the reference's later epochs were cut short."""
+    known_fingerprint: int | None = None
+    """A first epoch with this fingerprint is the reference's, and then few draws are needed."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -141,6 +152,13 @@ class Checkpoint:
     name: Literal["first", "last"]
 
 
+@dataclass(frozen=True)
+class StepSize:
+    """The trial offers its step's number of products, and is told the number that all must use."""
+
+    products: int
+
+
 class Parameter(TypedDict):
     name: str
     required: bool
@@ -189,7 +207,7 @@ class Done:
     """By the names of the fields of a Trial, or of metrics."""
 
 
-Message = Alive | Phase | Checkpoint | Found | Done
+Message = Alive | Phase | Checkpoint | StepSize | Found | Done
 _PARTS = (Order, Settings, Source, Timing, Recording)
 _TYPES = {kind.__name__: kind for kind in (*get_args(Message), *get_args(Task), *_PARTS)}
 

@@ -11,7 +11,7 @@ CALIBRATION_S = 0.1
 
 
 class Step:
-    """Matrix products that take `milliseconds` on an idle device, and longer on a contested one."""
+    """A step is matrix products that take `milliseconds`, and longer on a contested device."""
 
     def __init__(self, milliseconds: float, device: str, clock: Callable[[], float]) -> None:
         self._clock = clock
@@ -20,7 +20,9 @@ class Step:
         self._out = torch.empty_like(self._weights)
         self._running: deque[tuple[Any, Any]] = deque()
         self._busy = 0.0
-        self._products = 1
+        self._least_s = 0.0
+        self.products = 1
+        """The trials of one run agree on this number, so that each does the same work."""
         self()  # the first product loads the library
         self.take_busy_seconds()
         while True:
@@ -28,17 +30,20 @@ class Step:
             seconds = self.take_busy_seconds()
             if seconds >= CALIBRATION_S:
                 break
-            self._products *= 2
-        self._products = max(1, round(self._products * milliseconds / 1000 / seconds))
+            self.products *= 2
+        self.products = max(1, round(self.products * milliseconds / 1000 / seconds))
+        self._least_s = milliseconds / 1000
 
     def _work(self) -> None:
-        for _ in range(self._products):
+        for _ in range(self.products):
             torch.mm(self._weights, self._weights, out=self._out)
 
     def __call__(self) -> None:
         if not self._cuda:
             began = self._clock()
             self._work()
+            while self._clock() - began < self._least_s:  # it was calibrated on a busier machine
+                torch.mm(self._weights, self._weights, out=self._out)
             self._busy += self._clock() - began
             return
         start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)

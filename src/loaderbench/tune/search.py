@@ -8,12 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from loaderbench.check.verdict import Verdict, judge
 from loaderbench.common.errors import UserError
 from loaderbench.common.units import MIB, show_bytes
 from loaderbench.contract import Settings
-from loaderbench.outputs.record import Record
-from loaderbench.outputs.verdict import judge
 from loaderbench.stored.schema import Case, Trial
+from loaderbench.supervisor import recording
 from loaderbench.supervisor.session import Bounds, run_trial
 from loaderbench.system import limits, nvml
 from loaderbench.system.keeper import kept_folder
@@ -22,7 +22,7 @@ from loaderbench.tune.target import describe
 
 STRATEGY, KIT = "yours", "kit"
 TRIAL_S = 1.5
-CHECKED_S, CHECKED_SAMPLES = 2, 50_000
+CHECKED_S, CHECKED_SAMPLES = 4, 50_000
 """These two bound an epoch of the check."""
 CHECK_TRIALS = 2
 GAIN = 1.03
@@ -31,6 +31,10 @@ KIT_GAIN = 1.1
 """Each trial of the kit's loader must be this much faster than every trial of torch's."""
 WORTH_DOUBLING = 1.2
 MOST_WORKERS_PER_CORE = 8
+
+
+def _can_win(trial: Trial) -> bool:
+    return trial.status == "ok" and trial.checked != "structure"
 
 
 class Search:
@@ -65,14 +69,24 @@ class Search:
             self.case(settings, KIT if with_kit else STRATEGY), task, repeat, self.bounds
         )
 
-    def _recorded(self, settings: Settings, folder: Path, *, with_kit: bool) -> Record | None:
-        purpose = Recording(str(folder), CHECKED_S, CHECKED_SAMPLES)
-        task = replace(self.task, purpose=purpose, as_is=False, with_kit=with_kit)
-        run_trial(self.case(settings), task, 0, replace(self.bounds, ram=None))
-        return Record.load(folder) if (folder / "record").exists() else None
+    def _recorded(
+        self, settings: Settings, plan: Recording, *, with_kit: bool = False
+    ) -> recording.Recorded:
+        task = replace(self.task, as_is=False, with_kit=with_kit)
+        return recording.record_once(self.case(settings), task, plan, self.bounds)
+
+    def _verdict(self, reference: recording.Recorded, settings: Settings, folder: Path) -> Verdict:
+        found = reference
+        if reference.record:
+            plan = Recording(str(folder), CHECKED_S, CHECKED_SAMPLES, seed=1)
+            plan = recording.beside(reference.record, plan, settings.workers)
+            found = self._recorded(settings, plan, with_kit=self.kit_wins)
+        if reference.record and found.record:
+            return judge(reference.record, found.record, {}, "your loader")
+        return Verdict("", "structure", f"It could not be checked: {found.outcome.reason}.")
 
     def check_winner(self) -> None:
-        """Until the best setting is one that gives the samples of the user's own."""
+        """Check the best setting, and the next best, until one gives the user's own samples."""
         with kept_folder() as folder:
             reference = None
             while best := self.best():
@@ -80,18 +94,17 @@ class Search:
                 settings, trials = self.kit if self.kit and with_kit else (best, self.trials[best])
                 if settings == self.theirs and not with_kit:
                     return
-                sound = self.theirs if self.speed(self.theirs) else replace(self.theirs, workers=0)
-                reference = reference or self._recorded(sound, folder / "yours", with_kit=False)
-                own = folder / self.case(settings, str(with_kit)).label
-                record = reference and self._recorded(settings, own, with_kit=with_kit)
-                if not reference or not record:
-                    self.warnings.add("The batches of the best setting could not be checked.")
-                    return
-                verdict = judge(reference, record, {}, "your loader")
+                if not reference:
+                    works = self.speed(self.theirs)
+                    plan = Recording(str(folder / "yours"), CHECKED_S, CHECKED_SAMPLES)
+                    sound = self.theirs if works else replace(self.theirs, workers=0)
+                    reference = self._recorded(sound, plan)
+                verdict = self._verdict(reference, settings, folder / "best")
                 trials[0].checked, trials[0].remark = verdict.checked, verdict.remark
-                if not verdict.fault:
+                if verdict.fault:
+                    trials[0].status, trials[0].reason = "wrong", verdict.fault
+                elif verdict.checked != "structure":
                     return
-                trials[0].status, trials[0].reason = "wrong", verdict.fault
 
     def _has_time(self) -> bool:
         usual = statistics.median(t.wall_s for trials in self.trials.values() for t in trials)
@@ -154,6 +167,7 @@ class Search:
         # A hang should cost little more than the slowest silence that a sound trial has.
         patience = 4 * ((trial.prepare_s or 0) + (trial.first_batch_s or 0)) + 20
         self.bounds = replace(self.bounds, timeout=min(self.bounds.timeout, patience))
+        trial.checked = "values"  # it is the reference
         self._keep(self.theirs, trial)
 
     def attempt(self, settings: Settings, *, again: bool = False) -> float:
@@ -165,7 +179,7 @@ class Search:
 
     def speed(self, settings: Settings) -> float:
         trials = self.trials.get(settings, [])
-        if not trials or any(trial.status != "ok" for trial in trials):
+        if not trials or not all(map(_can_win, trials)):
             return 0
         return statistics.geometric_mean(trial.samples_per_s for trial in trials)
 
@@ -236,7 +250,7 @@ class Search:
     def _beats_torch(self, trials: list[Trial]) -> bool:
         torchs = (t for of_one in self.trials.values() for t in of_one if t.status == "ok")
         fastest = max(trial.samples_per_s for trial in torchs)
-        return all(t.status == "ok" and t.samples_per_s >= KIT_GAIN * fastest for t in trials)
+        return all(_can_win(t) and t.samples_per_s >= KIT_GAIN * fastest for t in trials)
 
     @property
     def kit_wins(self) -> bool:

@@ -1,6 +1,7 @@
 """Timing or recording a loader of the user's, on the course that every trial takes."""
 
 import os
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -13,6 +14,7 @@ from torch.utils.data import DataLoader, IterableDataset, IterDataPipe
 from loaderbench import kit
 from loaderbench.contract import Settings
 from loaderbench.contract.settings import RULES, SETTINGS_BY_TORCHS_NAME
+from loaderbench.kit.loading import seeds
 from loaderbench.system.clock import RunningClock
 from loaderbench.trial import course
 from loaderbench.trial.channel import Channel
@@ -129,16 +131,19 @@ class UsersTrial:
         self.channel.ask(Phase("prepare"))
         seeding = Seeding(Path(self.order.scratch))
         seeding.follow_all_datasets(getattr(module, "__name__", ""))
-        seeding.begin_epoch(0, order=0, samples=0)
+        seeding.begin_seeded_epoch("build")
+        began = time.monotonic()
         epochs = loaders.Repeating(self._adopted(build()), build)
+        build_s = time.monotonic() - began
         self.channel.send(Phase("check"))
         canonical = None if self.task.is_tuned else getattr(module, "canonical", None)
-        self.found |= Recorder(plan, seeding, epochs, canonical, self.channel).run()
+        self.found |= Recorder(plan, seeding, epochs, canonical, self.channel).run(build_s)
         self.channel.send(Found(self.found))
 
 
 def run(order: Order, task: FunctionTask, channel: Channel) -> dict[str, Any]:
     trial = UsersTrial(order, task, channel, {})
+    seeds.seed_from("import")  # so that a split which the file draws is the same in every process
     module = imported(task.source, channel)
     function = getattr(module, task.function)
     code = getattr(function, "__code__", None)

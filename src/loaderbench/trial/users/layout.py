@@ -41,6 +41,12 @@ def is_array(value: Any) -> bool:
     return isinstance(value, torch.Tensor | np.ndarray)
 
 
+def is_lazy_array(value: Any) -> bool:
+    """Tell whether a value gives its numbers only when asked, as h5py's and Dask's arrays do."""
+    is_eager = is_array(value) or isinstance(value, ATOMS)
+    return not is_eager and hasattr(type(value), "__array__") and hasattr(value, "dtype")
+
+
 def _is_list(value: Any) -> bool:
     return isinstance(value, list | tuple) and not hasattr(value, "_fields")
 
@@ -48,6 +54,8 @@ def _is_list(value: Any) -> bool:
 def parts_of(value: Any) -> dict[str, Any] | None:
     """What a container holds, by name or by place. None for all else."""
     if is_array(value) or isinstance(value, ATOMS) or is_instance(value, "PIL.Image", "Image"):
+        return None
+    if is_lazy_array(value):
         return None
     if isinstance(value, Mapping):
         return {str(key): part for key, part in value.items()}

@@ -1,66 +1,34 @@
-"""Writing down the samples of two or three seeded epochs, for `loaderbench.outputs` to judge."""
+"""A recorder writes down the epochs of a loader that `loaderbench.check` judges."""
 
-import numbers
+import itertools
+import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
-from loaderbench.outputs.record import TEXT, Epoch, Sample, Writer
+from loaderbench.check.profile import Profile
+from loaderbench.check.record import Epoch, Role, Writer
 from loaderbench.trial.channel import Channel
 from loaderbench.trial.messages import Findings, Recording
-from loaderbench.trial.users import layout, loaders
-from loaderbench.trial.users.seeding import Seeding
+from loaderbench.trial.users import layout, loaders, sampling
+from loaderbench.trial.users.sampling import Batches, NotedBatches
+from loaderbench.trial.users.seeding import Seeding, rng_mark
+from loaderbench.trial.users.unbatching import Unbatcher
 
 PREFIX_S, PREFIX_SAMPLES = 2, 2048
 """Of an epoch that is too long to be read whole, the start is kept, up to either of these."""
 LEAST_BATCHES = 4
-WHOLE_BATCH = "batch"
-"""The name of the field, where a batch is a single array."""
-
-
-def _as_array(value: Any) -> tuple[np.ndarray, str]:
-    if isinstance(value, torch.Tensor):
-        dtype = str(value.dtype).removeprefix("torch.")
-        value = value.detach().as_subclass(torch.Tensor) if not value.is_nested else value.values()
-        value = (value.dequantize() if value.is_quantized else value).to_dense().cpu()
-        is_numpys = not dtype.startswith(("bfloat", "float8"))
-        return (value if is_numpys else value.float()).resolve_conj().resolve_neg().numpy(), dtype
-    with suppress(ValueError):  # a ragged list
-        if (
-            not isinstance(value, str | bytes)
-            and (array := np.asarray(value)).dtype.kind in "biufc"
-        ):
-            return array, array.dtype.name
-    plain = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
-    text = str(list(plain) if isinstance(plain, tuple) else plain)
-    encoded = plain if isinstance(plain, bytes) else text.encode(errors="surrogatepass")
-    return np.frombuffer(encoded, np.uint8), TEXT
-
-
-class _NotedBatches:
-    """Stands in for a batch sampler, and notes the indices that it gives."""
-
-    def __init__(self, sampler: Any) -> None:
-        self.noted_sampler = sampler
-        self.noted: list[list[Any]] = []
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(vars(self).get("noted_sampler"), name)
-
-    def __len__(self) -> int:
-        return len(self.noted_sampler)
-
-    def __iter__(self) -> Iterator[Any]:
-        noted = self.noted = []
-        for indices in self.noted_sampler:
-            listed = indices.tolist() if hasattr(indices, "tolist") else indices
-            noted.append(listed if isinstance(listed, list | tuple) else [])  # type: ignore[arg-type]
-            yield indices
+REDRAWN_SAMPLES, LEAST_REDRAWN = 256, 32
+"""Where whole epochs take too long, so many samples are drawn again and again."""
+MOST_WHOLE_DRAWS = 8192
+"""A longer epoch is never read whole more than twice."""
+NEGLIGIBLE_S = 1e-3
+WANTED_DRAWS = 3072
+LEAST_EPOCHS, MOST_EPOCHS = 4, 24
 
 
 class Recorder:
@@ -73,12 +41,17 @@ class Recorder:
         channel: Channel,
     ) -> None:
         self.plan, self.seeding, self.epochs, self.channel = plan, seeding, epochs, channel
-        self.canonical = canonical or (lambda batch: batch)
+        self.canonical, self.canonical_s = canonical, 0.0
         self.writer = Writer(Path(plan.folder))
-        self.record, self.on_gpu = self.writer.record, False
+        self.record = self.writer.record
+        self.unbatcher = Unbatcher(self.writer, loaders.batch_samples(epochs.made))
         self.loader = loaders.torch_loader_in(epochs.made)
-        self.layout: layout.Layout | None = None
-        self.sampler: _NotedBatches | None = None
+        self.sampler: NotedBatches | None = None
+        self.batches: list[Batches] = []
+        """The list has the sampler's batches of indices for each epoch so far."""
+        self.epoch_s = 0.0
+        """The latest epoch took this long, from its first batch on."""
+        self._was_cut = False
         if self.loader is not None:
             seeding.follow(self.loader)
             if isinstance(self.loader.dataset, torch.utils.data.IterableDataset):
@@ -94,94 +67,161 @@ class Recorder:
                 left_over = self.record.length % loader.batch_size
                 self.record.drops_some = bool(loader.drop_last and left_over)
         if getattr(loader, "in_order", True):
-            self.sampler = vars(loader)["batch_sampler"] = _NotedBatches(loader.batch_sampler)
+            self.sampler = vars(loader)["batch_sampler"] = NotedBatches(loader.batch_sampler)
 
-    def _fields(self, value: Any, name: str) -> Sample:
-        found = {}
-        for path, leaf in layout.leaves(value, name):
-            self.on_gpu |= getattr(leaf, "is_cuda", False) is True
-            found[path or WHOLE_BATCH] = self.writer.add(*_as_array(leaf))
-        return found
+    def _in_canonical_form(self, batch: Any) -> Any:
+        if self.canonical is None:
+            return batch
+        before = [leaf for _, leaf in layout.leaves(batch)]
+        began = time.thread_time()
+        batch = self.canonical(batch)
+        spent = time.thread_time() - began
+        after = [leaf for _, leaf in layout.leaves(batch)]
+        if spent > NEGLIGIBLE_S or list(map(id, before)) != list(map(id, after)):
+            self.canonical_s += spent
+        return batch
 
-    def _samples(self, batch: Any) -> list[Sample]:
-        if not self.layout:
-            self.layout = layout.Layout(batch, loaders.batch_samples(self.epochs.made))
-            self.record.batch_samples = self.layout.first_count
-        if self.layout.is_one_sample:
-            return [self._fields(batch, "")]
-        columns = list(self.layout.columns(batch))
-        samples: list[Sample] = [{} for _ in range(self.layout.count(columns))]
-        for name, kind, value in columns:
-            if layout.length_of(layout.Column(name, kind, value)) != len(samples):
-                shared = self._fields(value, name)
-                self.record.batch_fields |= shared.keys()
-                parts = [shared] * len(samples)
-            elif kind == "samples" or getattr(value, "is_nested", False):
-                rows = value if kind == "samples" else value.unbind()
-                parts = [self._fields(row, name) for row in rows]
-            else:
-                parts = self._rows(value.swapaxes(0, 1) if kind == "columns" else value, name)
-            for sample, part in zip(samples, parts, strict=True):
-                sample.update(part)
-        return samples
-
-    def _rows(self, stacked: Any, name: str) -> list[Sample]:
-        if isinstance(stacked, np.ndarray) and stacked.dtype.kind not in "biufc":
-            return [self._fields(row, name) for row in stacked]
-        self.on_gpu |= getattr(stacked, "is_cuda", False)
-        (array, dtype), name = _as_array(stacked), name or WHOLE_BATCH
-        self.record.stacked_fields.add(name)
-        return [{name: self.writer.add(array[row, ...], dtype)} for row in range(len(array))]
-
-    def _indices(self, sizes: list[int]) -> list[Any]:
-        noted = self.sampler.noted[: len(sizes)] if self.sampler else []
-        keys = [key[0] if isinstance(key, tuple) else key for batch in noted for key in batch]
-        is_plain = all(isinstance(key, numbers.Integral | str) for key in keys)
-        return keys if is_plain and list(map(len, noted)) == sizes else []
-
-    def _epoch(self, number: int, most_samples: int, seconds: float) -> Epoch:
-        whole = number and self.record.epochs[0].ended
-        self.seeding.begin_epoch(number, order=number if whole else 0, samples=number // 2)
+    def _begin(self, role: Role, replayed: Batches) -> None:
+        number = 0 if role == "repeat" else len(self.record.epochs)
+        if role == "first" or (role == "repeat" and not replayed):
+            self.seeding.begin_seeded_epoch("first")  # which repeats a generator's order as well
+        elif role == "repeat":
+            self.seeding.begin_seeded_epoch("repeat")
+        else:
+            self.seeding.begin_free_epoch(self.plan.seed, number)
         loaders.set_epoch(self.epochs.made, number)
-        if self.sampler:
-            self.sampler.noted = []
-        epoch, sizes, began, prefix = Epoch(), [], 0.0, 0
-        length = loaders.length_of(self.epochs.made)
+        if self.sampler is not None:
+            self.sampler.replayed = replayed
+        self.writer.begin_epoch()
+
+    def _read(
+        self, role: Role, is_enough: Callable[[Epoch, float], bool], replayed: Batches | None = None
+    ) -> Epoch:
+        """Read an epoch until it ends, or until `is_enough` of it and the seconds spent on it."""
+        self._begin(role, replayed or [])
+        epoch, batches, began = Epoch(role), [], 0.0
+        passes, mark = self.sampler.passes if self.sampler is not None else 0, rng_mark()
         for batch in self.epochs:
-            samples = self._samples(self.canonical(batch))
+            if role == "first" and self.loader is None and mark != (mark := rng_mark()):
+                self.record.rng_marks["batch", len(epoch.sizes)] = mark
+            samples = self.unbatcher.samples(self._in_canonical_form(batch))
             epoch.samples += samples
-            sizes.append(len(samples))
+            epoch.sizes.append(len(samples))
+            if self.sampler is not None and self.sampler.noted:
+                batches.append(self.sampler.noted.popleft())
             self.channel.beat()
             began = began or time.monotonic()  # so that the workers' start does not count
-            spent, count = time.monotonic() - began, len(epoch.samples)
-            is_early = spent < PREFIX_S and count <= PREFIX_SAMPLES
-            if is_early or len(sizes) <= LEAST_BATCHES:
-                prefix = count
-                is_too_long = False
-            else:
-                expected = max(count, (length or 0) - 2 * len(samples))
-                is_slow = spent > PREFIX_S and spent * expected / max(1, count) > seconds
-                is_too_long = expected > most_samples or is_slow
-            if is_too_long or (number and not whole and count >= most_samples):
+            if is_enough(epoch, time.monotonic() - began):
+                is_cut = True
                 break
         else:
-            epoch.ended = True
-        epoch.indices = self._indices(sizes)
-        if not epoch.ended and not number:
-            del epoch.samples[prefix:], epoch.indices[prefix:]
+            is_cut = False
+        self.epoch_s = time.monotonic() - began
+        # After a cut, an iterator such as DALI's goes on where it stood, in mid-epoch.
+        epoch.ended = not (is_cut or self._was_cut or replayed)
+        if self.sampler is not None and (self.sampler.passes > passes or not self._was_cut):
+            epoch.indices = sampling.plain_indices(batches, epoch.sizes)
+        self._was_cut |= is_cut
+        self.record.epochs.append(epoch)
+        self.batches.append(batches if epoch.indices else [])
         return epoch
 
-    def run(self) -> Findings:
-        record, plan = self.record, self.plan
-        self.seeding.forget_draws()  # those of building the loader, which no epoch repeats
-        record.epochs.append(first := self._epoch(0, plan.most_samples, plan.seconds))
+    def _first_epoch(self) -> Epoch:
+        length, plan = loaders.length_of(self.epochs.made), self.plan
+        early_batches = LEAST_BATCHES
+
+        def is_too_long(epoch: Epoch, spent: float) -> bool:
+            nonlocal early_batches
+            count = len(epoch.samples)
+            is_early = count <= max(PREFIX_SAMPLES, plan.least_samples) and (
+                spent < PREFIX_S or count <= plan.least_samples
+            )
+            if is_early or len(epoch.sizes) <= LEAST_BATCHES:
+                early_batches = len(epoch.sizes)
+                return False
+            expected = max(count, (length or 0) - 2 * epoch.sizes[-1])
+            is_slow = spent > PREFIX_S and spent * expected / max(1, count) > plan.seconds
+            return expected > plan.most_samples or is_slow
+
+        first = self._read("first", is_too_long)
         if not first.samples:
             raise ValueError("the loader yields no sample")
-        most = plan.most_samples if first.ended else len(first.samples)
-        record.epochs.append(self._epoch(1, most, 3 * plan.seconds))
-        record.draws = self.seeding.draws()
-        if any(record.draws.values()):
-            record.epochs.append(self._epoch(2, most, 3 * plan.seconds))
-        record.is_rebuilt = self.epochs.is_rebuilt
+        if not first.ended and not plan.whole_is_expected:
+            self.epoch_s *= early_batches / len(first.sizes)
+            del first.sizes[early_batches:]
+            del first.samples[sum(first.sizes) :], first.indices[sum(first.sizes) :]
+        return first
+
+    def _replay(self, number: int, samples: int) -> Batches:
+        """Return the batches of an earlier epoch that hold its first so many samples."""
+        before = itertools.accumulate(self.record.epochs[number].sizes, initial=0)
+        return [one for one, n in zip(self.batches[number], before, strict=False) if n < samples]
+
+    def _later_epochs(self, first: Epoch) -> None:
+        record, plan, count = self.record, self.plan, len(first.samples)
+        deadline, rate = time.monotonic() + plan.seconds, count / max(1e-3, self.epoch_s)
+        is_short = count <= REDRAWN_SAMPLES or (
+            count <= MOST_WHOLE_DRAWS and 4 * self.epoch_s <= plan.seconds
+        )
+        whole = record.has_whole_draws = first.ended and is_short and plan.may_draw_whole
+        most = REDRAWN_SAMPLES if first.indices else PREFIX_SAMPLES
+        drawn = (
+            count if whole else min(count, most, max(LEAST_REDRAWN, int(rate * plan.seconds / 6)))
+        )
+
+        def at_the_end(epoch: Epoch, spent: float) -> bool:
+            return len(epoch.samples) > max(plan.most_samples, 2 * count)
+
+        def after(samples: int) -> Callable[[Epoch, float], bool]:
+            return lambda epoch, spent: len(epoch.samples) >= samples
+
+        def read_again(role: Role, batches: Batches) -> None:
+            if whole and not batches:
+                self._read(role, at_the_end)
+            else:
+                self._read(role, after(sum(map(len, batches)) or drawn), batches)
+
+        self._read("natural", at_the_end if first.ended else after(count))
+        read_again("natural", [])
+        if whole and count < LEAST_REDRAWN:  # so that no short shuffle repeats itself by chance
+            for _ in range(math.ceil(20 / max(1, math.lgamma(count + 1)))):
+                if Profile(record).shuffles or time.monotonic() > deadline:
+                    break
+                read_again("natural", [])
+        start = self._replay(0, min(drawn, REDRAWN_SAMPLES))
+
+        def draw() -> None:
+            if whole or not start:
+                read_again("natural", [])
+            else:
+                seed = hash((plan.seed, len(record.epochs)))
+                read_again("redraw", sampling.regrouped(self.loader, start, seed))
+
+        has_drawn = any(record.rng_marks.values())
+        if first.ended and not has_drawn and Profile(record).fixed == set(record.fields):
+            return
+        draw()
+        if record.fingerprint() != plan.known_fingerprint and (
+            has_drawn or Profile(record).fixed != set(record.fields)
+        ):
+            wanted = min(MOST_EPOCHS, max(LEAST_EPOCHS, math.ceil(WANTED_DRAWS / drawn)))
+            for _ in range(wanted - LEAST_EPOCHS + 2 * bool(start and not whole)):
+                if time.monotonic() > deadline or self.writer.is_full:
+                    break
+                draw()
+        if rerun := self._replay(1, min(drawn, REDRAWN_SAMPLES)):
+            read_again("rerun", rerun)
+        read_again("repeat", start)
+
+    def run(self, build_s: float) -> Findings:
+        record, began = self.record, time.monotonic()
+        self.seeding.forget_marks()  # those of building the loader, which no epoch repeats
+        first = self._first_epoch()
+        record.start_s = build_s + (time.monotonic() - began if first.ended else 0)
+        record.canonical_s = self.canonical_s / len(first.samples)
+        record.rng_marks = self.seeding.seeded_marks() or record.rng_marks
+        if not self.plan.first_epoch_only:
+            self._later_epochs(first)
+        record.shared_draws = self.seeding.shared_draws()
         self.writer.close()
-        return {"on_gpu": self.on_gpu}
+        return {"on_gpu": self.unbatcher.on_gpu}

@@ -1,9 +1,10 @@
-"""Seeding the global generators from each sample's index, so that equal code gives equal values.
+"""This module seeds the global generators from each sample's index, so that values repeat.
 
 The `__getitem__` of each Dataset's class is wrapped, which leaves the user's objects as they are.
-Workers learn the current seed from a file, and note there how far each sample drew.
+Workers learn from a file whether an epoch is seeded, and note in another how far each sample drew.
 """
 
+import copy
 import functools
 import mmap
 import numbers
@@ -12,19 +13,37 @@ import random
 import struct
 import sys
 import threading
+import zlib
+from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from torch.utils.data import DataLoader, Dataset, RandomSampler, get_worker_info
+from torch.utils.data import DataLoader, Dataset, get_worker_info
 
 from loaderbench.kit.loading import seeds
+from loaderbench.trial.users.sampling import UNGROUPED
 
-DRAW = struct.Struct("qqq")
-"""The seed, the index, and where the sample left the generators: 0 if it drew nothing."""
+MARK = struct.Struct("qqq")
+"""A mark has the epoch's kind, the index, and a hash of the RNG state: 0 if nothing was drawn."""
+SEEDED, FREE = 0, 1
 LONGEST_WAIT_S = 5
+MOST_FREE_MARKS = 1024
+LEAST_FREE_MARKS = 32
+
+
+def _rng_marks() -> tuple[int, int, int]:
+    """Return a hash of the state of each global generator, and leave them as they are."""
+    numpy_state: Any = np.random.get_state(legacy=False)["state"]
+    words = (np.asarray(part).tobytes() if np.ndim(part) else part for part in numpy_state.values())
+    of_numpy = zlib.crc32(repr(list(words)).encode())
+    return hash(random.getstate()[1]), of_numpy, zlib.crc32(torch.get_rng_state().numpy().data)
+
+
+def rng_mark() -> int:
+    return hash(_rng_marks()) or 1
 
 
 def _next_draws() -> int:
@@ -37,7 +56,7 @@ class _Seeder:
 
     def __init__(self, folder: Path) -> None:
         with (folder / "seed").open("r+b") as file:
-            self.seed = memoryview(mmap.mmap(file.fileno(), 8)).cast("q")
+            self.kind = memoryview(mmap.mmap(file.fileno(), 8)).cast("q")
         self._log = os.open(folder / "draws", os.O_WRONLY | os.O_APPEND | os.O_CREAT)
         self._here = threading.local()
         self._reset()
@@ -46,23 +65,41 @@ class _Seeder:
 
     def _reset(self) -> None:
         self._turn, self._wait_s = threading.Lock(), LONGEST_WAIT_S
+        self._free_marks = 0
+
+    def _read_freely(self, getitem: Callable[..., Any], dataset: Any, index: Any) -> Any:
+        """Note where a worker's sample leaves the generators that it draws from."""
+        if not get_worker_info() or self._free_marks >= MOST_FREE_MARKS:
+            return getitem(dataset, index)
+        self._free_marks += 1
+        self._here.is_reading, before = True, _rng_marks()
+        try:
+            sample = getitem(dataset, index)
+        finally:
+            self._here.is_reading = False
+        for old, new in zip(before, _rng_marks(), strict=True):
+            if old != new:
+                os.write(self._log, MARK.pack(FREE, index, new))
+        return sample
 
     def read(self, getitem: Callable[..., Any], dataset: Any, index: Any) -> Any:
         is_whole = isinstance(index, numbers.Integral) and abs(int(index)) < 2**63
         if getattr(self._here, "is_reading", False) or not is_whole:
             return getitem(dataset, index)
+        if self.kind[0] == FREE:
+            return self._read_freely(getitem, dataset, index)
         # A Dataset may itself wait for other threads that read one. Those then go unseeded.
         if not self._turn.acquire(timeout=self._wait_s):
             self._wait_s = 0
             return getitem(dataset, index)
-        self._here.is_reading, seed = True, self.seed[0]
+        self._here.is_reading = True
         try:
             with seeds.random_state_kept():
-                seeds.seed_from(seed, int(index))
+                seeds.seed_from(0, int(index))
                 sample = getitem(dataset, index)
                 mark = _next_draws()
-                seeds.seed_from(seed, int(index))
-                os.write(self._log, DRAW.pack(seed, index, 0 if mark == _next_draws() else mark))
+                seeds.seed_from(0, int(index))
+                os.write(self._log, MARK.pack(SEEDED, index, 0 if mark == _next_draws() else mark))
                 return sample
         finally:
             self._here.is_reading = False
@@ -118,9 +155,11 @@ class Seeding:
     def __init__(self, folder: Path) -> None:
         (folder / "seed").write_bytes(bytes(8))
         self._folder, self._seeder = folder, _seeder(folder)
-        self._order = 0, 0
+        self._passes: Counter[int] | None = None
+        """While shuffles are seeded, this counts each sampler's passes."""
         self._follow_new_loaders()
-        self._seed_shuffles()
+        for kind in UNGROUPED:
+            self._seed_shuffles(kind)
 
     def _follow_new_loaders(self) -> None:
         construct = DataLoader.__init__
@@ -132,17 +171,19 @@ class Seeding:
 
         DataLoader.__init__ = construct_and_follow  # type: ignore[method-assign,assignment]
 
-    def _seed_shuffles(self) -> None:
-        """Loaders that shuffle then begin with the same samples, however long their epochs are."""
-        shuffle, pid = RandomSampler.__iter__, os.getpid()
+    def _seed_shuffles(self, kind: Any) -> None:
+        """Make loaders that shuffle begin with the same samples, however long their epochs are."""
+        shuffle, pid = kind.__iter__, os.getpid()
 
         def seeded(sampler: Any, /) -> Iterator[int]:
-            if os.getpid() == pid and vars(sampler).get("_seeded_for") != self._order:
-                sampler.generator = torch.Generator().manual_seed(self._order[1])
-                sampler._seeded_for = self._order
+            if os.getpid() == pid and self._passes is not None:
+                self._passes[id(sampler)] += 1
+                generator = torch.Generator(torch.get_default_device())
+                seed, sampler = self._passes[id(sampler)], copy.copy(sampler)
+                sampler.generator = generator.manual_seed(seed)
             yield from shuffle(sampler)
 
-        RandomSampler.__iter__ = seeded  # type: ignore[method-assign]
+        kind.__iter__ = seeded
 
     def follow(self, loader: Any) -> None:
         self._seeder.wrap_within(loader.dataset)
@@ -162,16 +203,30 @@ class Seeding:
         for kind in [*_subclasses(Dataset), *theirs]:
             self._seeder.wrap(kind)
 
-    def begin_epoch(self, number: int, order: int, samples: int) -> None:
-        """`order` and `samples` are the seeds of the shuffle and of the samples."""
-        self._order, self._seeder.seed[0] = (number, order), samples
-        seeds.seed_from("epoch", number)
+    def begin_seeded_epoch(self, name: str) -> None:
+        """Seed each sample and each shuffle. `name` is the seed of all other draws."""
+        self._passes, self._seeder.kind[0] = Counter(), SEEDED
+        seeds.seed_from(name)
 
-    def forget_draws(self) -> None:
+    def begin_free_epoch(self, *seed: int) -> None:
+        """Let the loader draw as it does in training, from generators that start at `seed`."""
+        self._passes, self._seeder.kind[0] = None, FREE
+        seeds.seed_from("epoch", seed)
+
+    def forget_marks(self) -> None:
         os.truncate(self._folder / "draws", 0)
 
-    def draws(self) -> dict[int, int]:
-        """Those under the first seed."""
+    def _marks(self, kind: int) -> list[tuple[int, int]]:
         noted = (self._folder / "draws").read_bytes()
-        whole = noted[: len(noted) - len(noted) % DRAW.size]
-        return {index: mark for seed, index, mark in DRAW.iter_unpack(whole) if not seed}
+        whole = noted[: len(noted) - len(noted) % MARK.size]
+        return [(index, mark) for one, index, mark in MARK.iter_unpack(whole) if one == kind]
+
+    def seeded_marks(self) -> dict[int, int]:
+        return dict(self._marks(SEEDED))
+
+    def shared_draws(self) -> float:
+        """Return the share of unseeded samples that left a generator where another one did."""
+        marks = set(self._marks(FREE))
+        if len(marks) < LEAST_FREE_MARKS:
+            return 0
+        return 1 - len({mark for _, mark in marks}) / len(marks)

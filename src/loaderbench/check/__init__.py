@@ -1,0 +1,22 @@
+"""This package decides whether two loaders give the same training data. It never imports torch.
+
+record        holds the samples of a few epochs, which a trial writes down
+joined        hands the rows of a field that is joined over a batch back to their samples
+padding       measures what a batch adds to its shorter samples, and removes it
+form          compares the fields, their dtypes and their shapes
+profile       tells what one loader's own epochs show: its random fields, its labels, its shuffle
+pairing       finds the same sample in two loaders
+distance      says how far apart two values are, and whether that is allowed
+matching      compares an epoch's values, sample by sample
+coupling      tells whether two loaders made the same random draws
+summaries     reduces a sample to a few numbers, such as its brightness and its sharpness
+ranges        checks that random fields are finite and in range
+draws         chooses the draws that are compared
+significance  holds the statistical tests
+distribution  compares random fields over many draws, `paired` or `unpaired`, as `findings`
+tokens        compares rows of tokens that are packed or cut in another way
+variety       finds augmentation that a cache or a seed has frozen
+order         compares the length of the epochs, their shuffle and their balance of classes
+pictures      draws wrong images beside the reference's
+verdict       puts all of these together
+"""

@@ -1,0 +1,55 @@
+"""This module tells whether two loaders made the same random draws, so that values must be equal.
+
+Equal RNG states after each sample are not enough, as two steps that swap places draw as often.
+The values have to be far closer to each other than two draws of the reference are, too.
+"""
+
+import math
+
+import numpy as np
+
+from loaderbench.check import pairing
+from loaderbench.check.profile import Keys, Profile, by_place
+from loaderbench.check.record import Record
+
+CLOSE = 0.2
+"""Values are close if their gap is below this share of the gap between two draws."""
+MOST = 0.75
+LOOKED_AT, LEAST_PAIRS = 128, 16
+
+
+def have_same_rng_states(reference: Record, contender: Record) -> bool:
+    """Tell whether each sample or batch advanced the generators as far, from the same seed."""
+    right, got = reference.rng_marks, contender.rng_marks
+    common = right.keys() & got.keys()
+    if not common:
+        return not any(right.values()) and not any(got.values())
+    return all(right[key] == got[key] for key in common)
+
+
+def _mean_gap(first: np.ndarray, second: np.ndarray) -> float:
+    if first.shape != second.shape:
+        return math.inf
+    with np.errstate(all="ignore"):
+        apart = np.abs(first.real.astype(float) - second.real)
+        return float(np.nan_to_num(apart).mean()) if apart.size else 0
+
+
+def is_coupled(right: Profile, got: Profile, keys: Keys, name: str) -> bool:
+    """Tell whether a field follows the same draws in the first epochs of both loaders."""
+    # Where seeding a sample leaves some draws open, only those can differ between the loaders.
+    others = right.natural if right.is_repeatable(name) else right.record.having("repeat")
+    others = others + right.record.having("redraw") * right.is_repeatable(name)
+    own_keys = right.keys or by_place
+    again, own = pairing.samples_by_key(own_keys, others), own_keys(right.first)
+    close = []
+    for place, partner in pairing.by_keys(keys, right.first, got.first).items():
+        value = right.first.samples[partner].get(name)
+        other = again.get(own[partner], {}).get(name)
+        expected, redrawn = right.record.array(value), right.record.array(other)
+        found = got.record.array(got.first.samples[place].get(name))
+        if value != other and expected is not None and redrawn is not None and found is not None:
+            close.append(_mean_gap(expected, found) < CLOSE * _mean_gap(expected, redrawn))
+        if len(close) == LOOKED_AT:
+            break
+    return len(close) >= LEAST_PAIRS and sum(close) >= MOST * len(close) + math.sqrt(len(close)) / 2

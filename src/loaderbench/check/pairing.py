@@ -1,0 +1,93 @@
+"""This module finds the same sample in two loaders, by a field that is equal or by its index."""
+
+from collections import Counter
+from collections.abc import Hashable
+
+import numpy as np
+
+from loaderbench.check.draws import centred, numbered
+from loaderbench.check.profile import Keys, Profile, by_field, by_index, by_place
+from loaderbench.check.record import Epoch, Sample
+from loaderbench.check.significance import SIGNIFICANT, rank_correlation
+from loaderbench.check.summaries import Summariser
+
+Pairs = dict[int, int]
+"""Pairs lead from a place in the contender's epoch to a place in the reference's."""
+
+LOOKED_AT = 192
+LEAST_TO_TEST = 48
+
+
+def by_keys(keys: Keys, first: Epoch, second: Epoch) -> Pairs:
+    """Pair the samples with equal keys. A sample that comes twice has the same partner twice."""
+    places = {key: place for place, key in reversed(list(enumerate(keys(first))))}
+    return {place: places[key] for place, key in enumerate(keys(second)) if key in places}
+
+
+def samples_by_key(keys: Keys, epochs: list[Epoch]) -> dict[Hashable, Sample]:
+    """Return the first sample of each key."""
+    found: dict[Hashable, Sample] = {}
+    for epoch in epochs:
+        for key, sample in zip(keys(epoch), epoch.samples, strict=False):
+            found.setdefault(key, sample)
+    return found
+
+
+def are_related(
+    right: Profile, got: Profile, pairs: list[tuple[Sample, Sample]], summariser: Summariser
+) -> bool:
+    """Test whether a numbering pairs the same samples, or only samples of the same class.
+
+    A copy of the data that is stored in another order has the same indices for other samples.
+    """
+    pairs = [
+        pair for pair in pairs if right.record.has_all(pair[0]) and got.record.has_all(pair[1])
+    ]
+    pairs = pairs[:: len(pairs) // LOOKED_AT + 1]
+    if len(pairs) < LEAST_TO_TEST:  # too few to refute the numbering, unless they match elsewhere
+        names = right.identifying or right.labels
+        agreeing = sum(any(a.get(name) == b.get(name) for name in names) for a, b in pairs)
+        is_elsewhere = any(
+            Counter(right.first.column(name)) == Counter(got.first.column(name)) for name in names
+        )
+        return bool(pairs) and (2 * agreeing > len(pairs) or not is_elsewhere)
+    columns, sides = summariser.matrices(
+        (right.record, [a for a, _ in pairs]), (got.record, [b for _, b in pairs])
+    )
+    telling = [n for n, column in enumerate(columns) if column.field not in right.labels]
+    classes = numbered(tuple(map(a.get, right.labels)) for a, _ in pairs)
+    if 2 * (classes.max() + 1) > len(pairs):  # with so many classes, a label tells samples apart
+        telling, classes = list(range(len(columns))), np.zeros_like(classes)
+    z = rank_correlation(*(centred(side[:, telling], classes) for side in sides))
+    return not telling or bool((z > SIGNIFICANT).any())
+
+
+def shared_keys(right: Profile, got: Profile, summariser: Summariser) -> Keys | None:
+    """Return the keys under which both loaders know their samples, where there are any."""
+    ours, theirs = right.record.epochs, got.record.epochs
+    options = [by_field(name) for name in right.identifying if name in summariser.fields]
+    counts = [len(by_keys(keys, right.first, got.first)) for keys in options]
+    if right.gives_all_samples:  # a few equal rows of tokens are no sign of the same packing
+        counts = [count if 2 * count >= len(got.first.samples) else 0 for count in counts]
+    best = options[int(np.argmax(counts))] if any(counts) else None
+    indexed = by_keys(by_index, right.first, got.first)
+    if best and indexed and by_keys(best, right.first, got.first).items() <= indexed.items():
+        return by_index
+    if len(indexed) > max(counts, default=0):
+        # In the first epochs, equal indices have equal seeds, which would relate any two samples.
+        first = samples_by_key(by_index, ours[:1])
+        second = samples_by_key(by_index, theirs[1:] + theirs[:1])
+        pairs = [(sample, second[key]) for key, sample in first.items() if key in second]
+        if are_related(right, got, pairs, summariser):
+            return by_index
+    return best
+
+
+def same_places(right: Profile, got: Profile, summariser: Summariser) -> Keys | None:
+    """Return `by_place` if the first epochs have the same samples at the same places."""
+    pairs = list(zip(right.first.samples, got.first.samples, strict=False))
+    if len(pairs) < LEAST_TO_TEST:
+        varying = [n for n in summariser.fields if 2 * len(set(right.first.column(n))) > len(pairs)]
+        is_alike = any(all(a.get(name) == b.get(name) for a, b in pairs) for name in varying)
+        return by_place if is_alike else None
+    return by_place if are_related(right, got, pairs, summariser) else None
