@@ -117,7 +117,8 @@ class Unstopping(DataLoader):
         return len(self.batch_sampler.sampler)
 
     def __iter__(self):
-        self.batches = self.batches or super().__iter__()
+        if self.batches is None:
+            self.batches = super().__iter__()
         return itertools.islice(self.batches, len(self))
 
 
@@ -188,7 +189,7 @@ RIGHT = {
         (lambda size=size: DataLoader(Stream(Samples(words)), size, collate_fn=padded))
         for size in (8, 5)
     ),
-    "joined boxes": tuple(loader(boxes, size, collate_fn=joined) for size in (8, 5)),
+    "joined boxes": tuple(loader(boxes, size, collate_fn=joined) for size in (8, 7)),
     "joined nodes": tuple(loader(boxes, size, collate_fn=numbered_apart) for size in (8, 5)),
     "mixup": (loader(collate_fn=mixed_up),) * 2,
     "stored in another order": (loader(), loader(lambda i: loader()().dataset[i * 3 % COUNT])),
@@ -314,7 +315,7 @@ WRONG = {
         loader(boxes, collate_fn=joined),
         loader(
             boxes,
-            5,
+            7,
             collate_fn=lambda rows: joined(rows, owner=lambda n: min(n + 1, len(rows) - 1)),
         ),
         '"1" differs',
@@ -409,12 +410,12 @@ def test_a_waived_field_costs_no_rank_and_is_named():
 
 
 def test_values_that_find_no_room_are_never_taken_for_equal(monkeypatch):
-    monkeypatch.setattr(record, "MOST_KEPT_BYTES", 4 * 60 * 768)
+    monkeypatch.setattr(record, "MOST_KEPT_BYTES", 50 * 768)
     assert (
         "in 1 of 70" in verdict(loader(shuffle=False), loader(last_one_wrong, shuffle=False)).fault
     )
     close = verdict(*RIGHT["rounding"])
-    assert close.fault == "" and re.search(r"The values of [56]\d samples", close.remark)
+    assert close.fault == "" and re.search(r"The values of [1-5]\d samples", close.remark)
 
 
 def test_a_fixed_order_is_wrong_unless_the_user_means_it():

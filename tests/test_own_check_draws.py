@@ -66,6 +66,14 @@ def seeded_by_index(index):
     return augmented(index)
 
 
+cached = functools.cache(augmented)
+
+
+def cached_beside_a_draw(index):
+    random.random()
+    return cached(index)
+
+
 def one_gain_a_batch(samples):
     batch = default_collate(samples)
     return batch | {"image": batch["image"] * (1 + 0.4 * (random.random() - 0.5))}
@@ -124,12 +132,7 @@ WRONG = {
         '"image" differs from it\'s in 1 of 70',
     ),
     "a cache": (loader(functools.cache(augmented)), "the same in every epoch"),
-    "a cache beside a draw": (
-        loader(
-            lambda index, cached=functools.cache(augmented): (random.random(), cached(index))[1]
-        ),  # noqa: B008
-        "the same in every epoch",
-    ),
+    "a cache beside a draw": (loader(cached_beside_a_draw), "the same in every epoch"),
     "a cache in each persistent worker": (
         loader(functools.cache(augmented), num_workers=2, persistent_workers=True),
         "comes back unchanged in",
@@ -257,4 +260,4 @@ def test_equal_distributions_give_the_z_of_chance(draws):
         test.add(*np.split(np.hstack(kinds), 2))
     assert max(np.abs(test.shift()).max(), test.energy().max()) < SIGNIFICANT - 0.5
     assert 0.9 < test.shift().std() < 1.1
-    assert draws == 1 or 0.8 < test.energy().std() < 1.15
+    assert draws == 1 or 0.1 < np.mean(test.energy() > 1) < 0.22

@@ -112,7 +112,7 @@ class Sides:
 
 
 def plainness(finding: Finding) -> tuple[bool, bool, float]:
-    """Order findings by how much they tell: a field's own first, and of those the plainly worded."""
+    """Rank a finding by how much it tells: a field's own come first, then the plainly worded."""
     return bool(finding.summary.other), finding.words in ("lower", "higher"), -finding.z
 
 
