@@ -17,6 +17,7 @@ from loaderbench.report import terminal
 
 if TYPE_CHECKING:
     from loaderbench.own.comparison import Job
+    from loaderbench.stored.journal import Journal
 
 GATE_MINUTES = 10
 USUAL_THRESHOLD = 10
@@ -24,7 +25,7 @@ USUAL_THRESHOLD = 10
 
 def is_wanted(arguments: list[str]) -> bool:
     """Whether the arguments of `run` name a Python file, and not the suite's comparisons."""
-    options_with_paths = ("--data", "--results", "--json", "--set")
+    options_with_paths = ("--data", "--results", "--json", "--set", "--accept", "--trust")
     return any(
         before not in options_with_paths
         and (word.startswith(("--against", "--tolerance")) or not word.startswith("-"))
@@ -81,6 +82,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"Exit with 1 if a function is worse by more. The default is {USUAL_THRESHOLD}.",
     )
     add("--strict", action="store_true", help="Exit with 3 if the time ends with a case unsettled.")
+    add(
+        "--accept",
+        dest="accepted",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="Let this function give other data, or be added or removed.",
+    )
+    add(
+        "--trust",
+        dest="trusted",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="PATH",
+        help="Let both sides use this file or folder as it is: it does not depend on the change.",
+    )
+    add(
+        "--unconfined",
+        action="store_true",
+        help="Run without Linux's Landlock, which keeps compiled code from writing to your files.",
+    )
     add("--markdown", type=Path, metavar="FILE", help="Add a summary to this file.")
 
 
@@ -121,6 +144,11 @@ def _show(job: "Job", json_file: Path | None, stopped: BaseException | None) -> 
     terminal.say(out, f"\nStored in {job.results} as run {journal.header.run}", "dim")
 
 
+def _has_only_failures(journal: "Journal") -> bool:
+    failed = {trial.label for trial in journal.trials if trial.status != "ok"}
+    return all(case.label in failed for case in journal.header.cases)
+
+
 def command(
     targets: list[str],
     size: str,
@@ -132,6 +160,9 @@ def command(
     against: str | None,
     threshold: float | None,
     strict: bool,
+    accepted: list[str],
+    trusted: list[Path],
+    unconfined: bool,
     markdown: Path | None,
     json_file: Path | None,
 ) -> int:
@@ -144,8 +175,12 @@ def command(
     from loaderbench.own.comparison import Job, compare
     from loaderbench.own.gate import Gate
 
-    if against is None and (threshold is not None or strict or markdown):
-        raise UserError("--threshold, --strict and --markdown go with --against REV")
+    gate_options = (threshold is not None, strict, markdown, accepted, trusted, unconfined)
+    if against is None and any(gate_options):
+        raise UserError(
+            "--threshold, --strict, --markdown, --accept, --trust and --unconfined go with "
+            "--against REV"
+        )
     threshold = USUAL_THRESHOLD if threshold is None else threshold
     if not 0 <= threshold < 100:
         raise UserError(f"--threshold {threshold}: a percentage below 100 is needed")
@@ -164,7 +199,9 @@ def command(
         lambda line: terminal.say(log, line, "dim"),
         deadline or math.inf,
     )
-    gate = None if against is None else Gate(job, against, threshold / 100)
+    gate = None
+    if against is not None:
+        gate = Gate(job, against, threshold / 100, accepted, trusted, is_confined=not unconfined)
     stopped: BaseException | None = None
     try:
         with stopped_at(deadline), ExitStack() as stack:
@@ -175,6 +212,6 @@ def command(
     if gate:
         code = gate_output.show(gate, json_file, markdown, strict=strict)
     else:
-        code = 0
         _show(job, json_file, stopped)
+        code = 1 if any(map(_has_only_failures, job.journals)) else 0
     return 130 if isinstance(stopped, KeyboardInterrupt) else code

@@ -1,9 +1,12 @@
 """Reading the user's git repository. Nothing here writes to it, not even to its index."""
 
+import filecmp
 import os
+import re
 import shutil
 import subprocess
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +14,10 @@ from loaderbench.common.errors import UserError
 from loaderbench.system.machine import UNKNOWN_COMMIT
 
 SUBMODULE = "160000"
+CODE_SUFFIXES = (".py", ".so", ".dylib")
+ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta/history")
+LFS_POINTER = re.compile(rb"version https://git-lfs\S+\n(?:.*\n)*?oid sha256:([0-9a-f]{64})\n")
+LONGEST_POINTER = 1024
 
 
 class Revision(NamedTuple):
@@ -18,7 +25,7 @@ class Revision(NamedTuple):
     dirty: bool = False
 
 
-def _git(folder: Path, *arguments: str, index: Path | None = None) -> str:
+def _git(folder: Path, *arguments: str, index: Path | None = None, text: str = "") -> str:
     command = ["git", "--no-optional-locks", "--literal-pathspecs", "-C", str(folder)]
     for setting in ("sparseCheckout=false", "splitIndex=false", "fsmonitor=false"):
         command += ["-c", f"core.{setting}"]
@@ -26,7 +33,9 @@ def _git(folder: Path, *arguments: str, index: Path | None = None) -> str:
     local = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
     environment = {name: value for name, value in os.environ.items() if name not in local}
     environment |= {"GIT_INDEX_FILE": str(index)} if index else {}
-    done = subprocess.run([*command, *arguments], capture_output=True, env=environment)
+    done = subprocess.run(
+        [*command, *arguments], input=os.fsencode(text), capture_output=True, env=environment
+    )
     if done.returncode:
         raise UserError(f"{folder}: git: {os.fsdecode(done.stderr).strip()}")
     return os.fsdecode(done.stdout).removesuffix("\n")
@@ -37,7 +46,7 @@ def root_of(file: Path) -> Path:
 
 
 def working_revision(files: list[Path]) -> Revision:
-    """That of the repository which holds the first file, if one does."""
+    """Return the revision of the repository that holds the first file, if one does."""
     with suppress(UserError, OSError):
         root = root_of(files[0])
         inside = [str(file) for file in files if file.is_relative_to(root)]
@@ -56,48 +65,114 @@ def commit_of(root: Path, revision: str) -> str:
         raise UserError(f"--against {revision}: {root} has no such revision.{hint}") from None
 
 
-def copy_revision(root: Path, commit: str, copy: Path) -> None:
-    """What git does not track, such as data and compiled modules, is linked to the user's own."""
-    copy.mkdir(parents=True, exist_ok=True)
-    index = copy.with_name(f"{copy.name}.index")
-    _git(root, "read-tree", commit, index=index)
-    _git(root, "checkout-index", "--all", f"--prefix={copy}{os.sep}", index=index)
-    index.unlink()
-    for entry in filter(None, _git(root, "ls-tree", "-r", "-z", commit).split("\0")):
+@dataclass
+class Difference:
+    """How the working tree differs from a revision. All paths are those of the working tree."""
+
+    folder: Path
+    """The folder that holds the revision's version of each changed file."""
+    tracked: set[Path] = field(default_factory=set)
+    """The files that git tracks in the working tree."""
+    changed: set[Path] = field(default_factory=set)
+    """The files that differ, or that only one side has. Code that is yet to be added counts."""
+    unfetched: set[Path] = field(default_factory=set)
+    """The changed files whose earlier content is only on a server of Git LFS."""
+
+    def earlier(self, file: Path) -> Path:
+        """Return where the revision's version of a changed file is, if it has one."""
+        return self.folder / file.relative_to(file.anchor)
+
+
+def _listed(root: Path, *arguments: str, index: Path | None = None) -> list[str]:
+    return list(filter(None, _git(root, *arguments, index=index).split("\0")))
+
+
+def _entries(root: Path, commit: str | None) -> dict[str, tuple[str, str]]:
+    """Return the mode and the object of each path of a commit."""
+    entries = {}
+    for entry in _listed(root, "ls-tree", "-r", "-z", commit) if commit else []:
         details, _, path = entry.partition("\t")
-        mode, _, pinned = details.split()
-        if mode == SUBMODULE and (root / path / ".git").exists():
-            copy_revision(root / path, pinned, copy / path)
-        elif (copy / path).is_symlink() and not (copy / path).exists():  # it leads out of the tree
-            (copy / path).unlink()
-            (copy / path).symlink_to(root / path)
-    for path in filter(None, _git(root, "ls-files", "-z", "--others", "--directory").split("\0")):
-        link = copy / path
-        is_in_copy = link.parent.resolve().is_relative_to(copy)
-        if is_in_copy and "__pycache__" not in link.parts and not os.path.lexists(link):
-            with suppress(FileExistsError, NotADirectoryError):  # there, its folder was a file
-                link.parent.mkdir(parents=True, exist_ok=True)
-                link.symlink_to(root / path)
+        mode, _, name = details.split()
+        entries[path] = mode, name
+    return entries
 
 
-def own_copy_of(file: Path, root: Path, copy: Path) -> tuple[Path, bool]:
-    """The file's place in the copy, and whether it is new and so is the working tree's.
+def _possibly_changed(root: Path, commit: str, index: Path) -> set[str]:
+    """List what differs, and what git was told not to look at. `git diff` may write its index."""
+    users_index = root / _git(root, "rev-parse", "--git-path", "index")
+    if users_index.exists():
+        shutil.copy2(users_index, index)
+    options = ["--name-only", "--no-renames", "--ignore-submodules", "-z"]
+    names = set(_listed(root, "diff", *options, commit, "--", index=index))
+    index.unlink(missing_ok=True)
+    for entry in _listed(root, "ls-files", "-v", "-z"):
+        if entry[0] != "H" and os.path.lexists(root / entry[2:]):
+            names.add(entry[2:])
+    return names
 
-    It is never left as a link, or the paths that it works out would lead to the working tree.
-    """
-    place = copy
-    for part in file.relative_to(root).parts[:-1]:
-        place /= part
-        if place.is_symlink():
-            target = place.resolve()
-            place.unlink()
-            place.mkdir()
-            for entry in target.iterdir():
-                (place / entry.name).symlink_to(entry)
-    place /= file.name
-    is_new = place.is_symlink() or not place.exists()
-    if is_new:
-        place.unlink(missing_ok=True)
-        place.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, place)
-    return place, is_new
+
+def _write_out(root: Path, commit: str, names: list[str], index: Path, folder: Path) -> None:
+    _git(root, "read-tree", commit, index=index)
+    options = []
+    for setting in ("smudge=", "process=", "required=false"):
+        options += ["-c", f"filter.lfs.{setting}"]
+    command = ["checkout-index", f"--prefix={folder}{os.sep}", "-z", "--stdin"]
+    _git(root, *options, *command, index=index, text="\0".join(names))
+    index.unlink()
+
+
+def _has_content(root: Path, file: Path) -> bool:
+    """Put the content in the place of a pointer of Git LFS, if this clone has it."""
+    if file.is_symlink() or file.stat().st_size > LONGEST_POINTER:
+        return True
+    if not (pointer := LFS_POINTER.match(file.read_bytes())):
+        return True
+    name = pointer[1].decode()
+    store = root / _git(root, "rev-parse", "--git-common-dir") / "lfs" / "objects"
+    if not (content := store / name[:2] / name[2:4] / name).exists():
+        return False
+    file.unlink()
+    file.symlink_to(content.resolve())
+    return True
+
+
+def _are_equal(first: Path, second: Path) -> bool:
+    plain = all(file.is_file() and not file.is_symlink() for file in (first, second))
+    return plain and filecmp.cmp(first, second, shallow=False)
+
+
+def _add_repository(root: Path, commit: str | None, difference: Difference) -> None:
+    """Without a commit, the repository is a submodule that the revision does not have."""
+    entries, index = _entries(root, commit), difference.folder.with_name("index")
+    tracked = set(_listed(root, "ls-files", "-z"))
+    submodules = {name for name in tracked if (root / name / ".git").exists()}
+    submodules = {name for name in submodules if not (root / name).is_symlink()}
+    names = _possibly_changed(root, commit, index) if commit else tracked - submodules
+    others = _listed(root, "ls-files", "-z", "--others", "--exclude-standard")
+    environments = tuple(
+        name.removesuffix(mark)
+        for name in others
+        for mark in ENVIRONMENT_MARKS
+        if name.endswith(mark)
+    )
+    names |= {n for n in others if n.endswith(CODE_SUFFIXES) and not n.startswith(environments)}
+    earlier = [name for name in names if name in entries and entries[name][0] != SUBMODULE]
+    if commit and earlier:
+        _write_out(root, commit, earlier, index, difference.earlier(root))
+    for file in (root / name for name in earlier):
+        if not _has_content(root, difference.earlier(file)):
+            difference.unfetched.add(file)
+    difference.tracked |= {root / name for name in tracked - submodules}
+    for file in (root / name for name in names):
+        if not _are_equal(file, difference.earlier(file)):
+            difference.changed.add(file)
+    for name in submodules:
+        mode, pinned = entries.get(name, ("", ""))
+        _add_repository(root / name, pinned if mode == SUBMODULE else None, difference)
+
+
+def difference_from(root: Path, commit: str, folder: Path) -> Difference:
+    """Write the revision's version of each changed file below the folder. Nothing is fetched."""
+    folder.mkdir()
+    _add_repository(root, commit, difference := Difference(folder))
+    return difference

@@ -3,6 +3,7 @@
 import os
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -68,13 +69,19 @@ def unfilled(function: Function, given: set[str]) -> str:
     return ""
 
 
-def find(targets: list[str], bounds: Bounds) -> tuple[list[Function], dict[str, str]]:
-    """Also returns the packages that they import and that pip has copied from a folder."""
+def _in_place(file: str) -> Source:
+    return Source(file, os.getcwd())
+
+
+def find(
+    targets: list[str], bounds: Bounds, source_of: Callable[[str], Source] = _in_place
+) -> tuple[list[Function], dict[str, str]]:
+    """Return the functions, and the packages that they import and that pip has copied."""
     wanted = [(str(file), name) for file, name in parse(targets)]
     functions, copies = [], dict[str, str]()
     surveys: dict[str, Trial] = {}
     for file, name in wanted:
-        source = Source(file, os.getcwd())
+        source = source_of(file)
         if file not in surveys:
             surveys[file] = survey(source, [n for f, n in wanted if f == file], bounds)
         names, found = [name], surveys[file].found

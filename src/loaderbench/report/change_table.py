@@ -43,6 +43,7 @@ class Line:
             "checked": change.after.checked,
             "speed_ratio": change.speed and change.speed.value,
             "peak_ratio": change.memory,
+            "device_ratio": change.device_memory,
             "changes": change.marks,
             "regressed": self.regressed,
             "verdict": self.verdict,

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from loaderbench.common.errors import UserError
+from loaderbench.common.units import MIB
 from loaderbench.report import stats, summary, views
 from loaderbench.report.paired import PairedNoise
 from loaderbench.report.summary import Row
@@ -77,6 +78,11 @@ def pair_up(before: list[Journal], after: list[Journal]) -> list[tuple[Journal, 
     return pairs
 
 
+def _device_peaks(row: Row) -> list[int]:
+    peaks = [trial.device_bytes for trial in row.trials if trial.device_bytes is not None]
+    return peaks if row.ok else []
+
+
 @dataclass(frozen=True)
 class Change:
     before: Row
@@ -96,6 +102,15 @@ class Change:
         return self.same_meter and self.before.peak_differs(self.after)
 
     @property
+    def device_memory(self) -> float | None:
+        """The GPU memory after over before, where one method measured both and they differ."""
+        before, after = _device_peaks(self.before), _device_peaks(self.after)
+        same_method = self.before.verdict.device_method == self.after.verdict.device_method
+        if not (before and after and same_method and stats.peaks_differ(before, after)):
+            return None
+        return statistics.median(after) / max(MIB, statistics.median(before))
+
+    @property
     def broken(self) -> bool:
         """A case that is wrong or fails is no pass, whatever it was before."""
         return self.after.verdict.status not in ("ok", "skipped")
@@ -113,13 +128,16 @@ class Change:
             marks.append("faster" if self.speed.value > 1 else "slower")
         if self.memory_differs:
             marks.append("larger" if self.memory > 1 else "leaner")
+        if self.device_memory is not None:
+            marks.append("larger on the GPU" if self.device_memory > 1 else "leaner on the GPU")
         return marks
 
     def regressed(self, threshold: float) -> bool:
         if not self.speed or not self.memory:
             return self.broken
         slower = self.speed.differs_from_one and self.speed.value < 1 - threshold
-        return slower or (self.memory_differs and self.memory > 1 + threshold)
+        larger = self.memory_differs and self.memory > 1 + threshold
+        return slower or larger or (self.device_memory or 1) > 1 + threshold
 
     def verdict(self, threshold: float) -> Verdict:
         """Unchanged only if both figures could have shown a change of `threshold`, and did not."""
@@ -133,6 +151,8 @@ class Change:
         if self.speed.differs_from_one and not within(self.speed.value):
             return "changed"
         if self.memory_differs and not within(self.memory):
+            return "changed"
+        if self.device_memory is not None and not within(self.device_memory):
             return "changed"
         memory_seen = self.same_meter and within(self.memory)
         speed_seen = within(self.speed.low) and within(self.speed.high)

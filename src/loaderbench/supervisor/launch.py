@@ -1,7 +1,6 @@
 """The command that starts a trial, alone or under torchrun."""
 
 import ctypes.util
-import json
 import os
 import platform
 import sys
@@ -23,8 +22,8 @@ from loaderbench.trial.messages import (
 TRIAL = ["-m", "loaderbench.trial"]
 INJECTED = Path(__file__).parents[1] / "doctor" / "inject"
 """Its `sitecustomize` takes up the order inside a script of the user's."""
-REDIRECTING = Path(__file__).parents[1] / "own" / "inject"
-"""Its `sitecustomize` makes every process import from another revision."""
+ENTER_SIDE = ["-m", "loaderbench.own.enter"]
+"""This program confines a command to one side of a gate, and then becomes that command."""
 MEETING = {"MASTER_ADDR": "master-addr", "MASTER_PORT": "master-port", "NODE_RANK": "node-rank"}
 """How several nodes find each other: each variable, and the torchrun option that it fills."""
 
@@ -71,7 +70,7 @@ def _searching_first(folder: Path) -> dict[str, str]:
 
 
 def command(order: Order) -> tuple[list[str], dict[str, str]]:
-    """The arguments and the environment."""
+    """Return the arguments and the environment of the trial's process."""
     environment = os.environ | {
         "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
         ORDER_VARIABLE: encode(order),
@@ -79,11 +78,12 @@ def command(order: Order) -> tuple[list[str], dict[str, str]]:
     }
     if isinstance(order.task, ScriptTask):
         return order.task.command, environment | _searching_first(INJECTED)
-    if isinstance(order.task, FunctionTask | SurveyTask) and order.task.source.checkout:
-        environment |= _searching_first(REDIRECTING)
-        environment["LOADERBENCH_CHECKOUT"] = json.dumps(order.task.source.checkout)
+    python = [sys.executable]
+    if isinstance(order.task, FunctionTask | SurveyTask) and order.task.source.side:
+        trials_folder = os.path.dirname(order.scratch)
+        python += [*ENTER_SIDE, order.task.source.side, trials_folder, sys.executable]
     if not order.task.distributed:
-        return [sys.executable, *TRIAL], environment
+        return [*python, *TRIAL], environment
     settings = order.settings
     options = [f"--nnodes={settings.nodes}", f"--nproc-per-node={settings.ranks}"]
     if settings.nodes > 1:
@@ -92,4 +92,4 @@ def command(order: Order) -> tuple[list[str], dict[str, str]]:
         options += ["--standalone", "--local-addr=127.0.0.1"]
         if sys.platform == "linux":
             environment["GLOO_SOCKET_IFNAME"] = "lo"
-    return [sys.executable, "-m", "torch.distributed.run", *options, *TRIAL], environment
+    return [*python, "-m", "torch.distributed.run", *options, *TRIAL], environment

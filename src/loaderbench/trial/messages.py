@@ -40,8 +40,8 @@ class Source:
     file: str
     folder: str
     """The working folder."""
-    checkout: list[str] = field(default_factory=list)
-    """The root of a repository, and the copy of another revision that stands in for it."""
+    side: str = ""
+    """In a gate, the file that describes the side as which the code runs."""
 
 
 @dataclass(frozen=True)
