@@ -1,16 +1,26 @@
 """`loaderbench run FILE.py --against REV`, on real repositories."""
 
 import json
+import math
 import os
 import signal
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+import torch
+from made_up import MIB, case, store
 from support import COMMAND, cli, sets, started_by_this_test, wait_until
 
-from loaderbench.own import checkout
+from loaderbench.cli.gate import show
+from loaderbench.own import landlock
+from loaderbench.own.comparison import Job
+from loaderbench.own.gate import Gate, Output
 from loaderbench.report import history, views
+from loaderbench.report.changes import changes
+
+pytestmark = pytest.mark.skipif(not landlock.version(), reason="needs Linux's Landlock")
 
 LIBRARY = """
 import time
@@ -100,7 +110,7 @@ def gate(*arguments, code):
 def test_slower_larger_and_other_output_fail_and_the_repository_stays_as_it_was():
     before = snapshot()
     targets = [f"bench.py:bench_{name}" for name in ("slower", "larger", "shifted")]
-    shown, rows = gate(*targets, "--markdown=../summary.md", code=1)
+    shown, rows = gate(*targets, "--markdown=../summary.md", "--trust=data", code=1)
     assert snapshot() == before
     assert [row["regressed"] for row in rows.values()] == [True] * 3
     assert "slower" in rows["slower"]["changes"] and "larger" in rows["larger"]["changes"]
@@ -122,16 +132,78 @@ def test_slower_larger_and_other_output_fail_and_the_repository_stays_as_it_was(
 def test_unchanged_code_passes_also_with_a_file_that_the_revision_lacks():
     Path("new").mkdir()
     Path("new/mine.py").write_text(BENCH)
-    shown, rows = gate("new/mine.py:bench_same", "--threshold=60", "--strict", code=0)
+    shown, rows = gate(
+        "new/mine.py:bench_same", "--threshold=60", "--strict", "--trust=data", code=0
+    )
     assert (rows["same"]["verdict"], rows["same"]["checked"]) == ("unchanged", "values")
     assert "main has no mine.py" in shown
     assert shown.splitlines()[-1].startswith("Passed")
 
 
-def test_a_gate_that_ends_unsettled_says_so_and_fails_if_strict():
-    for options, code in (([], 0), (["--strict"], 3)):
-        shown, _ = gate("bench.py:bench_same", "--minutes=0.1", *options, code=code)
-        assert shown.splitlines()[-1].startswith("Unsettled: 1 of 1 cases")
+def test_a_gate_that_ends_before_its_comparison_is_no_pass():
+    shown, _ = gate("bench.py:bench_same", "--minutes=0.1", code=3)
+    assert shown.splitlines()[-1].startswith("Unsettled: it stopped before every output")
+
+
+def test_unsettled_speed_fails_only_if_strict_and_a_known_failure_always():
+    job = Job(["bench.py"], "quick", [], {}, None, Path("../results"), print, math.inf)
+    sound = SimpleNamespace(is_sound=True, case=SimpleNamespace(label="same"))
+    stopped = Gate(job, "main", 0.1, has_compared_all=True, pairs=[(sound, sound)])
+    stopped.outputs["same"] = Output("same", "same", "same")
+    assert [show(stopped, None, None, strict=strict) for strict in (False, True)] == [0, 3]
+    stopped.has_compared_all = False
+    for result in ("different", "broken", "added", "removed", "not compared"):
+        stopped.outputs["other"] = Output("other", "other", result)
+        assert show(stopped, None, None, strict=False) == 1
+
+
+CACHED = """
+import os, torch
+
+def bench_cached():
+    if not os.path.exists("data/rows.pt"):
+        labels = open("data/labels.txt").read().split()
+        torch.save([int(word) * {} for word in labels], "data/rows.pt")
+    return torch.utils.data.DataLoader(torch.load("data/rows.pt"), 4)
+
+def bench_{}():
+    return torch.utils.data.DataLoader(range(8), 4)
+"""
+
+
+def outputs():
+    found = json.loads(Path("../out.json").read_text())["outputs"]
+    return {one["name"]: (one["result"], one["accepted"]) for one in found}
+
+
+def test_a_cache_that_exists_hides_no_change_and_a_renamed_function_is_no_pass():
+    Path("bench.py").write_text(CACHED.format(1, "before"))
+    git("commit", "--quiet", "--all", "--message=Cache the rows")
+    Path("bench.py").write_text(CACHED.format(255, "after"))
+    torch.save(list(range(16)), "data/rows.pt")
+    before = snapshot()
+    shown, _ = gate("bench.py", "--accept=after", "--trust=data/labels.txt", code=1)
+    assert snapshot() == before
+    assert outputs() == {
+        "cached": ("different", False),
+        "before": ("removed", False),
+        "after": ("added", True),
+    }
+    assert "Each side built its own data/rows.pt." in shown
+    assert shown.splitlines()[-1].endswith("pass --accept before --accept cached.")
+
+
+def test_a_change_of_data_can_be_accepted():
+    Path("bench.py").write_text(BENCH.replace("rows.Rows(), 4", "rows.Rows(shift=1), 4"))
+    options = ["--accept=same", "--threshold=90", "--trust=data", *sets(repeats=1)]
+    shown, _ = gate("bench.py:bench_same", *options, code=0)
+    assert outputs() == {"same": ("different", True)}
+    assert "different, and accepted" in shown
+
+
+def test_a_run_in_which_no_function_works_exits_with_1():
+    Path("broken.py").write_text("def bench_broken():\n    raise ValueError('no data')\n")
+    assert "no data" in cli("run", "broken.py", "--results=../results", code=1).stdout
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
@@ -140,7 +212,7 @@ def test_an_interrupted_gate_leaves_nothing_behind(number):
     command = [*COMMAND, "run", "bench.py", "--against=main", "--results=../results"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         assert process.stderr.readline().startswith("Checking")
-        assert list(Path("../temporary").glob("*/work/bench.py"))
+        assert list(Path("../temporary").glob(f"*/old/mirror{Path.cwd()}/bench.py"))
         process.send_signal(number)
     wait_until(lambda: not started_by_this_test())
     assert (snapshot(), os.listdir("../temporary")) == (before, [])
@@ -167,10 +239,12 @@ def test_a_package_that_pip_has_copied_is_refused(tmp_path):
     assert "copied is installed as a copy" in shown
 
 
-def test_a_submodule_is_copied_at_the_commit_that_the_revision_pins(tmp_path):
-    git("clone", "--quiet", ".", str(tmp_path / "other"))
-    git("submodule", "--quiet", "add", str(tmp_path / "other"), "part")
-    git("commit", "--quiet", "--message=Add a part")
-    Path("part/bench.py").write_text("changed")
-    checkout.copy_revision(Path.cwd(), git("rev-parse", "HEAD"), tmp_path / "copy")
-    assert (tmp_path / "copy/part/bench.py").read_text() == BENCH
+def test_more_gpu_memory_counts_as_larger():
+    runs = []
+    for day, device_mib in enumerate((100, 150), 1):
+        one, trial = case("list", 100, 400)
+        trial.device_bytes = device_mib * MIB
+        runs.append(store("metadata", (one, trial), day=day))
+    [grown], [shrunk] = changes(*runs), changes(*reversed(runs))
+    assert (grown.marks, grown.regressed(0.1)) == (["larger on the GPU"], True)
+    assert not grown.regressed(0.6) and not shrunk.regressed(0.1)

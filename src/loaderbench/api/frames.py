@@ -55,7 +55,8 @@ def _run_command(arguments: list[str]) -> None:
             process.wait()
         finally:
             process.terminate()  # after an interrupt. Finished trials are stored.
-    if process.returncode:
+    has_rows = process.returncode == 1 and not message  # they say why no function works
+    if process.returncode and not has_rows:
         raise UserError(message.strip() or f"the run ended with exit code {process.returncode}")
 
 

@@ -46,6 +46,7 @@ def take_uses(side: Side) -> Uses:
 def library_folders(root: str) -> list[str]:
     """Return the folders of Python and its packages, but none that holds the repository."""
     folders = [sys.prefix, sys.base_prefix, *site.getsitepackages(), site.getusersitepackages()]
+    folders += [entry for entry in sys.path if entry.endswith(("site-packages", "dist-packages"))]
     folders += [OUR_PACKAGE, *map(os.path.realpath, folders)]
     return [folder for folder in folders if not is_within(root, folder)]
 
