@@ -23,9 +23,9 @@ class Function:
     name: str
     source: Source
     parameters: dict[str, Parameter] = field(default_factory=dict)
-    """By the name that `--set` has for each."""
+    """Its parameters, by the name that `--set` has for each."""
     problem: str = ""
-    """Why it cannot be called at all."""
+    """The reason why the function cannot be called at all, if there is one."""
 
     @property
     def target(self) -> str:
@@ -34,7 +34,7 @@ class Function:
 
 
 def parse(targets: list[str]) -> list[tuple[Path, str]]:
-    """Each file, which is readable, with the name of its function or none."""
+    """Return each file, which is readable, with the name of its function or none."""
     wanted: list[tuple[Path, str]] = []
     for target in targets:
         if not (match := TARGET.fullmatch(target)):
@@ -62,7 +62,7 @@ def _function(name: str, source: Source, surveyed: Trial) -> Function:
 
 
 def unfilled(function: Function, given: set[str]) -> str:
-    """A sentence on a parameter for which there is no value, or ''."""
+    """Return a sentence on a parameter for which there is no value, or ''."""
     for name, parameter in function.parameters.items():
         if parameter["required"] and name not in RULES and name not in given:
             return f"{function.target} needs `{name}`: give it a default, or --set {name}=VALUE"

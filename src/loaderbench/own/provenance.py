@@ -57,6 +57,19 @@ def _content(file: Path) -> bytes:
     return b""
 
 
+def _is_package(folder: Path) -> bool:
+    return (folder / "__init__.py").exists()
+
+
+def _has_same_import_name(file: Path, source: Path) -> bool:
+    """Tell whether a file of the repository could be imported by the name of an installed one."""
+    searched = {Path(os.path.abspath(entry)) for entry in sys.path}
+    bases = [folder for folder in file.parents if folder in searched]
+    bases += [folder for folder in file.parents if not _is_package(folder)]
+    name = file.relative_to(bases[0]).parts
+    return source.parts[-len(name) :] == name and not _is_package(source.parents[len(name) - 1])
+
+
 @dataclass
 class Provenance:
     root: Path
@@ -87,7 +100,7 @@ class Provenance:
             yield (
                 f"{file} is installed as a copy of this project's code, so both sides would run "
                 "the same code. Install the project with `pip install --editable`. If the file is "
-                f"another project's, pass --trust {file.parent}."
+                f"another project's, pass --trust {file}."
             )
         if is_earlier:
             yield from self._of_built_code(own, {Path(side.original(path)) for path in used})
@@ -145,19 +158,13 @@ class Provenance:
 
     def _is_copy(self, file: Path, source: Path) -> bool:
         """A copy of a changed file has its name or content. That of another file has both."""
-        same_name = self._module_path(file) == self._module_path(source)
+        same_name = _has_same_import_name(file, source)
         is_changed = source in self.difference.changed
         if not (same_name or is_changed):
             return False
         versions = _content(source), _content(self.difference.earlier(source))
         same_content = bool(content := _content(file)) and content in versions
         return (same_name or same_content) if is_changed else same_content
-
-    @staticmethod
-    def _module_path(file: Path) -> Path:
-        """Return the file's path from the folder that holds its outermost package."""
-        folder = next(one for one in file.parents if not (one / "__init__.py").exists())
-        return file.relative_to(folder)
 
     def _installed_files(self) -> set[Path]:
         """Return the files of the installed packages that have the name of a project here."""

@@ -48,7 +48,7 @@ def select(selector: str, results: Path) -> tuple[list[Journal], list[str]]:
 
 
 def obstacle(first: Header, second: Header) -> str:
-    """Why two runs of a comparison did different work, or ''."""
+    """Return why two runs of a comparison did different work, or ''."""
     if first.definition != second.definition:
         return f"their workload definitions differ ({first.definition} and {second.definition})"
     if first.data != second.data:
@@ -62,7 +62,7 @@ def obstacle(first: Header, second: Header) -> str:
 
 
 def pair_up(before: list[Journal], after: list[Journal]) -> list[tuple[Journal, Journal]]:
-    """For each comparison that both sides ran, their best two runs of equal work."""
+    """Return the best two runs of equal work for each comparison that both sides ran."""
     pairs = []
     for name in dict.fromkeys(journal.header.comparison for journal in after):
         sides = ([j for j in side if j.header.comparison == name] for side in (before, after))
@@ -88,7 +88,7 @@ class Change:
     before: Row
     after: Row
     speed: stats.Estimate | None
-    """After over before, where both are ok. So is `memory`."""
+    """The speed after over the speed before, where both are ok. `memory` is such a ratio too."""
     memory: float | None
     drift: float | None = None
     """The machine's own speed, after over before, where `speed` has been corrected for it."""
@@ -117,7 +117,7 @@ class Change:
 
     @property
     def marks(self) -> list[str]:
-        """The significant changes only."""
+        """The marks name the significant changes only."""
         if not self.speed or not self.memory:
             old, new = self.before.verdict.status, self.after.verdict.status
             if old != new:
@@ -140,7 +140,7 @@ class Change:
         return slower or larger or (self.device_memory or 1) > 1 + threshold
 
     def verdict(self, threshold: float) -> Verdict:
-        """Unchanged only if both figures could have shown a change of `threshold`, and did not."""
+        """A case is unchanged only if both figures would have shown a change of `threshold`."""
         if not self.speed or not self.memory:
             statuses = {self.before.verdict.status, self.after.verdict.status}
             return "changed" if len(statuses) == 2 and "skipped" not in statuses else "inconclusive"
@@ -159,7 +159,7 @@ class Change:
         return "unchanged" if memory_seen and speed_seen else "inconclusive"
 
     def repeats_to_settle(self, threshold: float) -> int | None:
-        """For each side, if the noise stays as it is. None where repeats cannot help."""
+        """Return the repeats that each side needs at this noise, or None if none would do."""
         if not self.speed or not self.same_meter:
             return None
         # A range must either clear 1, or fit between the estimate and the threshold.
@@ -171,7 +171,7 @@ class Change:
 
 
 def settling_command(header: Header, case: Case, repeats: int) -> str:
-    """Runs one case again: it pins each setting that its label, or another case's, names."""
+    """Return the command that runs one case again, with each setting that any label names."""
     if target := header.functions.get(case.strategy):
         sets = (f"--set={word}" for word in [*case.label.split()[1:], f"repeats={repeats}"])
         return shlex.join(["loaderbench", "run", target, "--size", header.size, *sets])
@@ -193,7 +193,7 @@ def settling_command(header: Header, case: Case, repeats: int) -> str:
 
 
 def _paces(row: Row) -> list[float]:
-    """How fast the machine was beside each trial, if that was measured beside them all."""
+    """Return the machine's speed beside each trial, if that was measured beside them all."""
     paces = [trial.figure("pace") or 0 for trial in row.trials]
     return paces if row.ok and all(paces) else []
 

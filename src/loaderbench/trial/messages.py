@@ -52,7 +52,7 @@ class SurveyTask:
     distributed: ClassVar[bool] = False
     source: Source
     names: list[str]
-    """Those that are wanted beside the `bench_*` ones."""
+    """The names of the functions that are wanted beside the `bench_*` ones."""
 
 
 @dataclass(frozen=True)
