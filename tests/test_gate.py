@@ -213,6 +213,7 @@ def test_an_interrupted_gate_leaves_nothing_behind(number):
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         assert process.stderr.readline().startswith("Checking")
         assert list(Path("../temporary").glob(f"*/old/mirror{Path.cwd()}/bench.py"))
+        wait_until(lambda: list(Path("../temporary").glob("lb*")))  # a trial has begun
         process.send_signal(number)
     wait_until(lambda: not started_by_this_test())
     assert (snapshot(), os.listdir("../temporary")) == (before, [])
