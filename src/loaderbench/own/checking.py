@@ -49,8 +49,8 @@ class Entrant:
     def accept(self, verdict: Verdict) -> None:
         self.outcome.checked, self.outcome.remark = verdict.checked, verdict.remark
         self.picture = verdict.picture
-        if fault := verdict.fault or self.first_start_fault:
-            self.outcome.status, self.outcome.reason = "wrong", without_paths(fault)
+        if verdict.fault:
+            self.outcome.status, self.outcome.reason = "wrong", without_paths(verdict.fault)
 
     def forget_samples(self) -> None:
         if self.record:
@@ -130,6 +130,14 @@ class Checks:
             canonical_s=record.canonical_s,
         )
 
+    def judged(self, reference: Record, entrant: Entrant, title: str) -> Verdict:
+        """Judge both starts of a case. `title` is what the messages call the reference."""
+        assert entrant.record
+        verdict = judge(reference, entrant.record, self.tolerances, title)
+        if entrant.first_start_fault and not verdict.fault:
+            return Verdict(entrant.first_start_fault)
+        return verdict
+
     def entrants_of(self, function: Function, *, alone: bool = False) -> Iterator[Entrant]:
         """Only a call shows whether it returns a bare Dataset, which more settings reach."""
         reference = self.references[0].record if self.references and not alone else None
@@ -167,7 +175,7 @@ class Checks:
             return None
         for rival in rivals:
             assert rival.record
-            verdict = judge(rival.record, entrant.record, self.tolerances, rival.case.strategy)
+            verdict = self.judged(rival.record, entrant, rival.case.strategy)
             if not verdict.fault and not (may_differ and verdict.checked == "structure"):
                 entrant.case = replace(case, table=rival.case.table)
                 return verdict
@@ -182,7 +190,7 @@ class Checks:
         verdict = of_reference(entrant.record)
         if not verdict.fault:
             if entrant.first_start_fault:  # a reference is right by definition
-                fault, entrant.first_start_fault = without_paths(entrant.first_start_fault), ""
+                fault = without_paths(entrant.first_start_fault)
                 verdict = replace(verdict, remark=f"Mind that {fault}.")
             self._open_table(entrant, case, rivals, verdicts)
         return verdict

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from loaderbench.check.verdict import Verdict, judge
+from loaderbench.check.verdict import Verdict
 from loaderbench.common.errors import UserError
 from loaderbench.own import checkout, functions, landlock, provenance
 from loaderbench.own.caches import CacheSearch
@@ -299,7 +299,7 @@ class Gate:
             enter("not compared", why)
             new.accept(Verdict(fault="", checked="structure", remark=why))
         else:
-            verdict = judge(old.record, new.record, checks.tolerances, self.revision)
+            verdict = checks.judged(old.record, new, self.revision)
             if verdict.fault:
                 if enter("different", verdict.fault).accepted:
                     remark = f"Its change of data was accepted: {verdict.fault}"
