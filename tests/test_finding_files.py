@@ -3,10 +3,12 @@
 import contextlib
 import importlib
 import tracemalloc
+import types
 from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -135,3 +137,25 @@ def test_a_converted_copy_is_made_again_only_when_it_is_stale_or_unfinished():
     with contextlib.suppress(AssertionError):
         convert(["a"], "other", fail=True)
     assert (convert(["a"], "other"), len(writes)) == ("changed", 5)
+
+
+def test_a_converted_copy_follows_the_values_that_its_function_names():
+    Path("a").touch()
+    args, writes = types.SimpleNamespace(rank=0, kinds={"x", "y"}, weights=torch.ones(2)), []
+
+    def write(folder):
+        writes.append(folder)
+        (folder / "all").write_text(f"{len(args.kinds)} {int(args.weights.sum())}")
+
+    def read():
+        return (converted("cache", "copy", ["a"], write) / "all").read_text(), len(writes)
+
+    assert read() == ("2 2", 1)
+    args.rank, args.weights = 1, torch.ones(2)
+    assert read() == ("2 2", 1)
+    args.weights = torch.ones(3)
+    assert read() == ("2 3", 2)
+    args.kinds = dict.fromkeys("xyz").keys()
+    with pytest.raises(DataError, match=r'cannot be seen.*dict_keys.*recipe="v1"'):
+        read()
+    assert (converted("cache", "copy", ["a"], write, "v1") / "all").read_text() == "3 3"

@@ -5,6 +5,7 @@ import pickle
 import subprocess
 import sys
 import types
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -42,11 +43,17 @@ def sources(empty_folder):
     return sorted(Path("data").iterdir())
 
 
+def pack_id(path):
+    with suppress(FileNotFoundError, PackError):
+        return pickle.dumps(PackedArrays(path))
+    return None
+
+
 def packed_anew(sources, path="data/all", **options):
-    calls = []
-    packed = PackedArrays.cached(path, sources, lambda p: calls.append(p) or np.load(p), **options)
+    before = pack_id(path)
+    packed = PackedArrays.cached(path, sources, np.load, **options)
     assert [array[0] for array in packed] == [np.load(source)[0] for source in sources]
-    return bool(calls)
+    return pack_id(path) != before
 
 
 def test_it_packs_again_only_after_a_change(sources):
@@ -103,7 +110,6 @@ def sign():
 
 def make(offset, options):
     def convert(path, factor={factor}, *, extra):
-        print("packing")
         with options.lock:
             x = np.load(path)[:1] * SCALE * factor * sign() + options.shift + offset + len(KINDS)
         return helpers.finish(x + extra) ** Options().exponent
@@ -123,11 +129,13 @@ def test_it_packs_again_when_the_conversion_or_anything_that_it_uses_changes(sou
         return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
     seen = [output()]
-    assert seen == ["packing\n[10]\n"] and output() == "[10]\n"
+    first = pack_id("all")
+    values["rank"] = 1
+    assert [*seen, output()] == ["[10]\n"] * 2 and pack_id("all") == first
     for name in values.keys() - {"rank"}:
         values[name] = 2
         seen.append(output())
-    assert len(set(seen)) == 9 and all(shown.startswith("packing") for shown in seen)
+    assert len(set(seen)) == 9
 
 
 def test_what_the_conversion_does_not_read_or_changes_itself_keeps_the_pack(sources):
@@ -138,16 +146,45 @@ def test_what_the_conversion_does_not_read_or_changes_itself_keeps_the_pack(sour
         calls += 1
         return np.load(path) * arguments.scale
 
+    packs = []
     for arguments.rank, arguments.scale in [(0, 2), (1, 2), (1, 3)]:
         assert PackedArrays.cached("all", sources, convert)[1][0] == arguments.scale
-    assert calls == 6
+        packs.append(pack_id("all"))
+    assert packs[0] == packs[1] != packs[2]
 
 
-def test_a_conversion_that_cannot_be_looked_into_needs_a_recipe(sources):
-    numbers = (np.ones(1) for _ in sources)
-    with pytest.raises(DataError, match=r'type generator.*recipe="v1"'):
-        PackedArrays.cached("all", sources, lambda _: next(numbers))
-    assert len(PackedArrays.cached("all", sources, lambda _: next(numbers), "v1")) == 3
+def test_a_few_conversions_show_a_changed_side_file(sources):
+    calls = []
+
+    def convert(path):
+        calls.append(path)
+        return np.load(path) * np.loadtxt("scale.txt")
+
+    for scale, most_calls in [(2, 61), (2, 8), (3, 77)]:
+        Path("scale.txt").write_text(str(scale))
+        calls.clear()
+        assert PackedArrays.cached("all", sources * 20, convert)[59][0] == 2 * scale
+        assert len(calls) == most_calls
+
+
+def test_a_setting_that_changes_only_one_source_of_many_is_seen(sources):
+    many = [sources[0], sources[2], *[sources[0]] * 40]
+
+    def clipped(limit):
+        return PackedArrays.cached("all", many, lambda path: np.load(path).clip(0, limit))[1][0]
+
+    assert [clipped(2), clipped(1)] == [2, 1]
+
+
+def test_a_conversion_that_does_not_repeat_itself_needs_a_recipe(sources):
+    random = np.random.default_rng(0)
+
+    def noise(*recipe):
+        return PackedArrays.cached("all", sources, lambda _: random.random(2), *recipe)[0].tolist()
+
+    with pytest.raises(DataError, match=r'0\.npy: .*same array each time.*recipe="v1"'):
+        noise()
+    assert noise("v1") == noise("v1") != noise("v2")
 
 
 @pytest.mark.parametrize(
@@ -194,12 +231,13 @@ def test_a_failure_or_a_kill_leaves_the_old_pack(sources):
 
 def test_of_several_processes_one_packs(sources):
     script = (
-        "import time, numpy; from loaderbench.kit import PackedArrays;"
-        "convert = lambda path: print('packing') or time.sleep(0.5) or numpy.load(path);"
-        "print(PackedArrays.cached('data/all', ['data/2.npy'], convert)[0][0])"
+        "import pickle, time, numpy; from loaderbench.kit import PackedArrays;"
+        "convert = lambda path: time.sleep(0.3) or numpy.load(path);"
+        "print(pickle.dumps(PackedArrays.cached('data/all', ['data/2.npy'], convert)))"
     )
     runs = [subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) for _ in "abc"]
-    assert sorted(run.communicate()[0] for run in runs) == [b"2\n", b"2\n", b"packing\n2\n"]
+    shown = {run.communicate()[0].decode().strip() for run in runs}
+    assert shown == {str(pack_id("data/all"))}
 
 
 def test_format_1_opens():

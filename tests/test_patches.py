@@ -233,7 +233,7 @@ BAD = {
         lambda: save_hdf5(image=counting(), mask=counting()[1:]),
         BOTH,
     ),
-    r"'mask': it has whole numbers from 16,777,216 on": (
+    r"'mask': float32 would change 1099511627777": (
         lambda: save_hdf5(image=counting(), mask=counting(dtype="u8") + 2**40),
         BOTH,
     ),
@@ -309,6 +309,35 @@ def test_the_answer_says_how_the_chunks_fit():
         "Your chunks are 1×384×384 with gzip, so a patch of 64×64×64 decompresses 36.0× its own "
         "bytes. Write chunks=(32, 32, 32), with which that is 3.26×."
     )
+
+
+def test_a_layout_that_is_worse_is_never_advised():
+    [stored] = find_volumes(save_hdf5(x=counting()), patch=SHAPE).all_arrays
+    for layout in [{"chunks": (4, 8, 8)}, {"chunks": (), "shape": (70, 70, 70)}]:
+        scan = replace(replace(stored, shape=(192, 384, 384)), **layout)
+        assert "chunks=" not in volume_sample.chunk_advice([(scan,)], (64, 64, 64))
+
+
+def test_each_array_of_a_file_gets_its_own_share_of_the_chunk_cache():
+    from loaderbench.strategies.patches import chunk_cache
+
+    save_hdf5(image=counting(dtype="f4"), mask=counting(dtype="u1") % 7)
+    volumes = find_volumes("a.h5", **BOTH)
+    sizes = chunk_cache.cache_sizes(volumes, 5000)
+    held = [chunk_cache.open_cached(sizes, stored) for stored in volumes.all_arrays]
+    image, mask = (array.id.get_access_plist().get_chunk_cache()[1] for array in held)
+    assert image == 4000 and 500 <= mask < 1000
+
+
+def test_monai_stores_each_volume_once():
+    pytest.importorskip("monai")
+    from loaderbench.strategies.patches import monai_persistent
+
+    volumes = find_volumes(save_hdf5(), patch=4, **BOTH)
+    unread = replace(volumes, arrays=(tuple(map(replace, volumes.arrays[0])),))
+    dataset = monai_persistent.make_loader(unread, "cache").dataset
+    assert np.array_equal(dataset[0, 1][0], dataset[0, 1][0])
+    assert len(list(Path("cache").rglob("*.pt"))) == 1
 
 
 def test_what_changes_the_sampling_is_named_and_not_chosen():

@@ -1,14 +1,19 @@
 """What earlier releases stored still opens, and what their docs showed still runs."""
 
 import json
+import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
+import numpy as np
 import pytest
 from support import ROOT, cli, measured
 
 import loaderbench
-from loaderbench.kit import PackedArrays
+from loaderbench.kit import PackedArrays, cache_path
+from loaderbench.kit.row_files import find_rows
 from loaderbench.report import rows, views
 
 RELEASED = ROOT / "tests/released"
@@ -53,3 +58,14 @@ def test_its_pack_opens():
         [[0, 1], [2, 3], [4, 5]],
         [[0, 1], [2, 3]],
     ]
+
+
+@pytest.mark.parametrize("commit", ["0330976", "6adf67f"])
+def test_its_copies_open_and_are_renewed_in_their_place(commit):
+    shutil.copytree(RELEASED / "copies" / commit, ".", dirs_exist_ok=True)
+    os.utime("a.csv", (1, 1))
+    table, folder = [[1, 2], [3, 4]], Path("rows").rename(cache_path(".", "rows", ["a.csv"]))
+    assert PackedArrays("all.packed")[0].tolist() == np.load(folder / "rows.npy").tolist() == table
+    packed = PackedArrays.cached("all.packed", ["a.csv"], lambda p: np.loadtxt(p, delimiter=","))
+    assert find_rows("a.csv").as_npy(".") == str(folder / "rows.npy")
+    assert packed[0].tolist() == np.load(folder / "rows.npy").tolist() == table

@@ -4,40 +4,24 @@ Its guide is https://google.github.io/tensorstore/python/tutorial.html.
 """
 
 import functools
-import os
 from typing import Any
 
-import numpy as np
 import tensorstore
 
 from loaderbench.kit.patch_dataset import Patches
-from loaderbench.kit.patches import Stored, Volumes
+from loaderbench.kit.patches import Volumes
+from loaderbench.kit.tensorstores import TensorStoreArray, for_tensorstore
 from loaderbench.kit.threads import ThreadLoader
-from loaderbench.kit.zarr_copies import as_zarr
 
 CACHE_BYTES = 100 * 10**6
-
-
-class Store:
-    def __init__(self, context: tensorstore.Context, stored: Stored) -> None:
-        folder = os.path.join(stored.path, stored.name, "")
-        driver = "zarr3" if os.path.exists(f"{folder}zarr.json") else "zarr"
-        spec = {"driver": driver, "kvstore": {"driver": "file", "path": folder}}
-        self.store = tensorstore.open(
-            spec, read=True, context=context, recheck_cached_data="open"
-        ).result()
-
-    def __getitem__(self, region: tuple[slice, ...]) -> np.ndarray:
-        return self.store[region].read().result()
 
 
 def make_loader(
     volumes: Volumes, cache_dir: str, cache_bytes: float = CACHE_BYTES, **options: Any
 ) -> ThreadLoader:
-    if any(stored.format != "zarr" for stored in volumes.all_arrays):
-        volumes = as_zarr(volumes, cache_dir)
     context = tensorstore.Context({"cache_pool": {"total_bytes_limit": int(cache_bytes)}})
-    return ThreadLoader(Patches(volumes, functools.partial(Store, context)), **options)
+    opener = functools.partial(TensorStoreArray, context=context, recheck_cached_data="open")
+    return ThreadLoader(Patches(for_tensorstore(volumes, cache_dir), opener), **options)
 
 
 # The adapter to the suite. Recipes end above this line.

@@ -1,6 +1,5 @@
 """The suite's volumes as `find_volumes` gives them, and what a recipe decompresses of them."""
 
-import functools
 import math
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -104,16 +103,23 @@ def adapt_patches(
     return WithFigures(made, figures)
 
 
+def _even_shares(volumes: Volumes, cache_bytes: float) -> dict[Stored, float]:
+    share = cache_bytes / sum(stored.nbytes for stored in volumes.all_arrays)
+    return {stored: share * stored.nbytes for stored in volumes.all_arrays}
+
+
 def adapt_cached(
     about: About,
     make_loader: Callable[..., Any],
     data: Data,
     settings: Settings,
     cache_bytes: float,
+    sizes: Callable[[Volumes, float], dict[Stored, float]] = _even_shares,
 ) -> Loader:
     """For a recipe whose arrays share `cache_bytes` of decompressed chunks."""
-    volumes, sampled = volumes_of(data)
-    cache_bytes *= sampled  # a sample must not fit in the cache better than all does
-    share = cache_bytes / sum(stored.nbytes for stored in volumes.all_arrays)
-    ratio = functools.partial(decompressed_ratio, cache_bytes=lambda stored: share * stored.nbytes)
+    cache_bytes *= volumes_of(data)[1]  # a sample must not fit in the cache better than all does
+
+    def ratio(read: Volumes) -> float:
+        return decompressed_ratio(read, sizes(read, cache_bytes).__getitem__)
+
     return adapt_patches(about, make_loader, data, settings, ratio, cache_bytes=cache_bytes)

@@ -1,18 +1,19 @@
 """Keeping a converted copy of a data set, which is made again when its sources change."""
 
 import hashlib
+import inspect
 import json
 import os
 import shutil
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 from filelock import FileLock
 
+from loaderbench.kit.files.errors import Ambiguous
 from loaderbench.kit.files.labels import PathLike
-from loaderbench.kit.files.staleness import fingerprint, state_of_sources
+from loaderbench.kit.files.staleness import fingerprint, state_of_sources, text_of, values_of
 
 FORMAT_VERSION = 1
 STAMP = "converted.json"
@@ -27,6 +28,20 @@ def cache_path(cache_dir: PathLike, name: str, sources: Sequence[PathLike]) -> P
     return Path(cache_dir, f"{name}-{names.hexdigest()[:16]}").absolute()
 
 
+def _state_of(write: Callable[[Path], object], recipe: str) -> str:
+    parts = [recipe, text_of(write)]
+    for value in values_of(write) if inspect.isroutine(write) else [write]:
+        try:
+            parts.append(fingerprint(value))
+        except Exception as error:  # pickle's errors have no common class
+            if not recipe:
+                raise Ambiguous(
+                    f"the conversion uses a value in which a change cannot be seen ({error}): "
+                    'pass recipe="v1", and change that text whenever the value changes'
+                ) from None
+    return fingerprint(parts)
+
+
 def converted(
     cache_dir: PathLike,
     name: str,
@@ -36,13 +51,17 @@ def converted(
 ) -> Path:
     """A folder in `cache_dir` that `write(folder)` has filled, now or in an earlier run.
 
-    It is written again if one of the `sources` has changed, or `write`, a value that it uses, or
-    the text of `recipe`. Of several ranks, one writes while the others wait.
+    It is written again if one of the `sources` has changed, or the text of `write`, a value that it
+    names, or the text of `recipe`. Of several ranks, one writes while the others wait.
 
     >>> folder = converted("cache", "copy", ["notes.txt"], lambda to: shutil.copy("notes.txt", to))
     """
     folder = cache_path(cache_dir, name, sources)
-    state = partial(fingerprint, state_of_sources(folder, sources), write, str(recipe))
+    stamps = state_of_sources(folder, sources)
+
+    def state() -> str:
+        return fingerprint(stamps, _state_of(write, str(recipe)))
+
     stamp = {"format_version": FORMAT_VERSION, "fingerprint": (wanted := state())}
 
     def is_current() -> bool:

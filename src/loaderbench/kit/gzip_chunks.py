@@ -37,11 +37,11 @@ class _GzipChunks:
     def _part(self, place: Place, inside: Region) -> Any:
         try:
             skipped_filters, packed = self._read_chunk(place)
-        except (RuntimeError, OSError):  # a chunk that was never written holds the fill value
+            raw = np.frombuffer(deflate.zlib_decompress(packed, self._bytes), np.uint8)
+        except (RuntimeError, OSError, deflate.DeflateError):  # never written, or left unfiltered
             return self._by_h5py(place, inside)
         if skipped_filters:
             return self._by_h5py(place, inside)
-        raw = np.frombuffer(deflate.zlib_decompress(packed, self._bytes), np.uint8)
         if not self._is_shuffled:
             return raw.view(self.dtype).reshape(self.chunks)[inside]
         planes = [plane[inside] for plane in raw.reshape(self.dtype.itemsize, *self.chunks)]
@@ -68,5 +68,7 @@ def open_gzip_chunks(stored: Stored) -> Any:
     filters = [plist.get_filter(number)[0] for number in range(plist.get_nfilters())]
     is_as_numpy_has_it = array.id.get_type() == library("h5py").h5t.py_create(array.dtype, True)
     if filters not in ([DEFLATE], [SHUFFLE, DEFLATE]) or not is_as_numpy_has_it:
+        return array
+    if not array.id.get_storage_size():  # with no index of chunks, a raw read is undefined
         return array
     return _GzipChunks(array, SHUFFLE in filters)

@@ -9,21 +9,26 @@ from torch.utils.data import Dataset
 from loaderbench.kit.codecs.npy import read_array
 from loaderbench.kit.files.errors import reading
 from loaderbench.kit.files.folders import ARRAY_SUFFIXES, PathLike
+from loaderbench.kit.files.precision import Float32Check
 from loaderbench.kit.samples import find_samples
 from loaderbench.kit.tensors import to_tensor
 
 
-def load_rows(path: PathLike) -> tuple[torch.Tensor, torch.Tensor]:
+def load_rows(path: PathLike, *, allow_rounding: bool = False) -> tuple[torch.Tensor, torch.Tensor]:
     """Samples and labels, from the images or arrays at `path`, or from the rows of one npy file.
+
+    `allow_rounding` accepts what float32 loses.
 
     >>> samples, labels = load_rows("rows.npy")
     """
     name = os.fspath(path)
     if os.path.isfile(name) and name.lower().endswith(tuple(ARRAY_SUFFIXES)):
         with reading(name):
-            rows = to_tensor(np.atleast_1d(read_array(name)))
+            array = np.atleast_1d(read_array(name))
+            Float32Check(allow_rounding).take(array).require()
+            rows = to_tensor(array)
         return rows, torch.zeros(len(rows), dtype=torch.int64)
-    samples = find_samples(name)
+    samples = find_samples(name, allow_rounding=allow_rounding)
     return samples.narrow_batch(list(range(len(samples))))
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from torch.utils.data import Dataset
 
 from loaderbench.kit.draws import Key
+from loaderbench.kit.files.errors import reading
 from loaderbench.kit.patches import USUAL_CHUNK_CACHE, Stored, Volumes, open_array, reading_array
 
 MOST_OPEN = 64
@@ -44,8 +45,10 @@ class Patches(Dataset):
         if os.getpid() not in self._kept:  # a handle must not cross a fork
             self._kept = {os.getpid(): functools.lru_cache(MOST_OPEN)(self.open)}
         for stored, region, view in self.volumes.windows(key, out[0]):
+            with reading(stored.place):
+                array = self._kept[os.getpid()](stored)
             with reading_array(stored):
-                view[...] = self._kept[os.getpid()](stored)[region]
+                view[...] = array[region]
         out[1][...] = self.volumes.labels[key[0]]
 
     def __getitem__(self, key: Key) -> tuple[np.ndarray, int]:

@@ -23,6 +23,7 @@ from loaderbench.kit.files.folders import ZARR, find_files
 from loaderbench.kit.files.inspection import ReadOptions, warn_of
 from loaderbench.kit.files.labels import PathLike
 from loaderbench.kit.files.patch_axes import parse_patch, with_axes
+from loaderbench.kit.files.precision import Float32Check
 from loaderbench.kit.files.volume_search import Search, Volume
 
 Stored = volume_files.StoredArray
@@ -30,6 +31,8 @@ VOLUME_SUFFIXES = HDF5_SUFFIXES | NIFTI_SUFFIXES | {ZARR}
 FORMATS = {".h5": "hdf5", ".zarr": "zarr", ".nii": "nifti", ".npy": "npy", ".b2nd": "blosc2"}
 USUAL_CHUNK_CACHE = 2**20
 """HDF5's own default before its version 2.0. Since then it keeps 8 MiB for each open array."""
+NOISE = 1e-5
+"""Values of a volume may merge in float32 if they differ by less than this share of its range."""
 
 
 @dataclass(frozen=True)
@@ -65,23 +68,34 @@ class Volumes:
         return volume, tuple(chance.randint(0, room) for room in rooms)
 
     def windows(self, key: Key, x: np.ndarray) -> Iterator[tuple[Stored, Region, np.ndarray]]:
-        """Each array of this patch, the region to read, and the view of `x` that is to hold it."""
+        """Each array of this patch, the region to read, and the view that is to hold it.
+
+        The view takes the values as they are stored. They are in `x`, decoded and checked, when the
+        loop goes on.
+        """
         (volume, corner), filled = self.place(key), 0
         for stored in volume:
             others, channels = stored.channel_shape, math.prod(stored.channel_shape)
             view = x[filled : filled + channels].reshape(*others, *self.patch)
             if stored.axes[0] != len(others):
                 view = np.moveaxis(view, range(len(others), view.ndim), stored.axes)
-            yield stored, stored.region(corner, self.patch), view
             filled += channels
-            stored.require_exact(view)
+            if not (stored.may_round or stored.is_encoded):
+                yield stored, stored.region(corner, self.patch), view
+                continue
+            as_stored = np.empty(view.shape, stored.dtype)
+            yield stored, stored.region(corner, self.patch), as_stored
+            check = Float32Check(not stored.may_round, noise=NOISE)
+            view[...] = _checked(stored, as_stored, check)
+            if check.changed or check.merged:
+                _check_all(stored)
 
     def folder_for(self, cache_dir: PathLike, name: str, write: Callable[[Path], None]) -> Path:
         """As `converted` gives it. Other arrays of the same files get another folder."""
         files = [file for stored in self.all_arrays for file in volume_files.files_of(stored)]
         which = repr([self.patch, [stored.name for stored in self.all_arrays]])
         name = f"{name}-{hashlib.sha256(which.encode()).hexdigest()[:8]}"
-        return converted(cache_dir, name, list(dict.fromkeys(files)), write)
+        return converted(cache_dir, name, list(dict.fromkeys(files)), write, self.all_arrays)
 
     def copied(
         self,
@@ -98,11 +112,20 @@ class Volumes:
         sources, patch, suffix = self.all_arrays, self.patch, os.path.splitext(name)[1]
 
         def target(folder: Path, number: int) -> Stored:
-            source, dtype = sources[number], storage_dtype([sources[number].dtype])
-            place = str(folder / f"{number}{suffix}"), "data", FORMATS[suffix], source.shape
-            chunks = chunks_for(source, patch)
-            layout = dtype.name, dtype.itemsize, chunks, codec
-            return Stored(*place, *layout, source.axes, may_round=source.may_round)
+            source = sources[number]
+            dtype = np.dtype(source.dtype) if source.is_encoded else storage_dtype([source.dtype])
+            return replace(
+                source,
+                path=str(folder / f"{number}{suffix}"),
+                name="data",
+                format=FORMATS[suffix],
+                dtype=dtype.name,
+                itemsize=dtype.itemsize,
+                chunks=chunks_for(source, patch),
+                codec=codec,
+                linked=(),
+                may_round=False,  # `read_blocks` has checked all of it
+            )
 
         def write_all(folder: Path) -> None:
             for number, source in enumerate(sources):
@@ -139,15 +162,39 @@ def reading_array(stored: Stored) -> Iterator[None]:
             raise DataError(f"it is truncated or damaged ({cause})") from error
 
 
+def _checked(stored: Stored, values: np.ndarray, check: Float32Check) -> np.ndarray:
+    decoded = stored.decoded(values)
+    with reading(stored.place):
+        are_whole = values.dtype.kind in "iu" and not stored.is_scaled
+        check.take(decoded.ravel("K"), are_whole=are_whole)
+    return decoded
+
+
+@functools.cache
+def _check_all(stored: Stored) -> None:
+    """A patch that float32 would harm may be only a plateau, so the whole array decides."""
+    for _ in read_blocks(stored):
+        pass
+
+
 def read_blocks(stored: Stored, unit: Sequence[int] = ()) -> Iterator[tuple[Region, np.ndarray]]:
     """All of an array, up to 128 MiB at a time, in regions that hold whole chunks of `unit`.
 
+    The values are as they are stored. What float32 would lose of them raises `DataError`.
+
     >>> [(region, values)] = read_blocks(scans.all_arrays[0])
     """
+    check = Float32Check(noise=NOISE)
     with reading_array(stored):
         array = open_array(stored, keep=True)
-        for region in chunk_grid.blocks(stored, unit or stored.chunks or [1] * len(stored.shape)):
-            yield region, np.asarray(array[region])
+    for region in chunk_grid.blocks(stored, unit or stored.chunks or [1] * len(stored.shape)):
+        with reading_array(stored):
+            values = np.asarray(array[region])
+        if stored.may_round:
+            _checked(stored, values, check)
+        yield region, values
+    with reading(stored.place):
+        check.require()
 
 
 def copy_into(array: Any, source: Stored, unit: Sequence[int] = ()) -> None:
@@ -190,7 +237,7 @@ def find_volumes(
     """The arrays named `key` in the HDF5 files, Zarr stores or NIfTI files at `path`.
 
     An epoch has `count` patches, or else as many values as the data. A patch's label is the number
-    of its volume. The `options` are `mask`, `whole` and `allow_rounding`, as for `run --data`.
+    of its volume. The `options` are those of `run --data`, such as `mask`.
 
     >>> len(find_volumes("scans", key="image", patch=4))
     8

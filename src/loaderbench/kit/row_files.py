@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from loaderbench.kit.codecs.array_files import declared, field_notes, storage_dtype, stored_as
-from loaderbench.kit.codecs.arrow_batches import ARROW_SUFFIXES, is_arrow, is_leftover
+from loaderbench.kit.codecs.arrow_batches import ARROW_SUFFIXES, is_arrow, table_files
 from loaderbench.kit.codecs.npy import fields_as_axis, read_array, write_header
 from loaderbench.kit.conversion import converted
 from loaderbench.kit.files.errors import Ambiguous, BadFile, DataError, reading
 from loaderbench.kit.files.folders import ARRAY_SUFFIXES, TABLE_SUFFIXES, PathLike, find_files
 from loaderbench.kit.files.inspection import ReadOptions, warn_of
 from loaderbench.kit.files.labels import require_one_split
-from loaderbench.kit.files.precision import require_float32_holds
+from loaderbench.kit.files.precision import Float32Check
 from loaderbench.kit.tables.arrow import ArrowTable, survey_arrow
 from loaderbench.kit.tables.cells import value_blocks
 from loaderbench.kit.tables.dialect import Dialect
@@ -104,16 +104,17 @@ def _array_rows(path: str, options: ReadOptions) -> RowFile:
         stored = read_array(path, key) if zipped else np.load(path, mmap_mode="r")
     except ValueError:
         raise BadFile("it is truncated") from None
-    require_float32_holds(fields_as_axis(stored[: 1 + BLOCK_VALUES // stored[0].size]), options)
     (count, *shape), dtype, _ = declared(path, key)
+    check, step = Float32Check(options.allow_rounding), 1 + BLOCK_VALUES // stored[0].size
+    for start in range(0, count, step):
+        check.take(fields_as_axis(stored[start : start + step]))
+    check.require()
     notes = field_notes(stored_dtype)
     unpacked = stored.nbytes if zipped else 0
     return RowFile(path, count, tuple(shape), storage_dtype([dtype]), key, None, notes, unpacked)
 
 
 def _arrow_rows(files: list[str], root: PathLike, options: ReadOptions) -> RowFile:
-    if os.path.isdir(root):
-        files = [file for file in files if not is_leftover(file)] or files
     if len(files) > 1 and not options.whole:
         require_one_split(files, root, are_shards=True)
     table = survey_arrow(files, options)
@@ -123,6 +124,7 @@ def _arrow_rows(files: list[str], root: PathLike, options: ReadOptions) -> RowFi
 
 def inspect_rows(files: list[str], root: PathLike, options: ReadOptions) -> RowFile:
     """The one table that the `files` below `root` hold. An error names the file."""
+    files = table_files(files, root)
     if all(map(is_arrow, files)):
         return _arrow_rows(files, root, options)
     path, *others = files

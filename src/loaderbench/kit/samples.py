@@ -123,8 +123,12 @@ class ArraySamples(Samples):
         out.copy_(narrow)
 
 
-def find_samples(path: folders.PathLike, *, whole: bool = False) -> Samples:
-    """The images at `path`, or its arrays if there are more. `whole` is as for `find_files`.
+def find_samples(
+    path: folders.PathLike, *, whole: bool = False, allow_rounding: bool = False
+) -> Samples:
+    """The images at `path`, or its arrays if there are more.
+
+    `whole` and `allow_rounding` are as for `find_arrays`.
 
     >>> len(find_samples("photos"))
     4
@@ -133,4 +137,4 @@ def find_samples(path: folders.PathLike, *, whole: bool = False) -> Samples:
     images = [file for file in found if not file.lower().endswith(tuple(folders.ARRAY_SUFFIXES))]
     if 2 * len(images) >= len(found):
         return ImageSamples(*labelled(images, path, whole))
-    return ArraySamples(*find_arrays(path, whole=whole))
+    return ArraySamples(*find_arrays(path, whole=whole, allow_rounding=allow_rounding))

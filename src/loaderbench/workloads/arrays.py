@@ -12,7 +12,7 @@ from loaderbench.kit.codecs.array_files import DAMAGE, field_notes, stored_as
 from loaderbench.kit.files.errors import BadFile
 from loaderbench.kit.files.folders import ARRAY_SUFFIXES
 from loaderbench.kit.files.inspection import Inspected, ReadOptions
-from loaderbench.kit.files.precision import require_float32_holds
+from loaderbench.kit.files.precision import Float32Check
 from loaderbench.workloads import base
 from loaderbench.workloads.base import Manifest, ScriptInputs
 
@@ -46,7 +46,7 @@ def inspect(path: str, options: ReadOptions) -> Inspected:
         array = read_array(path, options.key)
     except DAMAGE as error:
         raise BadFile(f"it is truncated or not a NumPy file ({error})") from None
-    require_float32_holds(array, options)
+    Float32Check(options.allow_rounding).take(array).require()
     traits = {
         "npz files": zipped,
         "structured arrays": dtype.names is not None,

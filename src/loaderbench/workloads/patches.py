@@ -40,7 +40,9 @@ LEAST_PATCHES = 8
 
 
 def _reference_dtype(arrays: Sequence[Volume]) -> np.dtype:
-    return storage_dtype(stored.dtype for volume in arrays for stored in volume)
+    return storage_dtype(
+        "f4" if one.is_encoded else one.dtype for volume in arrays for one in volume
+    )
 
 
 def _with_reference(folder: Path, volumes: Volumes, share: float = 1) -> Manifest:
@@ -48,9 +50,8 @@ def _with_reference(folder: Path, volumes: Volumes, share: float = 1) -> Manifes
 
     @functools.lru_cache(len(volumes.arrays[0]))
     def channels_first(stored: Stored) -> np.ndarray:
-        whole = np.asarray(open_array(stored)[tuple(map(slice, stored.shape))])
+        whole = stored.decoded(np.asarray(open_array(stored)[tuple(map(slice, stored.shape))]))
         moved = np.moveaxis(whole, stored.axes, range(-len(stored.axes), 0))
-        stored.require_exact(whole)
         return moved.reshape(-1, *stored.extent)
 
     def patch(index: int, seed: int) -> np.ndarray:
@@ -157,7 +158,7 @@ SCRIPT = ScriptInputs(
     imports="from loaderbench.kit.patches import find_volumes",
     code="# `key` names the array, and mask=NAME adds one that is cut alike, as the last channel.\n"
     "volumes = find_volumes(path, key=$key, patch=$patch$options)",
-    options=("key", "mask", "whole", "allow_rounding"),
+    options=("key", "mask", "whole", "allow_rounding", "ignore_affine"),
     sized="volumes",
     seeded=True,
     loop="for x, number in loader:  # the patches, and the number of the volume of each\n"

@@ -25,7 +25,7 @@ from loaderbench.workloads.base import Manifest, Reader, Workload, file_bytes, s
 
 SPARE_FILES = 1000
 """Sampled beyond the need, to take the place of files that are left out."""
-READING_VERSION = 4
+READING_VERSION = 5
 """Raise it when a user's file is read in another way, so that no stale reference is used."""
 
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from loaderbench.common.units import MIB, show_ratio
-from loaderbench.kit import DataError
 from loaderbench.kit.codecs.chunk_grid import fitting_chunks, shape_of
+from loaderbench.kit.files.errors import Ambiguous, DataError
 from loaderbench.kit.files.patch_axes import spelled
 from loaderbench.kit.files.volume_search import Volume
 from loaderbench.kit.patches import Stored, read_blocks
@@ -63,6 +63,8 @@ def sample(
                 for _ in read_blocks(stored):
                     pass
             chosen[number] = volume
+        except Ambiguous:
+            raise
         except DataError as error:
             on_bad(stored.path, error)
     return [chosen[number] for number in sorted(chosen)]
@@ -87,11 +89,12 @@ def chunk_advice(volumes: Sequence[Volume], patch: Sequence[int]) -> str:
     at_best = _touched(image, better, patch)
     writing = f"Write chunks={better}, with which that is {show_ratio(at_best)}."
     if not image.chunks and image.codec:
-        times = show_ratio(max(1, math.prod(image.extent) / 2 / math.prod(patch)))
-        return (
+        times = max(1, math.prod(image.extent) / 2 / math.prod(patch))
+        fit = (
             f"A .nii.gz file has no chunks, so a {ours} decompresses about half of the file, "
-            f"which is {times} its own bytes. {writing}"
+            f"which is {show_ratio(times)} its own bytes."
         )
+        return f"{fit} {writing}" if at_best < times else fit
     if not image.chunks:
         return f"Your arrays have no chunks. If you compress them, write chunks={better}."
     ratio, verb = _touched(image, image.chunks, patch), "decompresses" if image.codec else "reads"
@@ -101,4 +104,6 @@ def chunk_advice(volumes: Sequence[Volume], patch: Sequence[int]) -> str:
     )
     if ratio > CLOSE_ENOUGH * at_best:
         return f"{fit} {writing}"
+    if ratio <= at_best:
+        return f"{fit} Keep them."
     return f"{fit} Another shape would save little: chunks={better} gives {show_ratio(at_best)}."

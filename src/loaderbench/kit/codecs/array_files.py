@@ -24,7 +24,7 @@ from loaderbench.kit.files.errors import Ambiguous, BadFile, DataError, option, 
 from loaderbench.kit.files.folders import ARRAY_SUFFIXES, PathLike, find_files, leave_out
 from loaderbench.kit.files.inspection import ReadOptions, warn_of
 from loaderbench.kit.files.labels import labelled
-from loaderbench.kit.files.precision import require_float32_holds
+from loaderbench.kit.files.precision import Float32Check
 
 DAMAGE = (
     ValueError,
@@ -119,13 +119,13 @@ def find_arrays(
             shapes[file], dtypes[file] = _as_read(stored_shape, dtype)
             if dtype.names:
                 notes[file] = field_notes(dtype)
-            if len(shapes) < 4 or dtype.kind == "c":
+            if not (chosen.allow_rounding or np.can_cast(dtypes[file], np.float32)):
                 with reading(file):
-                    require_float32_holds(read_array(file, key, "r"), chosen)
+                    Float32Check().take(read_array(file, key, "r")).require()
         except BadFile as error:
             leave_out(file, error)
         except Ambiguous as error:
-            raise Ambiguous(f"{file}: {error}") from None
+            raise Ambiguous(f"{file}: {str(error).removeprefix(f'{file}: ')}") from None
     if not shapes:
         raise DataError(f"{path}: it holds no usable array")
     [(axes, _)] = Counter(map(len, shapes.values())).most_common(1)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from loaderbench.kit.codecs.arrow_batches import ARROW_SUFFIXES, ArrowFile, is_arrow, is_leftover
+from loaderbench.kit.codecs.arrow_batches import ARROW_SUFFIXES, ArrowFile, is_arrow, table_files
 from loaderbench.kit.files.errors import Ambiguous, DataError, option, reading
 from loaderbench.kit.files.folders import leave_out
 from loaderbench.kit.files.inspection import ReadOptions
@@ -28,7 +28,7 @@ def corpus_files(paths: list[str], root: PathLike, options: ReadOptions) -> list
     """Of the files below `root`, those that hold the token ids of one split."""
     if not os.path.isdir(root):
         return paths
-    paths = [path for path in paths if not is_leftover(path)]
+    paths = table_files(paths, root)
     if options.whole or not paths:
         return paths
     require_one_split(paths, root, are_shards=True)

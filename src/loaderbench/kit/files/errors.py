@@ -62,4 +62,5 @@ class reading:
         if isinstance(error, Exception) and not isinstance(error, MemoryError | ImportError):
             name = os.fspath(self.path)
             cause = error.strerror if isinstance(error, OSError) and error.strerror else error
-            raise DataError(f"{name}: {str(cause).removeprefix(f'{name}: ')}") from error
+            kind = Ambiguous if isinstance(error, Ambiguous) else DataError
+            raise kind(f"{name}: {str(cause).removeprefix(f'{name}: ')}") from error

@@ -38,6 +38,7 @@ class ReadOptions:
     columns: str | Sequence[str | int] | None = _option(str, "the columns to read, as x,y or 2,3.")
     whole: bool = _option(bool, "join all splits.")
     allow_rounding: bool = _option(bool, "accept what float32 loses.")
+    ignore_affine: bool = _option(bool, "pair NIfTI images and masks voxel by voxel.")
     patch: tuple[int, ...] | None = None
     """The commands take it as a setting."""
 

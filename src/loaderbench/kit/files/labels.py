@@ -10,7 +10,7 @@ import numpy as np
 
 from loaderbench.kit.files.errors import Ambiguous, option
 
-STRAY_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
+STRAY_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "_temporary"}
 PathLike = str | os.PathLike[str]
 _SPLIT = re.compile(
     r"(?<![a-z])(?:train(?:ing)?|(val(?:id(?:ation)?)?|test(?:ing)?|dev|eval))(?![a-z])"

@@ -8,10 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from loaderbench.kit.codecs.volume_files import opened
-from loaderbench.kit.files.errors import Ambiguous, DataError, reading
+from loaderbench.kit.files.errors import DataError
 from loaderbench.kit.files.inspection import ReadOptions
-from loaderbench.kit.files.precision import require_float32_holds
 from loaderbench.kit.files.volume_search import Volume
 
 USUAL_SIDES = {1: 4096, 2: 256, 3: 64}
@@ -101,7 +99,7 @@ def with_axes(
         shared = _shared_axes(volume, len(sides))
         arrays = []
         for stored, axes in zip(volume, shared, strict=True):
-            is_wide = np.dtype(stored.dtype).kind in "iu" and stored.itemsize > 2
+            is_wide = stored.is_scaled or not np.can_cast(stored.dtype, np.float32)
             may_round = is_wide and not options.allow_rounding
             cut = axes[-len(sides) :] if len(sides) > 1 else axes
             arrays.append(replace(stored, axes=cut, may_round=may_round))
@@ -115,12 +113,4 @@ def with_axes(
     room = [min(sizes) for sizes in zip(*(image.extent for image, *_ in volumes), strict=True)]
     patch = sides if len(sides) > 1 else _whole_patch(room, sides[0] if sides else None)
     _require_alike(volumes, patch)
-    middle = [(size - side) // 2 for size, side in zip(first.extent, patch, strict=True)]
-    for stored in (one for one in volumes[0] if one.dtype == "float64"):
-        with reading(stored.place):
-            values = opened(stored)[stored.region(middle, patch)]
-        try:
-            require_float32_holds(values, options)
-        except Ambiguous as error:
-            raise Ambiguous(f"{stored.place}: {error}") from None
     return tuple(volumes), patch

@@ -5,6 +5,7 @@ in shape, a table of int64 rows (offset, then shape) stands before the descripti
 """
 
 import glob
+import hashlib
 import json
 import math
 import mmap
@@ -12,9 +13,8 @@ import operator
 import os
 import struct
 from array import array as flat_array
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -25,13 +25,15 @@ from loaderbench.kit.files.atomic import replacing
 from loaderbench.kit.files.errors import DataError
 from loaderbench.kit.files.labels import PathLike
 from loaderbench.kit.files.precision import unmasked
-from loaderbench.kit.files.staleness import fingerprint, state_of_sources
+from loaderbench.kit.files.staleness import fingerprint, state_of_sources, text_of, values_of
 from loaderbench.kit.sharing.selection import selected_indices
 
 FORMAT_VERSION = 1
 MAGIC = b"LBPACKED"
 HEAD = struct.Struct("<8sQQQ32x")
 """The magic, the format version, and the offset and length of the description."""
+PROBES = 8
+"""So many sources are converted again, to see whether a pack still holds what they give."""
 
 
 class PackError(DataError):
@@ -72,9 +74,8 @@ def _require_replaceable(path: Path) -> None:
             _describe(path, file)
 
 
-def _write(file: IO[bytes], arrays: Iterable[np.ndarray], state: Callable[[], str]) -> None:
-    """`state` is asked again at the end, as a conversion may fill a cache or count its calls."""
-    before = state()
+def _write(file: IO[bytes], arrays: Iterable[np.ndarray], made_from: str = "") -> None:
+    """Each pack gets a fingerprint of its own, by which a worker knows it again."""
     file.write(bytes(HEAD.size))
     table, count, uniform = flat_array("q"), 0, True
     dtype, shape = np.dtype(np.uint8), ()
@@ -92,13 +93,62 @@ def _write(file: IO[bytes], arrays: Iterable[np.ndarray], state: Callable[[], st
         count, uniform = count + 1, uniform and array.shape == shape
     file.write(bytes(-file.tell() % 8))
     fields = {"dtype": dtype.str, "count": count, "shape": shape}
-    fields |= {"fingerprint": before, "fingerprint_after": state()}
+    fields |= {"fingerprint": os.urandom(16).hex(), "made_from": made_from}
     if not uniform:
         fields["table"] = file.tell()
         file.write(np.array(table, "<i8").tobytes())
     start, length = file.tell(), file.write(json.dumps(fields).encode())
     file.seek(0)
     file.write(HEAD.pack(MAGIC, FORMAT_VERSION, start, length))
+
+
+class _Conversion:
+    """This calls the user's function on the sources, and finds out whether it repeats itself."""
+
+    def __init__(self, sources: list[PathLike], convert: Callable[[Any], Any], recipe: str) -> None:
+        self.sources, self.convert, self.recipe = sources, convert, recipe
+
+    def _array(self, index: int) -> np.ndarray:
+        source = self.sources[index]
+        try:
+            array = self.convert(source)
+        except DataError as error:
+            raise PackError(f"{source}: {str(error).removeprefix(f'{source}: ')}") from error
+        except Exception as error:
+            raise PackError(f"{source}: {type(error).__name__}: {error}") from error
+        return unmasked(array)
+
+    def _require_recipe(self) -> None:
+        if not self.recipe:
+            raise PackError(
+                f"{self.sources[0]}: `convert` does not give the same array each time, so a stale "
+                'pack cannot be seen: pass recipe="v1", and change that text to pack again'
+            )
+
+    def arrays(self) -> Iterator[np.ndarray]:
+        for index in range(len(self.sources)):
+            array = self._array(index)
+            if index == 0 and not self.recipe:
+                array = array.copy()  # `convert` may use its buffer again
+                if _contents(array) != _contents(self._array(0)):
+                    self._require_recipe()
+            yield array
+
+    def still_gives(self, packed: "PackedArrays") -> bool:
+        """Convert a few sources again. If the results never repeat, only the recipe decides."""
+        count = len(self.sources)
+        probes = np.linspace(0, count - 1, min(count, PROBES)).astype(int).tolist()
+        now = [_contents(self._array(index)) for index in probes]
+        if now == [_contents(packed[index]) for index in probes]:
+            return True
+        if now == [_contents(self._array(index)) for index in probes]:
+            return False
+        self._require_recipe()
+        return True
+
+
+def _contents(array: np.ndarray) -> tuple[Any, ...]:
+    return array.dtype, array.shape, hashlib.sha256(array.tobytes()).digest()
 
 
 class PackedArrays:
@@ -117,7 +167,7 @@ class PackedArrays:
         try:
             self.dtype, self._fingerprint = np.dtype(fields["dtype"]), fields["fingerprint"]
             count, shape = fields["count"], fields["shape"]
-            self._afterwards = fields.get("fingerprint_after")
+            self._made_from = fields.get("made_from")
             if self.dtype.kind not in "biufc":
                 raise ValueError(self.dtype)
             if "table" in fields:
@@ -135,7 +185,7 @@ class PackedArrays:
         """
         _require_replaceable(Path(path))
         with replacing(Path(path)) as draft, draft.open("wb") as file:
-            _write(file, arrays, os.urandom(16).hex)
+            _write(file, arrays)
         return cls(path)
 
     @classmethod
@@ -149,27 +199,24 @@ class PackedArrays:
         """`convert(source)` for each source, packed now unless `path` holds just that already.
 
         It is packed again if a source's name, place in the order, size or modification time has
-        changed, or `convert`, a value that it uses, or the text `recipe`. Of several processes, one
-        packs while the others wait. A foreign file or a newer format is never overwritten.
+        changed, or the text of `convert` or of `recipe`, or what `convert` gives for a few of the
+        sources. Of several processes, one packs while the others wait. A foreign file or a newer
+        format is never overwritten.
         """
         path, sources = Path(path).absolute(), list(sources)
-        state = partial(fingerprint, state_of_sources(path.parent, sources), convert, recipe)
-        wanted = state()
+        conversion = _Conversion(sources, convert, recipe)
+        settings = [one for one in values_of(convert) if isinstance(one, int | float | str)]
+        stamps = state_of_sources(path.parent, sources)
+        wanted, stale = fingerprint(stamps, text_of(convert), settings, recipe), set()
 
         def current() -> "PackedArrays | None":
-            try:
+            with suppress(FileNotFoundError, _Damaged):
                 found = cls(path)
-            except (FileNotFoundError, _Damaged):
-                return None
-            return found if wanted in (found._fingerprint, found._afterwards) else None
-
-        def converted(source: PathLike) -> np.ndarray:
-            try:
-                return convert(source)
-            except DataError as error:
-                raise PackError(f"{source}: {str(error).removeprefix(f'{source}: ')}") from error
-            except Exception as error:
-                raise PackError(f"{source}: {type(error).__name__}: {error}") from error
+                if found._made_from == wanted and found._fingerprint not in stale:
+                    if conversion.still_gives(found):
+                        return found
+                    stale.add(found._fingerprint)
+            return None
 
         if (found := current()) is not None:  # with no lock, so that a read-only folder works
             return found
@@ -181,7 +228,7 @@ class PackedArrays:
                 if draft.name[len(path.name) + 2 : -4].isdigit():  # left by a killed process
                     draft.unlink()
             with replacing(path) as draft, draft.open("wb") as file:
-                _write(file, map(converted, sources), state)
+                _write(file, conversion.arrays(), wanted)
             return cls(path)
 
     def _view(self, offset: int, shape: Sequence[int], dtype: Any) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The numbers of a table in Parquet or Arrow files, and the names of what it holds besides."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from loaderbench.kit.codecs.arrow_batches import ArrowFile
-from loaderbench.kit.files.errors import Ambiguous, BadFile, DataError, listed, option, reading
+from loaderbench.kit.files.errors import BadFile, DataError, listed, option, reading
 from loaderbench.kit.files.inspection import ReadOptions
-from loaderbench.kit.files.precision import require_float32_holds
+from loaderbench.kit.files.precision import Float32Check
 
 BLOCK_ROWS = 4096
+PANDAS_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
+"""The name outlives pandas' metadata, which `datasets` and Spark drop."""
 
 
 def _is_list(kind: Any) -> bool:
@@ -51,31 +54,24 @@ class _Column:
     """What a pass over all files learns of one."""
 
     name: str
+    check: Float32Check
     widths: set[int] = field(default_factory=set)
     nulls: int = 0
 
-    def take(self, column: Any, options: ReadOptions) -> None:
+    def take(self, column: Any) -> None:
         from pyarrow import types
 
-        values, is_first = _flat(column), not self.widths
+        values = _flat(column)
         if _is_list(column.type):
             self.widths.update(column.value_lengths().fill_null(0).unique().to_pylist())
         else:
             self.widths.add(1)
         self.nulls += values.null_count
-        if options.allow_rounding or len(self.widths) > 1:
-            return
-        if types.is_integer(values.type):
-            whole = values.drop_null().to_numpy()
-            with np.errstate(invalid="ignore"):
-                changed = whole[whole != whole.astype(np.float32).astype(whole.dtype)]
-            if changed.size:
-                raise Ambiguous(
-                    f"in column {self.name!r}, float32 would change {changed[0]}: leave it out "
-                    f"with {option(columns='NAME,NAME')}, or pass {option(allow_rounding=True)}"
-                )
-        elif is_first and len(values):
-            require_float32_holds(_floats(values)[:, None], options, [self.name])
+        if len(self.widths) == 1 and len(values):
+            is_integer = types.is_integer(values.type)
+            numbers = values.fill_null(0).to_numpy() if is_integer else _floats(values)
+            are_whole = types.is_decimal(values.type) and values.type.scale <= 0
+            self.check.take(numbers.reshape(len(column), -1), are_whole=are_whole)
 
 
 @dataclass(frozen=True)
@@ -103,7 +99,8 @@ def _chosen(schema: Any, wanted: list[str]) -> tuple[list[str], dict[str, str]]:
     why = {one.name: _why_no_numbers(one.type) for one in schema}
     if not wanted:
         index = (schema.pandas_metadata or {}).get("index_columns", [])
-        why |= {name: "the rows' index" for name in why if name in index}
+        index = [name for name in why if name in index or PANDAS_INDEX.fullmatch(name)]
+        why |= dict.fromkeys(index, "the rows' index")
         return [n for n in why if not why[n]], {n: cause for n, cause in why.items() if cause}
     places = {str(at + 1): name for at, name in enumerate(why)}
     places |= {name.casefold(): name for name in why} | {name: name for name in why}
@@ -127,7 +124,7 @@ def survey_arrow(paths: Sequence[str], options: ReadOptions) -> ArrowTable:
             names, others = _chosen(file.schema, options.column_names)
             left_out |= others
             if not number:
-                columns = {name: _Column(name) for name in names}
+                columns = {n: _Column(n, Float32Check(options.allow_rounding, [n])) for n in names}
             if odd := sorted(set(names) ^ set(columns)):
                 raise BadFile(
                     f"it and {os.path.basename(paths[0])} do not both have numbers in column "
@@ -136,7 +133,10 @@ def survey_arrow(paths: Sequence[str], options: ReadOptions) -> ArrowTable:
             for batch in filter(len, file.batches(names, BLOCK_ROWS)):
                 count, buffer_bytes = count + len(batch), max(buffer_bytes, file.held_bytes)
                 for name, column in columns.items():
-                    column.take(batch[name], options)
+                    column.take(batch[name])
+            for column in columns.values():
+                if len(column.widths) == 1:
+                    column.check.require()
     ragged = [name for name, one in columns.items() if len(one.widths) > 1 or 0 in one.widths]
     left_out |= dict.fromkeys(ragged, "lists that are empty or differ in length")
     kept = [one for name, one in columns.items() if name not in ragged]

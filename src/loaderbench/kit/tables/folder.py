@@ -15,6 +15,7 @@ from loaderbench.kit.files.errors import Ambiguous, BadFile, DataError, option, 
 from loaderbench.kit.files.folders import TABLE_SUFFIXES, PathLike, find_files, leave_out
 from loaderbench.kit.files.inspection import Inspected, ReadOptions, warn_of
 from loaderbench.kit.files.labels import labelled
+from loaderbench.kit.files.precision import Float32Check
 from loaderbench.kit.parsers import parse_tidied
 from loaderbench.kit.tables.dialect import Dialect
 from loaderbench.kit.tables.survey import MOST_MIB, survey
@@ -122,6 +123,10 @@ class TableLayout:
             if table is None or expected not in (None, table.shape):
                 warnings.warn(SLOW_PATH, stacklevel=1)
                 table = parse_tidied(path, dialect if path in self.known else self._dialect(path))
+            is_exact = table.dtype.kind == "i" and abs(table).max() <= 2**24
+            if not (is_exact or path in self.known):
+                check = Float32Check(self.options.allow_rounding)
+                check.take(table.astype(float, copy=False)).require(exact=False)
         return table[: self.shape[0], : self.shape[1]]
 
     def _is_usual(self, path: str) -> bool:

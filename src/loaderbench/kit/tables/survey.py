@@ -9,7 +9,7 @@ import numpy as np
 
 from loaderbench.kit.files.errors import BadFile, MissingLibrary, option
 from loaderbench.kit.files.inspection import Inspected, ReadOptions
-from loaderbench.kit.files.precision import require_float32_holds
+from loaderbench.kit.files.precision import Float32Check
 from loaderbench.kit.tables import bottom, cells
 from loaderbench.kit.tables.columns import Columns
 from loaderbench.kit.tables.dialect import Dialect
@@ -59,12 +59,13 @@ def _survey_body(
     dialect = replace(dialect, decimal=decimal, keeps_empty_rows=not columns.has_text)
 
     totals, is_whole = bottom.Totals(), columns.kinds == {cells.NUMBER}
+    check = Float32Check(options.allow_rounding, top.names)
     for lines, block in cells.blocks(path, dialect):
         values = np.full(block.shape, np.nan)
         values[:, kept] = cells.values_of(block[:, kept], decimal)
         if lines[0] == dialect.skip_rows + 1 and options.skip_rows is None:
             question = question or top.question_of_header(values)
-        require_float32_holds(values, options, top.names)
+        check.take(values)
         is_whole = is_whole and bool(
             (abs(values[:, kept]) % 1e15 // 1 == abs(values[:, kept])).all()
         )
@@ -72,12 +73,15 @@ def _survey_body(
     count, is_certain = totals.count_summaries() if options.skip_footer is None else (0, False)
     if is_certain:
         return _survey_body(path, dialect, top, end, replace(options, skip_footer=footer + count))
+    check.require(exact=False)
     if count:
         question = question or bottom.question(end, footer + count, "a summary of the rows above")
     columns.require_numbers(decimal, end[-footer - count][0] if count else 0)
 
     titles = [row for at, row in enumerate(top.rows[: top.start]) if at != top.header]
+    rounded = ", ".join(f"{check.column(at)} (such as {one})" for at, one in check.changed.items())
     notes = {
+        f"float32 rounds the whole numbers in column {rounded}": rounded,
         f"left out column {', '.join(columns.left_out[:8])}": columns.left_out,
         f"left out {_lines(titles)} above the table": titles and options.skip_rows is None,
         f"left out {_lines(end[-footer:])} below the table": footer,
