@@ -310,7 +310,11 @@ def test_npz_with_several_arrays_needs_a_key():
 
 @pytest.mark.parametrize(
     ("values", "cause"),
-    [(VALUES + 1j, "imaginary parts"), (VALUES + 1_700_000_000, "same number in float32")],
+    [
+        (VALUES + 1j, "imaginary parts"),
+        (VALUES + 1.7e9, "same number in float32"),
+        (VALUES + 1_700_000_000, "would change 17"),
+    ],
 )
 def test_what_float32_would_lose_is_asked_about(values, cause):
     np.save(DATA / "a.npy", values)
