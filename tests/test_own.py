@@ -1,14 +1,23 @@
 """`loaderbench run FILE.py`, as a user runs it."""
 
+import io
 import json
 import os
 from pathlib import Path
 
 import pytest
+from PIL import Image
 from support import cli, sets
 
 import loaderbench
 from loaderbench.cli import own
+from loaderbench.contract import Settings
+from loaderbench.report import summary
+from loaderbench.report.answer import answer
+from loaderbench.stored.schema import Case, Trial
+from loaderbench.supervisor import session
+from loaderbench.trial.messages import FunctionTask, Source
+from loaderbench.trial.users.reader import CountingReader
 
 BENCH = """
 import os, random, time
@@ -32,7 +41,8 @@ def bench_plain(workers):
 
 def bench_cached(num_workers):
     time.sleep(1)
-    return DataLoader(Noisy([read(n) for n in range(48)].__getitem__), 8, num_workers=num_workers)
+    cached = Noisy([read(n) for n in range(48)].__getitem__)
+    return DataLoader(cached, 8, shuffle=True, num_workers=num_workers)
 
 def bench_negated():
     return Noisy(scale=-1)
@@ -46,7 +56,7 @@ def canonical(batch):
 
 def spawned():
     options = {"multiprocessing_context": "spawn", "persistent_workers": True}
-    return DataLoader(Noisy(), 8, num_workers=1, **options)
+    return DataLoader(Noisy(), 8, shuffle=True, num_workers=1, **options)
 
 def sized(side=8, note="a"):
     return DataLoader([read(index, side) for index in range(4)], 2)
@@ -101,7 +111,6 @@ def test_functions_are_checked_ranked_stored_and_shown(page):
     assert plain["samples_per_s"] < 1 / 0.004 and plain["peak_bytes"] > 2**26
     assert cached["prepare_s"] > 1 and cached["break_even_epochs"] > 0
     assert "which it makes up for in" in shown
-    assert "Its order is the same in every epoch" in cached["remark"]
     assert '"x" differs from plain\'s in 48 of 48' in rows["shifted"]["reason"]
     assert "(name '[b]" in shown
     assert sorted(os.listdir()) == ["my bench.py", "out.json", "results"]
@@ -113,6 +122,86 @@ def test_functions_are_checked_ranked_stored_and_shown(page):
     page.get_by_text("Which loader of my bench.py is fastest").click()
     assert "Use “cached” with num_workers=0" in page.locator(".answer").inner_text()
     assert '"x" differs' in page.locator(".reason").inner_text()
+
+
+TIMED = """
+import os, time
+import torch
+from torch.utils.data import DataLoader, TensorDataset
+
+X = torch.rand(32, 3, 8, 8, generator=torch.Generator().manual_seed(0))
+
+def of(images):
+    return DataLoader(TensorDataset(images), 8, shuffle=True)
+
+def bench_plain():
+    return of(X)
+
+def bench_costly():
+    if not os.path.exists("whole.pt"):
+        time.sleep(3)
+        torch.save(X.double(), "whole.pt")
+    return of(torch.load("whole.pt"))
+
+def bench_spoilt():
+    if os.path.exists("spoilt.pt"):
+        return of(torch.load("spoilt.pt"))
+    torch.save(X.flip(1), "spoilt.pt")
+    return of(X)
+
+def canonical(batch):
+    began = time.thread_time()
+    while batch[0].dtype == torch.float64 and time.thread_time() < began + 0.05:
+        pass
+    return [batch[0].float()]
+"""
+
+
+def test_what_is_timed_is_what_was_checked(page):
+    Path("timed.py").write_text(TIMED)
+    _, rows = run("timed.py", *BRIEF, "--set", "step_ms=5")
+    plain, costly, spoilt = (rows[f"{name} step_ms=5"] for name in ("plain", "costly", "spoilt"))
+    assert (costly["checked"], spoilt["status"]) == ("values", "wrong")
+    assert costly["prepare_s"] > 2
+    assert "leaves out `canonical`" in costly["remark"] and not plain["remark"]
+    assert max(plain["samples_per_s"], costly["samples_per_s"]) <= 8 / 0.005
+
+    [picture] = Path("results").rglob("*.png")
+    assert picture.with_name(".gitignore").read_text() == "*\n"
+    cli("site")
+    page.goto(Path("site/comparison-timed.py.html").absolute().as_uri())
+    assert page.locator(".samples img").evaluate("image => image.naturalHeight") == 388
+
+
+def test_a_step_has_the_size_that_the_first_trial_gave_it(monkeypatch):
+    Path("timed.py").write_text(TIMED)
+    task = FunctionTask(Source(os.path.abspath("timed.py"), os.getcwd()), "bench_plain")
+    settings = Settings(step_ms=0.001)
+    monkeypatch.setattr(session, "_step_products", {("cpu", 0.001, settings.torch_threads, 1): 500})
+    trial = session.run_trial(Case("a", settings, "a"), task, 0, session.Bounds(0, 60))
+    assert trial.step_s / (trial.samples / 8) > 0.001  # 500 products are 7 billion operations
+
+
+def test_a_lazy_image_is_decoded_on_the_clock():
+    file = io.BytesIO()
+    Image.new("RGB", (16, 16)).save(file, "JPEG")
+    images = [Image.open(io.BytesIO(file.getvalue())) for _ in range(4)]
+    assert all(image.tile for image in images)
+    CountingReader(Settings(), 4, None).take((images, [0, 1, 2, 3]), thorough=False)
+    assert not any(image.tile for image in images)
+
+
+def test_a_row_that_is_not_shown_right_has_no_rank_and_is_not_the_answer():
+    def row(name, speed, checked):
+        trial = Trial(name, 0, "ok", "", [(speed, 1)], peak_bytes=2**30, found={"length": 1})
+        trial.checked = checked
+        return summary.Row(Case(name, Settings(), name, table="cpu"), [trial])
+
+    rows = [row("usual", 10, "values"), row("drawn", 100, "distribution")]
+    table = summary.table_of([*rows, row("unknown", 1000, "structure")], {"strategy": "usual"})
+    assert {one.name: one.rank for one in table.rows} == {"unknown": None, "drawn": 1, "usual": 2}
+    assert answer(table).startswith("Use “drawn”") and "“unknown” has no rank" in answer(table)
+    assert answer(summary.table_of([row("a", 1, "structure")], {})).startswith("No answer")
 
 
 def test_bad_functions_are_named_with_their_lines_and_the_others_are_measured():

@@ -8,8 +8,10 @@ from pathlib import Path
 import pytest
 from support import cli
 
+from loaderbench.check.verdict import Verdict
 from loaderbench.cli import standalone
 from loaderbench.stored.schema import Trial
+from loaderbench.supervisor import recording
 from loaderbench.system import limits
 from loaderbench.tune import search
 from loaderbench.tune.target import task_of
@@ -93,6 +95,28 @@ def test_it_keeps_their_batching_and_never_recommends_a_crash():
     assert (outcome["original"]["params"]["workers"], outcome["original"]["ratio"]) == (0, 1)
 
 
+def pass_every_check(monkeypatch):
+    found = recording.Recorded(Trial("", 0, "ok"), record=object())
+    monkeypatch.setattr(recording, "record_once", lambda *_: found)
+    monkeypatch.setattr(recording, "beside", lambda reference, plan, workers: plan)
+    monkeypatch.setattr(search, "judge", lambda *_: Verdict("", "values"))
+
+
+def test_what_could_not_be_checked_is_not_recommended(monkeypatch, capsys):
+    def trial_of(case, task, repeat, bounds):
+        found = {"settings": {"workers": 0}, "call": [], "length": None}
+        epochs = [(100 * (1 + case.settings.workers), 1)]
+        return Trial(case.label, repeat, "ok", "", epochs, peak_bytes=2**30, found=found)
+
+    monkeypatch.setattr(search, "run_trial", trial_of)
+    monkeypatch.setattr(recording, "run_trial", lambda *_: Trial("", 0, "failed", "no room"))
+    assert standalone.run(["tune", "my data.py:remote", "--json", "out.json"]) == 0
+    outcome = json.loads(Path("out.json").read_text())
+    assert (outcome["best"]["params"]["workers"], outcome["gain"]) == (0, 1)
+    assert [row["params"]["workers"] for row in outcome["tried"] if row["rank"]] == [0]
+    assert "It could not be checked: no room" in capsys.readouterr().out
+
+
 def test_the_gain_is_the_best_speed_over_the_original_one(monkeypatch, capsys):
     """The search runs as usual, on trials that take their speed from this table."""
     speeds = {0: 100, 1: 150, 2: 300, 4: 303}
@@ -103,6 +127,7 @@ def test_the_gain_is_the_best_speed_over_the_original_one(monkeypatch, capsys):
         return Trial(case.label, repeat, "ok", "", epochs, peak_bytes=2**30, found=found)
 
     monkeypatch.setattr(search, "run_trial", trial_of)
+    pass_every_check(monkeypatch)
     monkeypatch.setattr(limits, "usable_cores", lambda: 2)
     assert standalone.run(["tune", "my data.py:remote", "--json", "out.json"]) == 0
     outcome = json.loads(Path("out.json").read_text())
@@ -225,6 +250,7 @@ def test_the_kit_is_recommended_only_where_it_wins(monkeypatch, kit_speed, wins)
         return Trial(case.label, repeat, "ok", "", [(speed, 1)], peak_bytes=2**30, found=found)
 
     monkeypatch.setattr(search, "run_trial", trial_of)
+    pass_every_check(monkeypatch)
     assert standalone.run(["tune", "my data.py:remote", "--json", "out.json"]) == 0
     outcome = json.loads(Path("out.json").read_text())
     assert outcome["call"].startswith("from loaderbench.kit import DataLoader\n") == wins
