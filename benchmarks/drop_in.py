@@ -1,12 +1,12 @@
 from loaderbench.suite import benchmark
 from loaderbench.suite.grid import ALLOCATORS, Comparison, Spec, cases
 
-CHEAP = ["npy", "tokens", "collate", "iterable"]
+CHEAP = ["npy", "tokens", "collate", "iterable", "stateful"]
 """Their samples are so cheap that torch's loader may be at its best with no workers."""
 
 
 def grid(quick: bool) -> list[Spec]:
-    variants = ["npy", "tokens", "jpegs", "uneven", "collate", "iterable"]
+    variants = ["npy", "tokens", "jpegs", "uneven", "collate", "iterable", "stateful"]
     if quick:
         variants = ["npy", "tokens", "uneven"]
     specs = cases(["dataloader", "kit"], variant=variants, workers=2)

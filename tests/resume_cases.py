@@ -1,5 +1,6 @@
 """Samplers and Datasets that carry something from batch to batch, as people write them."""
 
+import functools
 import random
 
 import numpy as np
@@ -196,3 +197,26 @@ RELEASED = {
     "stream without workers": lambda: DataLoader(Stream(drawn, 12), 2),
 }
 """The loaders of released/loader_states.pt.xz, whose states were taken after three batches."""
+
+
+def _of_format_2(name, **options):
+    dataset, own = LOADERS[name](12)
+    return DataLoader(dataset, **{"batch_size": 2} | options | own)
+
+
+_PERSISTENT = {"num_workers": 2, "persistent_workers": True}
+RELEASED_2 = {
+    **{name: functools.partial(_of_format_2, name) for name in LOADERS},
+    **{
+        f"{name} with workers": functools.partial(_of_format_2, name, **_PERSISTENT)
+        for name in ("tally", "sampler Resetting", "stream Resetting", "stream OwnGenerator")
+    },
+}
+"""The loaders of released/loader_states_2.pt.xz, whose states were taken within the second epoch
+and after it."""
+
+
+def listed(batch):
+    if isinstance(batch, list | tuple):
+        return [listed(part) for part in batch]
+    return batch.tolist() if isinstance(batch, torch.Tensor) else batch

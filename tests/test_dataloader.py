@@ -265,6 +265,46 @@ def test_every_batch_goes_through_pinning(workers, monkeypatch):
     assert set(multiprocessing.active_children()) <= children
 
 
+def test_the_pinning_thread_uses_one_core_and_leaves_other_threads_alone(monkeypatch):
+    monkeypatch.setattr(starting, "can_pin", lambda: True)
+    monkeypatch.setattr(pinning, "pin_memory", lambda batch: torch.get_num_threads())
+    usual, later = torch.get_num_threads(), []
+    torch.set_num_threads(3)
+    try:
+        assert list(DataLoader(range(2), num_workers=1, pin_memory=True)) == [1, 1]
+        (thread := threading.Thread(target=lambda: later.append(torch.get_num_threads()))).start()
+        thread.join()
+        assert (torch.get_num_threads(), later) == (3, [3])
+    finally:
+        torch.set_num_threads(usual)
+
+
+def test_the_profiler_sees_each_next_as_it_sees_torchs():
+    def events(kind):
+        with torch.autograd.profiler.profile() as profile:
+            list(kind(range(3)))
+        return sum(one.name.startswith("enumerate(DataLoader)#") for one in profile.function_events)
+
+    assert events(DataLoader) == events(TorchLoader) == 4
+
+
+@pytest.mark.parametrize("through_sampler", [False, True])
+def test_sample_seed_follows_the_epoch_in_a_new_loader_too(through_sampler):
+    def build():
+        sampler = torch.utils.data.DistributedSampler(range(2), 1, 0, shuffle=False)
+        return DataLoader(Indexed(lambda i: cases.noise(), 2), sampler=sampler, sample_seed=0)
+
+    def epoch(loader, number):
+        (loader.sampler if through_sampler else loader).set_epoch(number)
+        if not through_sampler:
+            next(iter(loader))
+        return tuple(torch.cat(list(loader)).tolist())
+
+    one = build()
+    kept = [epoch(one, number) for number in range(3)]
+    assert (len(set(kept)), kept) == (3, [epoch(build(), number) for number in range(3)])
+
+
 @pytest.mark.parametrize("order", cases.ORDERS)
 def test_it_is_rebuilt_from_torchs_and_pickles_when_used(order):
     def epoch(convert):

@@ -270,11 +270,11 @@ def test_resuming_reads_no_sample_twice_and_notices_another_loader():
 def test_what_cannot_be_restored_is_named():
     class Lazy(Indexed):
         def __getitem__(self, index):
-            return vars(self).setdefault("chance", np.random.default_rng(0)).random()
+            return vars(self).setdefault("rng", np.random.default_rng(0)).random()
 
     stream = streamed(Resetting)
     for old, new, message in [
-        (DataLoader(Lazy(None)), DataLoader(Lazy(None)), r"Lazy\.chance does not exist yet"),
+        (DataLoader(Lazy(None)), DataLoader(Lazy(None)), r"Lazy\.rng does not exist yet"),
         (DataLoader(stream(9), 2), DataLoader(stream(9), 3), "only in batches of 2"),
         (DataLoader(stream(9)), DataLoader(stream(9), num_workers=1), "only with its 0 workers"),
     ]:
@@ -307,3 +307,17 @@ def test_a_state_of_format_1_resumes(name):
     loader = resumed(resume_cases.RELEASED[name], state)
     assert state["format_version"] == 1
     assert [x.tolist() for _ in range(state["epoch"], 3) for x in loader] == saved["rest"]
+
+
+def test_the_states_of_format_2_resume_and_are_saved_again():
+    packed = RELEASED.with_name("loader_states_2.pt.xz").read_bytes()
+    released = torch.load(io.BytesIO(lzma.decompress(packed)))
+    assert released.keys() == resume_cases.RELEASED_2.keys()
+    for name, build in resume_cases.RELEASED_2.items():
+        for state, rest in released[name]:
+            (loader := build()).load_state_dict(state)
+            again = loader.state_dict()
+            assert (state["format_version"], again["format_version"]) == (2, 3)
+            loader = resumed(build, again)
+            batches = [resume_cases.listed(x) for _ in range(state["epoch"], 3) for x in loader]
+            assert (name, batches) == (name, rest)

@@ -14,7 +14,7 @@ def test_every_loader_matches_the_reference(variant):
     for name in catalog.strategies("drop-in"):
         takes = {"kit-lookahead": ["uneven"], "threaded": ["python", "jpegs", "npy"]}
         if variant in takes.get(name, [variant]):
-            workers = 2 if variant == "iterable" else 0
+            workers = 2 if variant in ("iterable", "stateful") else 0
             loader, checker = build("drop-in", name, folder, variant=variant, workers=workers)
             consume(loader, checker)
             assert checker.mean_error < 1e-3

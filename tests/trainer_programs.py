@@ -63,9 +63,16 @@ def in_lightning(ranks):
     import lightning
 
     class Module(lightning.LightningModule):
-        def __init__(self, crash_at):
+        def __init__(self, crash_at, looks, build):
             super().__init__()
-            self.model, self.crash_at = Model(), crash_at
+            self.model, self.crash_at, self.looks, self.build = Model(), crash_at, looks, build
+
+        def train_dataloader(self):
+            return self.build()
+
+        def on_train_batch_end(self, *_):
+            if self.global_step in self.looks:
+                next(iter(self.trainer.train_dataloader))
 
         def training_step(self, batch):
             if self.global_step == self.crash_at:
@@ -75,13 +82,14 @@ def in_lightning(ranks):
         def configure_optimizers(self):
             return torch.optim.SGD(self.parameters(), 0.0)
 
-    def fit(loader, callbacks=(), checkpoint=None, crash_at=None, **options):
+    def fit(loader, callbacks=(), checkpoint=None, crash_at=None, looks=(), **options):
         cases.seed_everything(2 if checkpoint else int(os.environ.get("RANK", "0")))
         quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
         options |= {"strategy": "ddp", "devices": ranks} if ranks > 1 else {}
         options |= {"callbacks": list(callbacks), "enable_checkpointing": bool(callbacks)}
         trainer = lightning.Trainer(max_epochs=2, accelerator="cpu", **quiet, **options)
-        trainer.fit(module := Module(crash_at), loader, ckpt_path=checkpoint)
+        module = Module(crash_at, looks, loader if callable(loader) else lambda: loader)
+        trainer.fit(module, ckpt_path=checkpoint)
         return module.model.seen
 
     def saver(folder, **when):
@@ -100,8 +108,48 @@ def in_lightning(ranks):
         for folder, step in [*saved, (f"{name} epochs", steps)]:
             rest = fit(build(DataLoader), checkpoint=f"{folder}/step={step}.ckpt", **options)
             yield f"{folder} from {step}", unbroken[step:], rest
+
+    def save_in_except(trainer, module, *_):
+        try:
+            raise KeyError
+        except KeyError:
+            trainer.save_checkpoint(f"{ranks} except {trainer.global_step}.ckpt")
+
+    build = functools.partial(loader_of, DataLoader, "shuffled")
+    saving = lightning.pytorch.callbacks.LambdaCallback(on_train_batch_end=save_in_except)
+    unbroken = fit(build(), [saving, saver("unused")])
+    yield "a save in except", unbroken[2:], fit(build(), checkpoint=f"{ranks} except 2.ckpt")
     if ranks > 1:
+        try:
+            on_error = lightning.pytorch.callbacks.OnExceptionCheckpoint(".", "all crashed")
+            fit(build(), [on_error, saver("unused")], crash_at=2)
+        except ZeroDivisionError:
+            rest = fit(build(), checkpoint="all crashed.ckpt")
+        yield "a crash of all ranks", unbroken[2:4], rest[:2]
         return
+
+    for data in ("shuffled", "stream"):
+        build, looks = functools.partial(loader_of, DataLoader, data), (3, 4, 8)
+        savers = [saver(f"looks {data}", every_n_train_steps=1), saver(f"looks {data} epochs")]
+        unbroken = fit(build(), savers, looks=looks)
+        for folder, step in [("", 3), ("", 5), ("", 8), (" epochs", 8)]:
+            rest = fit(build(), checkpoint=f"looks {data}{folder}/step={step}.ckpt", looks=looks)
+            yield f"looks {data}{folder} from {step}", unbroken[step:], rest
+
+    build = functools.partial(DataLoader, cases.Indexed(example, 4), 2, sample_seed=0)
+    kept, reloaded = (fit(build, reload_dataloaders_every_n_epochs=n) for n in (0, 1))
+    kept, reloaded = ([x for x, _ in seen] for seen in (kept, reloaded))
+    yield "reloading", [kept, False], [reloaded, reloaded[:2] == reloaded[2:]]
+
+    def move(trainer, module):
+        del trainer.fit_loop._combined_loader_states_to_load
+
+    message = ""
+    try:
+        fit(build, [lightning.pytorch.callbacks.LambdaCallback(on_fit_start=move), saver("unused")])
+    except RuntimeError as error:
+        message = str(error)
+    yield "a moved attribute", True, "cannot follow lightning.pytorch" in message
 
     with warnings.catch_warnings(record=True) as seen:
         warnings.simplefilter("always")

@@ -17,6 +17,7 @@ from loaderbench.contract import About, Data, Loader, Settings
 from loaderbench.kit.images import MEAN, STD
 
 Sample = tuple[torch.Tensor, int]
+WEIGHTS = 50_257
 
 
 class ArrayFiles(Dataset):
@@ -115,12 +116,39 @@ class Shuffled(IterableDataset):
     def __init__(self, samples: Tokens) -> None:
         self.samples, self.epoch = samples, 0
 
-    def __iter__(self) -> Iterator[Sample]:
+    def next_order(self) -> list[int]:
         info = get_worker_info()
         worker, workers, seed = (info.id, info.num_workers, info.seed) if info else (0, 1, 0)
         self.epoch += 1
         order = np.random.default_rng([seed - worker, self.epoch]).permutation(len(self.samples))
-        return (self.samples[index] for index in order[worker::workers].tolist())
+        return order[worker::workers].tolist()
+
+    def __iter__(self) -> Iterator[Sample]:
+        return (self.samples[index] for index in self.next_order())
+
+
+class Resumable(Shuffled):
+    """This stream has a large `state_dict`, with its whole order and a weight for each token."""
+
+    def __init__(self, samples: Tokens) -> None:
+        super().__init__(samples)
+        self.order: list[int] = []
+        self.is_loaded = False
+        self.position, self.weights = 0, [1.0] * WEIGHTS
+
+    def __iter__(self) -> Iterator[Sample]:
+        if not self.is_loaded:
+            self.order, self.position = self.next_order(), 0
+        self.is_loaded = False
+        for index in self.order[self.position :]:
+            self.position += 1
+            yield self.samples[index]
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: vars(self)[name] for name in ("epoch", "order", "position", "weights")}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, is_loaded=True)
 
 
 def adapt_drop_in(
@@ -142,4 +170,6 @@ def adapt_drop_in(
         return run(dataset=ragged, collate_fn=partial(padded, length=data.shape[0]))
     if settings.variant == "iterable":
         return run(dataset=Shuffled(tokens), sampler=None)
+    if settings.variant == "stateful":
+        return run(dataset=Resumable(tokens), sampler=None)
     return run(dataset=tokens)

@@ -87,6 +87,7 @@ WORKLOAD = Workload(
         "uneven": replace(_OF_TOKENS, waits=True),
         "collate": _OF_TOKENS,
         "iterable": _OF_TOKENS,
+        "stateful": _OF_TOKENS,
         "python": Variant(by_size(512, 2048, 65_536), _BATCH_SIZE, 10 * TOKENS),
     },
     generate=generate,

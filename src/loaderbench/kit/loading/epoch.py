@@ -1,6 +1,5 @@
 """One pass over the data: which batch is made when and by whom, and the order of delivery."""
 
-import collections
 import math
 import os
 import warnings
@@ -10,10 +9,10 @@ from typing import Any, Protocol
 
 from loaderbench.kit.loading.failures import Skipped
 from loaderbench.kit.loading.fetch import Result, Task
-from loaderbench.kit.loading.order import Draw
+from loaderbench.kit.loading.local import InlineReader
 from loaderbench.kit.loading.pinning import pin
-from loaderbench.kit.loading.places import Place
 from loaderbench.kit.loading.progress import Progress
+from loaderbench.kit.loading.state import Position
 
 
 class Pool(Protocol):
@@ -28,12 +27,14 @@ class Workers:
 
     pool: Pool | None
     base_seed: int
+    inline: InlineReader | None = None
+    """With `num_workers=0`, this takes the place of a pool."""
     busy: dict[int, int] = field(default_factory=dict)
     """The worker of each batch that has been asked for and has not arrived."""
     pid: int = field(default_factory=os.getpid)
 
     def close(self, *, at_once: bool = False) -> None:
-        pool, self.pool = self.pool, None
+        pool, self.pool, self.inline = self.pool, None, None
         if pool:
             pool.close(at_once=at_once)
 
@@ -59,76 +60,62 @@ def _warn_if_longer(delivered: int, promised: int, workers: int) -> None:
         warnings.warn(
             f"Length of IterableDataset was reported to be {promised}, but the loader has given "
             f"{delivered} batches.{why if workers else ''}",
-            stacklevel=3,
+            stacklevel=4,
         )
 
 
 class Epoch:
-    """The iterator. By default it deals batches to the workers in turn, exactly as torch does,
-    because a batch's augmentation depends on which worker makes it, and after which others."""
+    """An epoch by default deals batches to the workers in turn, exactly as torch does, because a
+    batch's augmentation depends on which worker makes it, and after which others."""
 
-    def __init__(
-        self, rules: Rules, workers: Workers, progress: Progress, sampler: Any, redo: list[Draw]
-    ) -> None:
-        self._rules, self._workers, self.progress, self._sampler = rules, workers, progress, sampler
+    def __init__(self, rules: Rules, workers: Workers, progress: Progress, sampler: Any) -> None:
+        self._rules, self._workers, self.progress, self.sampler = rules, workers, progress, sampler
         self._arrived: dict[int, Result] = {}
         self._loads = [0] * max(1, rules.workers)
         self._exhausted: set[int] = set()
-        self._redo = collections.deque(redo)
-        self._turn = progress.turn % len(self._loads)
+        self._turn = progress.next_worker % len(self._loads)
         self._interrupted = ""
         self.successor: Epoch | None = None
         """With persistent workers, torch has one iterator, which each `iter(loader)` resets."""
         if rules.workers:
             self._guarded(self._ask_ahead)
 
-    def __iter__(self) -> "Epoch":
-        return self
-
-    def __len__(self) -> int:
-        return len(self._sampler)
-
-    def __getstate__(self) -> None:
-        raise NotImplementedError("a DataLoader's iterator cannot be pickled: use `state_dict`")
-
-    def __next__(self) -> Any:
-        if self.successor is not None:
-            while self.successor.successor is not None:
-                self.successor = self.successor.successor
-            return next(self.successor)
+    def next_batch(self) -> Any:
+        rules, progress = self._rules, self.progress
         if self._interrupted:
             raise RuntimeError(f"this epoch cannot go on after its {self._interrupted}")
-        if self._rules.workers and self._workers.pid != os.getpid():
+        if rules.workers and self._workers.pid != os.getpid():
             raise RuntimeError("a forked child cannot go on with an epoch: call iter(loader) in it")
-        if self.progress.steps.maxlen:
-            self.progress.note_step()
-        while result := self._guarded(self._next_result):
-            self._note_skipped(result.skipped)
+        if progress.role.trainer.most_unused:
+            progress.note_step()
+        while result := self._guarded(self._next_result if rules.workers else self._read_inline):
+            if result.skipped:
+                self._note_skipped(result.skipped)
             if result.error is not None:
                 try:
                     raise result.error
                 finally:
                     result = None  # a cycle through the traceback would keep the workers alive
             if result.has_batch:
-                self.progress.delivered += 1
-                if (promised := self._rules.promised) is not None:
-                    _warn_if_longer(self.progress.delivered, promised, self._rules.workers)
+                progress.delivered += 1
+                if rules.promised is not None:
+                    _warn_if_longer(progress.delivered, rules.promised, rules.workers)
                 return result.batch
-        self.progress.ended = True
-        if not self._rules.persistent:
+        progress.ended = True
+        if not rules.persistent:
             self._workers.close()
         raise StopIteration
 
-    def last_places(self) -> list[Place]:
-        """Where persistent workers stand once they have finished what they were asked for."""
+    def last_positions(self) -> list[Position]:
+        """Persistent workers stand here once they have finished what they were asked for."""
         while self._workers.busy:
             self._guarded(self._receive)
-        places = list(self.progress.places)
+        positions = list(self.progress.positions)
         for number, result in sorted(self._arrived.items()):
             if result.changes:
                 worker, _ = self.progress.pending[number]
-                places[worker] = places[worker].after(result.changes)
-        return places
+                positions[worker] = positions[worker].after(result.changes)
+        return positions
 
     def abandon(self, successor: "Epoch") -> None:
         self._arrived.clear()
@@ -149,17 +136,29 @@ class Epoch:
 
     def _note_skipped(self, skipped: list[Skipped]) -> None:
         self.progress.skipped += skipped
-        if skipped and len(self.progress.skipped) > self._rules.skip_errors:
+        if len(self.progress.skipped) > self._rules.skip_errors:
             index, error = self.progress.skipped[self._rules.skip_errors]
             raise RuntimeError(
                 f"more samples failed in this epoch than skip_errors={self._rules.skip_errors} "
                 f"allows. The first over the limit is sample {index!r}: {error}"
             )
 
+    def _read_inline(self) -> Result | None:
+        progress, inline = self.progress, self._workers.inline
+        if not inline or self._exhausted:
+            return None
+        if not (draw := progress.redo.popleft() if progress.redo else progress.order.draw()):
+            return None
+        number, indices = draw
+        progress.pending[number] = 0, indices
+        result = inline.read(Task(progress.number, number, indices))
+        progress.take(number, result.changes)
+        if result.exhausted:
+            self._exhausted.add(0)
+        return pin(result) if self._rules.pins_inline else result
+
     def _next_result(self) -> Result | None:
         rules, pending = self._rules, self.progress.pending
-        if not rules.workers and not pending and not self.progress.ended:
-            self._ask()
         if not pending:
             return None
         due = next(iter(pending))
@@ -170,9 +169,8 @@ class Epoch:
         number = due if due in self._arrived else next(iter(self._arrived))
         result = self._arrived.pop(number)
         self.progress.take(number, result.changes)
-        if rules.workers:
-            self._ask_ahead()
-        return pin(result) if rules.pins_inline else result
+        self._ask_ahead()
+        return result
 
     def _receive(self) -> None:
         rules, pool = self._rules, self._workers.pool
@@ -197,10 +195,10 @@ class Epoch:
             pass
 
     def _ask(self) -> bool:
-        worker = self._choose_worker()
-        if worker is None or (self.progress.order.ended and not self._redo):
+        worker, redo = self._choose_worker(), self.progress.redo
+        if worker is None:
             return False
-        draw = self._redo.popleft() if self._redo else self.progress.order.draw()
+        draw = redo.popleft() if redo else self.progress.order.draw()
         if draw is None:
             return False
         assert self._workers.pool

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 from torch.utils.data import IterableDataset, Subset, default_collate
 
 from loaderbench.kit.loading.failures import Skipped, blame
-from loaderbench.kit.loading.places import Changes
+from loaderbench.kit.loading.rngs import RngSearch
 from loaderbench.kit.loading.seeds import seed_from
 from loaderbench.kit.loading.stacking import Stacker
+from loaderbench.kit.loading.state import Changes
 
 PLAIN_BATCHES = 16
 """After a sample with no large array, so many batches are read before one is looked for again."""
@@ -26,6 +27,7 @@ class Job:
     drop_last: bool
     skips_errors: bool
     sample_seed: int | None
+    search: RngSearch
 
 
 class Task(NamedTuple):

@@ -3,6 +3,7 @@
 import copy
 import functools
 import inspect
+import operator
 import sys
 from collections.abc import Callable, Iterable
 from typing import Any, Literal, TypeVar
@@ -10,11 +11,15 @@ from typing import Any, Literal, TypeVar
 import torch.utils.data
 from torch.utils.data import IterableDataset, IterDataPipe, MapDataPipe
 
-from loaderbench.kit.loading import auto, trainers
+from loaderbench.kit.loading import auto, in_accelerate, in_lightning
 from loaderbench.kit.loading.failures import CannotResume, Skipped
-from loaderbench.kit.loading.migration import STATE_VERSION, upgraded
+from loaderbench.kit.loading.migration import STATE_VERSION, read_state
 from loaderbench.kit.loading.order import samplers_of, tell_epoch
 from loaderbench.kit.loading.resuming import ResumablePasses
+from loaderbench.kit.loading.serialization import to_plain
+from loaderbench.kit.loading.state import LoaderState
+from loaderbench.kit.loading.trainers import Script
+from loaderbench.kit.ranks import is_distributed
 
 Sample = TypeVar("Sample", covariant=True)
 _FURTHER_OPTIONS = "skip_errors", "sample_seed", "lookahead", "use_threads"
@@ -143,12 +148,13 @@ class DataLoader(torch.utils.data.DataLoader[Sample]):
             names = [name for name in _FURTHER_OPTIONS if isinstance(original, DataLoader)]
             return cls.from_torch(loader, **{name: getattr(original, name) for name in names})
 
-        trainers.adopt_accelerate(rebuilt)
+        in_accelerate.adopt(rebuilt)
 
     @property
     def skipped(self) -> list[Skipped]:
         """The samples that `skip_errors` has left out of the latest epoch."""
-        return list(self._passes.progress.skipped) if self._passes.progress else []
+        progress = self._passes.open.current
+        return list(progress.skipped) if progress else []
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_iterator": None, "_passes": copy.copy(self._passes)}
@@ -158,38 +164,51 @@ class DataLoader(torch.utils.data.DataLoader[Sample]):
             return super().__iter__()
         if self.num_workers and not self.prefetch_factor:
             raise ValueError("prefetch_factor must be greater than 0 where there are workers")
-        trainer = trainers.trainer_of(self)
+        trainer = in_accelerate.trainer_of(self) or in_lightning.trainer_of(self) or Script()
         if state := trainer.withheld_state(self):
             self._load(state, is_lightning=True)
         return self._passes.begin(self, trainer)
 
     def set_epoch(self, epoch: int) -> None:
         """Say which epoch the next pass is. It is passed on to the samplers and the Dataset."""
-        self._passes.told_epoch = epoch
+        self._passes.told_epoch = operator.index(epoch)
         tell_epoch([*samplers_of(self), self.dataset], epoch)
 
     def state_dict(self) -> dict[str, Any]:
-        """Where the loader stands, in plain values. Its "epoch" is that of the next batch."""
+        """The result says in plain values where the loader stands. "epoch" is the next batch's."""
         if _needs_torch(self.dataset):
-            return {"format_version": STATE_VERSION, "epoch": 0, "obstacle": _NO_STATE}
-        state = self._passes.state(self)
-        if trainers.rank_and_count()[1] > 1 and trainers.is_lightning_checkpoint():
-            ranks = trainers.states_of_all_ranks(state)
-            return {"format_version": STATE_VERSION, "epoch": state["epoch"], "ranks": ranks}
-        return state
+            state = LoaderState(0, _NO_STATE)
+        else:
+            state = self._passes.state(self)
+        plain = {"format_version": STATE_VERSION, **to_plain(state)}
+        if _rank_and_count()[1] > 1 and (caller := in_lightning.calling_trainer()):
+            ranks = in_lightning.states_of_all_ranks(caller[1], plain)
+            return {"format_version": STATE_VERSION, "epoch": state.epoch, "ranks": ranks}
+        return plain
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """The next `iter(loader)` goes on from `state`, with the random generators as they were."""
-        self._load(state, is_lightning=trainers.is_lightning_checkpoint())
+        self._load(state, is_lightning=bool(in_lightning.calling_trainer()))
 
-    def _load(self, state: dict[str, Any], *, is_lightning: bool) -> None:
-        state = upgraded(state, self, is_stream=isinstance(self.dataset, IterableDataset))
-        if is_lightning or "ranks" in state:
-            state = trainers.state_of_this_rank(state)
+    def _load(self, plain: dict[str, Any], *, is_lightning: bool) -> None:
+        has_ranks = isinstance(plain, dict) and "ranks" in plain
+        ranks = plain["ranks"] if has_ranks else [plain]
+        rank, count = _rank_and_count() if is_lightning or has_ranks else (0, 1)
+        if len(ranks) == count and not (has_ranks and ranks[rank] is None):
+            state = read_state(ranks[rank], self)
+        else:
+            obstacle = f"the checkpoint does not hold the loader's state on each of {count} ranks."
+            state = LoaderState(plain["epoch"], obstacle)
         if not _needs_torch(self.dataset):
             self._passes.load(self, state)
         elif not is_lightning:
             raise CannotResume(_NO_STATE)
+
+
+def _rank_and_count() -> tuple[int, int]:
+    if is_distributed():
+        return torch.distributed.get_rank(), torch.distributed.get_world_size()
+    return 0, 1
 
 
 def _needs_torch(dataset: Any) -> bool:

@@ -6,38 +6,31 @@ import threading
 import weakref
 
 from loaderbench.kit.loading.blocks import BlockPool
-from loaderbench.kit.loading.bookkeeper import Bookkeeper
 from loaderbench.kit.loading.fetch import Fetcher, Job, Result, Task
-from loaderbench.kit.loading.seeds import RandomState, random_state_kept, set_random_state
+from loaderbench.kit.loading.seeds import GlobalRng, random_state_kept, set_random_state
 from loaderbench.kit.loading.stacking import Stacker
 from loaderbench.kit.loading.thread_pool import ThreadPool
+from loaderbench.kit.loading.tracking import Tracker
 
 
-class InlinePool:
-    """`num_workers=0`. A batch is made when it is asked for."""
+class InlineReader:
+    """With `num_workers=0`, this makes each batch when it is asked for."""
 
-    def __init__(self, job: Job, blocks: BlockPool, keeper: Bookkeeper) -> None:
-        self._blocks, self._keeper = blocks, keeper
+    def __init__(self, job: Job, blocks: BlockPool, tracker: Tracker) -> None:
+        self._blocks, self._tracker = blocks, tracker
         self.fetcher = Fetcher(job, Stacker(blocks, in_worker=False))
-        self._tasks: collections.deque[Task] = collections.deque()
         self._seeds_samples = job.sample_seed is not None
-        self.randoms: collections.deque[RandomState] = collections.deque()
-        """For the batches that are made again, as a trainer had fetched them and not used them."""
+        self.prefetched_rngs: collections.deque[GlobalRng] = collections.deque()
+        """The batches that a trainer had fetched and not used are made again under these."""
 
-    def submit(self, number: int, task: Task) -> None:
-        self._tasks.append(task)
-
-    def receive(self, timeout_s: float) -> Result | None:
+    def read(self, task: Task) -> Result:
         self._blocks.next_batch()
-        if not (self._seeds_samples or self.randoms):
-            return self._keeper.fetch(self.fetcher, self._tasks.popleft())
+        if not (self._seeds_samples or self.prefetched_rngs):
+            return self._tracker.fetch(self.fetcher, task)
         with random_state_kept():
-            if self.randoms:
-                set_random_state(self.randoms.popleft())
-            return self._keeper.fetch(self.fetcher, self._tasks.popleft())
-
-    def close(self, *, at_once: bool = False) -> None:
-        self._tasks.clear()
+            if self.prefetched_rngs:
+                set_random_state(self.prefetched_rngs.popleft())
+            return self._tracker.fetch(self.fetcher, task)
 
 
 def _fetch(job: Job, blocks: BlockPool, task: Task, results: "queue.SimpleQueue[Result]") -> None:

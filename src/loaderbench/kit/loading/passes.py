@@ -1,31 +1,23 @@
-"""A loader's passes over its data: beginning one, and counting the epochs among them."""
+"""This module begins a loader's passes over its data, and counts the epochs among them."""
 
 import collections
 import os
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from torch.utils.data import IterableDataset
 
 from loaderbench.kit.loading import private, starting
 from loaderbench.kit.loading.blocks import BlockPool
-from loaderbench.kit.loading.bookkeeper import Bookkeeper
 from loaderbench.kit.loading.epoch import Epoch, Rules, Workers
-from loaderbench.kit.loading.local import InlinePool
-from loaderbench.kit.loading.order import Draw, Order, length_of
+from loaderbench.kit.loading.fetch import Job
+from loaderbench.kit.loading.iterators import OpenPasses
+from loaderbench.kit.loading.order import Draw, Order, index_sampler, length_of
 from loaderbench.kit.loading.pinning import can_pin
-from loaderbench.kit.loading.places import Place
-from loaderbench.kit.loading.progress import Progress
-from loaderbench.kit.loading.trainers import Accelerate, Script
-
-State = dict[str, Any]
-
-
-def _indices(loader: Any) -> Any:
-    return loader.sampler if loader.batch_sampler is None else loader.batch_sampler
-
-
-def order_of(loader: Any) -> Order:
-    return Order(_indices(loader), loader.generator, loader.dataset)
+from loaderbench.kit.loading.progress import Progress, Role
+from loaderbench.kit.loading.rngs import RngSearch
+from loaderbench.kit.loading.state import OrderState, Position
+from loaderbench.kit.loading.tracking import Tracker
 
 
 def is_stream(loader: Any) -> bool:
@@ -33,110 +25,131 @@ def is_stream(loader: Any) -> bool:
 
 
 def persisting_of(loader: Any) -> tuple[Workers, Epoch] | None:
-    """It is kept under torch's own name, which Lightning clears to stop the workers."""
+    """Persistent workers are kept under torch's own name, which Lightning clears to stop them."""
     kept = loader._iterator
     return kept if kept and kept[0].pool and kept[0].pid == os.getpid() else None
 
 
-def of_a_pass_that_is_over(places: list[Place]) -> list[Place]:
-    return [place._replace(is_earlier=True) for place in places]
+def of_a_finished_pass(positions: Iterable[Position]) -> list[Position]:
+    return [position._replace(is_earlier=True) for position in positions]
+
+
+def is_complete(loader: Any, progress: Progress) -> bool:
+    if progress.ended or progress.pending or progress.redo or is_stream(loader):
+        return progress.ended
+    length = length_of(loader)
+    return progress.order.ended or (length is not None and progress.order.drawn >= length)
 
 
 class Passes:
-    """It is given the loader in each call, as a cycle would keep persistent workers alive."""
+    """Each call is given the loader, as a reference cycle would keep persistent workers alive."""
 
     def __init__(self) -> None:
-        self.progress: Progress | None = None
+        self.open = OpenPasses()
         self.told_epoch: int | None = None
-        """What `set_epoch` has said since the latest pass began."""
-        self._count = self._epoch = 0
-        self._cut_at: int | None = None
-        """After how many batches the script last ended an epoch early."""
-        self._trainer = Script()
+        """`set_epoch` has named this epoch since the latest pass began."""
+        self._was_told = False
+        self._epoch = self._number = 0
+        """The next pass has this epoch and number if there is no current pass to count on from."""
+        self._search = RngSearch()
         self._blocks: BlockPool | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"progress": None, "_blocks": None, "_trainer": Script()}
+        epoch = self.open.current.role.epoch if self.open.current else self._epoch
+        fresh = {"open": OpenPasses(), "_blocks": None}
+        return vars(self) | fresh | {"_epoch": epoch, "_number": self._next_number()}
 
-    def _used(self, progress: Progress) -> int:
-        return progress.delivered - self._trainer.unused(progress.delivered)
+    def _job(self, loader: Any) -> Job:
+        return Job(
+            loader.dataset,
+            loader.collate_fn,
+            batched=loader.batch_sampler is not None,
+            drop_last=loader.drop_last,
+            skips_errors=loader.skip_errors > 0,
+            sample_seed=loader.sample_seed,
+            search=self._search,
+        )
 
-    def _is_complete(self, loader: Any, progress: Progress) -> bool:
-        if progress.ended or progress.pending or is_stream(loader):
-            return progress.ended
-        length = length_of(loader)
-        return progress.order.ended or (length is not None and progress.order.drawn >= length)
+    def _order(self, loader: Any) -> Order:
+        return Order(loader, self._search, has_processes=starting.has_processes(loader))
+
+    def _next_number(self) -> int:
+        return self.open.current.number + 1 if self.open.current else self._number
 
     def _next_epoch(self, loader: Any) -> int:
         if self.told_epoch is not None:
             return self.told_epoch
-        if not (progress := self.progress):
+        if not (progress := self.open.current):
             return self._epoch
-        has_finished = self._is_complete(loader, progress) or self._trainer.has_finished()
-        return self._epoch + (has_finished or self._used(progress) > self._trainer.longest_look)
+        has_finished = is_complete(loader, progress) or progress.role.trainer.has_finished()
+        return progress.role.epoch + (has_finished or not progress.is_a_look)
 
-    def _note_the_end(self, loader: Any) -> None:
-        progress = self.progress
-        if progress and not self._is_complete(loader, progress):
-            used = self._used(progress)
-            self._cut_at = used if used > self._trainer.longest_look else self._cut_at
-        self._epoch, self.told_epoch = self._next_epoch(loader), None
+    def _number_of(self, loader: Any, role: Role, counted: int, order: Order) -> int:
+        """`sample_seed` takes the epoch from whoever names it, as the loader itself may be new."""
+        if loader.sample_seed is None:
+            return counted
+        if self._was_told:
+            return role.epoch
+        if role.trainer.is_lightning:
+            return (role.resumed and role.resumed.trainer_epoch) or role.trainer.epoch() or 0
+        return max(counted, role.trainer.epoch() or 0, *order.epochs())
 
     def _begin_anew(
-        self, loader: Any, ending: State | None = None, earlier: Place | None = None
+        self,
+        loader: Any,
+        role: Role,
+        ending: OrderState | None = None,
+        earlier: Position | None = None,
     ) -> Epoch:
         """`ending` and `earlier` say how the pass before left the samplers and the own Dataset."""
         persisting = persisting_of(loader)
-        places = persisting[1].last_places() if persisting else None
-        if self.progress:
-            ending = self.progress.order.ending()
-            if self.progress.places[0].leads_on:
-                earlier = self.progress.current_places()[0]
-        self.progress = None  # which closes a stream that was left, before it is opened again
-        order = order_of(loader)
-        seed = (
-            order.begin(new_seed=not persisting, has_workers=loader.num_workers > 0, earlier=ending)
-            or 0
+        positions = persisting[1].last_positions() if persisting else []
+        if self.open.current:
+            ending, earlier = self.open.current.order.ending(), self.open.current.carried_over()
+        self._epoch, self._number = role.epoch, self._next_number()
+        if persisting and loader.sample_seed is None:
+            self._number = max(self._number, persisting[1].progress.number + 1)
+        self.open.current = None  # which closes a stream that was left, before it is opened again
+        order, tracker = self._order(loader), None
+        number = self._number_of(loader, role, self._number, order)
+        seed = order.begin(
+            new_seed=not persisting, has_workers=loader.num_workers > 0, earlier=ending
         )
-        if persisting and starting.has_processes(loader):
-            assert places
-            epoch = self._run(loader, persisting[0], order, of_a_pass_that_is_over(places))
-        elif starting.has_processes(loader):
-            epoch = self._run(loader, starting.start_processes(loader, seed), order)
+        if starting.has_processes(loader):
+            job = self._job(loader)
+            workers = persisting[0] if persisting else starting.start_processes(loader, job, seed)
         else:
-            keeper = Bookkeeper(loader.dataset, in_worker=False, earlier=earlier)
-            workers = persisting[0] if persisting else self._start_here(loader, keeper, seed)
-            if isinstance(workers.pool, InlinePool):
-                keeper.begin_pass(workers.pool.fetcher)
-            places = of_a_pass_that_is_over([earlier]) if earlier else None
-            epoch = self._run(loader, workers, order, places, keeper=keeper)
+            tracker = Tracker(self._job(loader), in_worker=False, earlier=earlier)
+            workers = persisting[0] if persisting else self._start_here(loader, tracker, seed)
+            if workers.inline:
+                tracker.begin_pass(workers.inline.fetcher)
+            positions = [earlier] if earlier else []
+        positions = of_a_finished_pass(positions)
+        epoch = self._run(loader, number, role, workers, order, positions, tracker)
         if persisting:
             persisting[1].abandon(epoch)
+        self.open.add(epoch.progress, replaces=bool(persisting))
         return epoch
 
-    def _start_here(self, loader: Any, keeper: Bookkeeper, seed: int) -> Workers:
+    def _start_here(self, loader: Any, tracker: Tracker, seed: int) -> Workers:
         self._blocks = self._blocks or BlockPool()
-        return starting.start_here(loader, self._blocks, keeper, seed)
+        return starting.start_here(loader, self._job(loader), self._blocks, tracker, seed)
 
     def _run(
         self,
         loader: Any,
+        number: int,
+        role: Role,
         workers: Workers,
         order: Order,
-        places: list[Place] | None = None,
-        *,
-        keeper: Bookkeeper | None = None,
-        redo: list[Draw] | None = None,
-        turn: int = 0,
+        positions: list[Position],
+        tracker: Tracker | None,
+        redo: Sequence[Draw] = (),
+        next_worker: int = 0,
     ) -> Epoch:
-        if isinstance(self._trainer, Accelerate):  # which builds a new loader to skip batches
-            self._count = max(self._count, self._trainer.iteration)
-        places = places or [Place()] * max(1, loader.num_workers)
-        steps: Any = collections.deque(maxlen=self._trainer.most_unused * 2)
-        self.progress = Progress(
-            self._count, order, workers.base_seed, places, keeper, steps, turn=turn
-        )
-        self._count += 1
+        positions = positions or [Position()] * max(1, loader.num_workers)
+        waiting, seed = collections.deque(redo), workers.base_seed
+        progress = Progress(number, role, order, seed, positions, tracker, waiting, next_worker)
         rules = Rules(
             workers=loader.num_workers,
             prefetch=loader.prefetch_factor or 1,
@@ -148,7 +161,7 @@ class Passes:
             pins_inline=loader.pin_memory and not loader.num_workers and can_pin(),
             promised=private.promised_length(loader) if is_stream(loader) else None,
         )
-        epoch = Epoch(rules, workers, self.progress, _indices(loader), redo or [])
+        epoch = Epoch(rules, workers, progress, index_sampler(loader))
         if rules.persistent:
             loader._iterator = workers, epoch
         return epoch

@@ -15,6 +15,7 @@ import torch
 
 from loaderbench.kit.loading.fetch import Result, Task
 from loaderbench.kit.loading.private import pin_memory
+from loaderbench.kit.loading.thread_pool import use_one_core
 
 STOP_CHECK_S = 0.05
 
@@ -46,6 +47,8 @@ def _device_selector() -> Callable[[], None]:
 
 
 def _pin_all(pool: Any, out: Any, stop: threading.Event, select_device: Callable[[], None]) -> None:
+    use_one_core()
+    out.put(None)
     try:
         select_device()
         while not stop.is_set():
@@ -61,11 +64,14 @@ class PinningPool:
 
     def __init__(self, pool: Any) -> None:
         self._pool, self._stop = pool, threading.Event()
-        self._pinned: queue.SimpleQueue[Result | BaseException] = queue.SimpleQueue()
+        self._pinned: queue.SimpleQueue[Result | BaseException | None] = queue.SimpleQueue()
         arguments = pool, self._pinned, self._stop, _device_selector()
         self._thread = threading.Thread(target=_pin_all, args=arguments, daemon=True)
+        usual = torch.get_num_threads()
         self._thread.start()
         weakref.finalize(self, _stop_thread, self._stop, self._thread)
+        self._pinned.get()
+        torch.set_num_threads(usual)  # the number that any later thread starts with
 
     def submit(self, number: int, task: Task) -> None:
         self._pool.submit(number, task)

@@ -26,5 +26,14 @@ def promised_length(loader: Any) -> int | None:
     return loader._IterableDataset_len_called
 
 
+def is_profiling() -> bool:
+    return torch.autograd._profiler_enabled()
+
+
+def default_store() -> Any:
+    """The ranks of the default process group can exchange values through this store."""
+    return torch.distributed.distributed_c10d._get_default_store()
+
+
 def has_own_length(sampler: torch.utils.data.RandomSampler) -> bool:
     return bool(sampler._num_samples)

@@ -1,84 +1,126 @@
-"""How far a pass has come. It holds no worker, so that a loader can keep it after `break`."""
+"""Each iterator has a progress. It holds no worker, so that a loader can keep it after `break`."""
 
 import collections
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from loaderbench.kit.loading import seeds
-from loaderbench.kit.loading.bookkeeper import Bookkeeper
 from loaderbench.kit.loading.failures import Skipped
-from loaderbench.kit.loading.order import Order
-from loaderbench.kit.loading.places import Changes, Place
+from loaderbench.kit.loading.order import Draw, Order
+from loaderbench.kit.loading.state import Changes, LoaderState, Position
+from loaderbench.kit.loading.tracking import Tracker
+from loaderbench.kit.loading.trainers import Script
 
 Pending = dict[int, tuple[int, Any]]
-"""The worker and the indices of each batch that is drawn and not delivered, in the order drawn."""
+"""This maps each batch that is drawn and not delivered to its worker and its indices."""
+
+
+class Role(NamedTuple):
+    """A role says what a pass is to the training loop."""
+
+    epoch: int = 0
+    trainer: Script = Script()
+    is_announced: bool = False
+    """The pass is known to be the loop's, since `set_epoch` came before it or Lightning runs it."""
+    cut_at: int | None = None
+    """The script last ended an epoch early after so many batches."""
+    resumed: LoaderState | None = None
+    follows: "Role | None" = None
+    """An unannounced pass may be a look between two epochs if it follows an announced one."""
 
 
 class _Step(NamedTuple):
-    """How things stood before one `next`, and what that took from the pending batches."""
+    """A step records how things stood before one `next`, and which pending batches that took."""
 
-    places: list[Place]
-    turn: int
+    positions: list[Position]
+    next_worker: int
     delivered: int
     skipped: int
-    random: seeds.RandomState | None
+    global_rng: seeds.GlobalRng | None
     taken: Pending
 
 
-@dataclass
+@dataclass(eq=False)
 class Progress:
     number: int
-    """Of this pass among all, which `sample_seed` depends on."""
+    """The workers tell one pass from the next by this number, and `sample_seed` depends on it."""
+    role: Role
     order: Order
     base_seed: int
-    places: list[Place]
-    """Of each worker, after the last of its batches that was delivered."""
-    keeper: Bookkeeper | None
-    """That of the main process's Dataset, where there are no worker processes."""
-    steps: collections.deque[_Step]
-    """The latest ones, for a trainer that fetches batches before it needs them."""
+    positions: list[Position]
+    """Each worker stood here after the last of its batches that was delivered."""
+    tracker: Tracker | None
+    """The main process tracks its own Dataset where there are no worker processes."""
+    redo: collections.deque[Draw]
+    """These draws were pending in the state that was resumed, and have yet to be asked for."""
+    next_worker: int = 0
     pending: Pending = field(default_factory=dict)
     skipped: list[Skipped] = field(default_factory=list)
-    turn: int = 0
+    steps: collections.deque[_Step] = field(default_factory=collections.deque)
+    """The latest steps are kept for a trainer that fetches batches before it needs them."""
     delivered: int = 0
     ended: bool = False
+    obstacle: str | None = None
+
+    @property
+    def used(self) -> int:
+        return self.delivered - self.role.trainer.unused(self.delivered)
+
+    @property
+    def is_a_look(self) -> bool:
+        return self.used <= self.role.trainer.longest_look
 
     def take(self, number: int, changes: Changes | None) -> None:
         worker, _ = taken = self.pending.pop(number)
-        self.turn = worker + 1
+        self.next_worker = worker + 1
         if changes:
-            self.places[worker] = self.places[worker].after(changes)
+            self.positions[worker] = self.positions[worker].after(changes)
         if self.steps:
             self.steps[-1].taken[number] = taken
 
-    def current_places(self) -> list[Place]:
-        first, *others = self.places
-        return [first.after(self.keeper.now()) if self.keeper else first, *others]
+    def current_positions(self) -> list[Position]:
+        first, *others = self.positions
+        return [first.after(self.tracker.now()) if self.tracker else first, *others]
+
+    def carried_over(self) -> Position | None:
+        """This is the position of the main process's stream, if the next pass may depend on it."""
+        if not (self.tracker and self.tracker.is_stream):
+            return None
+        if not self.ended:
+            self.tracker.look_again()
+        position = self.current_positions()[0]
+        return position if position.affects_next_pass else None
+
+    def shared_state(self) -> Any:
+        """A second iterator that changes this value has moved the sampler or stream of this one."""
+        return self.order.shared_state(), self.tracker and self.tracker.shared_state()
 
     def note_step(self) -> None:
         if self.ended:
             return
-        if self.keeper and self.delivered == 1:
-            self.keeper.look_again()
-        random = seeds.random_state() if self.keeper else None
-        counts = self.turn, self.delivered, len(self.skipped)
-        self.steps.append(_Step(self.current_places(), *counts, random, {}))
+        if self.tracker and self.delivered & (self.delivered - 1) == 0:
+            self.tracker.look_again()
+        global_rng = seeds.random_state() if self.tracker else None
+        counts = self.next_worker, self.delivered, len(self.skipped)
+        self.steps.append(_Step(self.current_positions(), *counts, global_rng, {}))
+        if len(self.steps) > 2 * self.role.trainer.most_unused:
+            self.steps.popleft()
 
-    def before(self, batches: int) -> tuple["Progress", list[seeds.RandomState]]:
-        """As it was so many batches ago, and the global generators under which each was made."""
+    def before(self, batches: int) -> tuple["Progress", list[seeds.GlobalRng]]:
+        """The result is the progress of so many batches ago, and the RNG state before each."""
         steps = [step for step in self.steps if step.delivered >= self.delivered - batches]
         if not batches or not steps:
-            if self.keeper:
-                self.keeper.look_again()
-            return replace(self, places=self.current_places()), []
+            if self.tracker:
+                self.tracker.look_again()
+            return replace(self, positions=self.current_positions()), []
         taken = [entry for step in steps for entry in step.taken.items()]
         earlier = replace(
             self,
-            places=steps[0].places,
+            positions=steps[0].positions,
             pending=dict(sorted([*taken, *self.pending.items()], key=lambda entry: entry[0])),
             skipped=self.skipped[: steps[0].skipped],
-            turn=steps[0].turn,
+            next_worker=steps[0].next_worker,
             delivered=steps[0].delivered,
             ended=False,
         )
-        return earlier, [step.random for step in steps if step.random]
+        return earlier, [step.global_rng for step in steps if step.global_rng]

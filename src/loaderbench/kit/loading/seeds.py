@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 
-RandomState = tuple[Any, ...]
+GlobalRng = tuple[Any, ...]
 """Of numbers and strings only, so that `torch.load` and `json` accept a state that holds one."""
 
 
@@ -24,9 +24,22 @@ def set_generator_state(generator: torch.Generator, state: str) -> None:
     generator.set_state(torch.frombuffer(bytearray.fromhex(state), dtype=torch.uint8))
 
 
+def global_rngs() -> list[Any]:
+    return [torch.default_generator, random._inst, np.random.mtrand._rand]
+
+
+def without_arrays(state: Any) -> Any:
+    """NumPy accepts lists in place of the arrays in an RNG state, which `torch.load` refuses."""
+    if isinstance(state, dict):
+        return {key: without_arrays(part) for key, part in state.items()}
+    return state.tolist() if isinstance(state, np.ndarray) else state
+
+
 def _numpy_state() -> Any:
     state: Any = np.random.get_state()
-    return (state[0], state[1].tobytes().hex(), *state[2:]) if isinstance(state, tuple) else state
+    if isinstance(state, tuple):
+        return state[0], state[1].tobytes().hex(), *state[2:]
+    return without_arrays(state)
 
 
 def _twister_bytes() -> bytes | None:
@@ -49,12 +62,12 @@ def _may_hold_a_normal(numpy_state: Any) -> bool:
     return not isinstance(numpy_state, tuple) or bool(numpy_state[3])
 
 
-class RandomStateWatch:
+class RngWatch:
     def __init__(self) -> None:
         self._seen: tuple[Any, ...] = (None, None, None)
         self.state: list[Any] = [None, None, None]
 
-    def news(self) -> RandomState | None:
+    def news(self) -> GlobalRng | None:
         """The state, if it may have changed since the last call."""
         seen = torch.get_rng_state().numpy().tobytes(), _python_bytes(), _twister_bytes()
         before, state = self._seen, list(self.state)
@@ -74,20 +87,20 @@ class RandomStateWatch:
 
 class _OfThisThread(threading.local):
     def __init__(self) -> None:
-        self.watch = RandomStateWatch()
+        self.watch = RngWatch()
 
 
 _own = _OfThisThread()
 
 
-def random_state() -> RandomState:
+def random_state() -> GlobalRng:
     """Only the generators that have been drawn from are copied again."""
     _own.watch.news()
     return tuple(_own.watch.state)
 
 
-def set_random_state(state: RandomState) -> None:
-    _own.watch = RandomStateWatch()  # which could not see a waiting normal value come back
+def set_random_state(state: GlobalRng) -> None:
+    _own.watch = RngWatch()  # which could not see a waiting normal value come back
     torch_state, python_state, numpy_state = state
     set_generator_state(torch.default_generator, torch_state)
     random.setstate((python_state[0], tuple(python_state[1]), python_state[2]))

@@ -8,6 +8,12 @@ from typing import Any
 import torch
 
 
+def use_one_core() -> None:
+    """Otherwise each thread's torch calls start a team of their own, with a thread per core."""
+    torch.get_num_threads()  # a thread's first call resets its count, so it must come before
+    torch.set_num_threads(1)
+
+
 class ThreadPool:
     def __init__(self, count: int) -> None:
         self.calls: queue.SimpleQueue[tuple[Callable[..., None], Any] | None] = queue.SimpleQueue()
@@ -28,9 +34,7 @@ class ThreadPool:
             torch.set_num_threads(usual)  # the number that any later thread starts with
 
     def _work(self) -> None:
-        # Otherwise each thread's torch calls start a team of their own: cores² threads in all.
-        torch.get_num_threads()  # a thread's first call resets its count, so it must come before
-        torch.set_num_threads(1)
+        use_one_core()
         self._ready.put(None)
         while (call := self.calls.get()) and not self._stopped:
             call[0](*call[1])

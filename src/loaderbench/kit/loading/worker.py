@@ -13,13 +13,13 @@ import numpy as np
 import torch
 
 from loaderbench.kit.loading import private, seeds
-from loaderbench.kit.loading.bookkeeper import Bookkeeper
 from loaderbench.kit.loading.channel import Channel
 from loaderbench.kit.loading.failures import Failure
 from loaderbench.kit.loading.fetch import Fetcher, Job, Result, Task
-from loaderbench.kit.loading.places import Place
 from loaderbench.kit.loading.rewinding import rewind
 from loaderbench.kit.loading.stacking import Stacker
+from loaderbench.kit.loading.state import Position
+from loaderbench.kit.loading.tracking import Tracker
 from loaderbench.kit.loading.transport import Sender
 
 PARENT_CHECK_S = 1
@@ -34,7 +34,7 @@ class Identity:
     workers: int
     base_seed: int
     init_fn: Callable[[int], None] | None
-    place: Place
+    position: Position
     persists: bool
 
 
@@ -71,10 +71,10 @@ class _Worker:
         try:
             if me.init_fn:
                 me.init_fn(me.number)
-            self._keeper = Bookkeeper(job.dataset, in_worker=True)
+            self._tracker = Tracker(job, in_worker=True)
         except Exception as error:
             self._init_error = error
-        self._watch = seeds.RandomStateWatch()
+        self._watch = seeds.RngWatch()
 
     def serve(self) -> None:
         while True:
@@ -90,16 +90,16 @@ class _Worker:
             return Result(task.number, error=self._init_error)
         try:
             if task.number == REWIND:
-                place = self._me.place
-                rewind(self._keeper, self._fetcher, place, task, lasts=self._me.persists)
-                self._epoch = None if place.is_earlier else task.epoch
+                position = self._me.position
+                rewind(self._tracker, self._fetcher, position, task, lasts=self._me.persists)
+                self._epoch = None if position.is_earlier else task.epoch
                 return Result(REWIND)
             if task.epoch != self._epoch:
                 self._epoch = task.epoch
-                self._keeper.begin_pass(self._fetcher)
+                self._tracker.begin_pass(self._fetcher)
         except Exception as error:
             return Result(task.number, error=error)
-        return self._keeper.fetch(self._fetcher, task)
+        return self._tracker.fetch(self._fetcher, task)
 
     def _reply(self, result: Result) -> None:
         try:
@@ -108,8 +108,8 @@ class _Worker:
             result.batch, result.has_batch, result.error = None, False, error
         if result.error is not None:
             result.error = Failure.of(result.error, self._me.number)
-        if random := self._watch.news():
-            result.changes = (result.changes or {}) | {"random": random}
+        if global_rng := self._watch.news():
+            result.changes = (result.changes or {}) | {"global_rng": global_rng}
         self._channel.send(tuple(vars(result).values()))
 
 
