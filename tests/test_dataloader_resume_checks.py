@@ -21,6 +21,7 @@ from resume_cases import OwnGenerator, Resetting, Tally, streamed
 from torch.utils.data import ConcatDataset
 
 from loaderbench.kit import DataLoader
+from loaderbench.kit.loading import tracking
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
 GLOBAL_RNG = None
@@ -179,6 +180,19 @@ def test_two_open_iterators_are_refused_until_one_goes_on():
     assert (state["epoch"], described(list(resumed(shuffled(), state)))) == (0, rest)
 
 
+def test_a_look_that_is_kept_after_loading_does_not_silently_use_up_the_epoch():
+    list(itertools.islice(old := shuffled(), 3))
+    new = resumed(shuffled(), old.state_dict())
+    next(kept := iter(new))
+    with pytest.raises(ValueError, match="a look at the data"):
+        list(new)
+    (new := resumed(shuffled(), old.state_dict())).set_epoch(0)
+    next(kept := iter(new))
+    with pytest.warns(UserWarning, match="does not go on from the state"):
+        list(new)
+    assert len(list(kept)) == 6
+
+
 def test_a_look_between_epochs_costs_the_next_one_nothing():
     (old := shuffled()).set_epoch(0)
     list(old), next(iter(old)), next(iter(old))
@@ -249,6 +263,17 @@ def test_a_stream_that_is_read_again_is_compared_by_its_contents(collate):
 
     list(itertools.islice(old := build(0), 5))
     assert len(list(resumed(build(0), old.state_dict()))) == 5
+    with pytest.raises(ValueError, match="gives other batches"):
+        iter(resumed(build(10), old.state_dict()))
+
+
+def test_the_last_batch_of_a_stream_is_compared_if_there_is_time(monkeypatch):
+    def build(change):
+        return DataLoader(Stream(lambda i: i + change * (i == 6), 20))
+
+    monkeypatch.setattr(tracking, "CHECKING_SHARE", float("inf"))
+    list(itertools.islice(old := build(0), 7))
+    assert len(list(resumed(build(0), old.state_dict()))) == 13
     with pytest.raises(ValueError, match="gives other batches"):
         iter(resumed(build(10), old.state_dict()))
 

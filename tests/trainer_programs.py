@@ -63,16 +63,12 @@ def in_lightning(ranks):
     import lightning
 
     class Module(lightning.LightningModule):
-        def __init__(self, crash_at, looks, build):
+        def __init__(self, crash_at, build):
             super().__init__()
-            self.model, self.crash_at, self.looks, self.build = Model(), crash_at, looks, build
+            self.model, self.crash_at, self.build = Model(), crash_at, build
 
         def train_dataloader(self):
             return self.build()
-
-        def on_train_batch_end(self, *_):
-            if self.global_step in self.looks:
-                next(iter(self.trainer.train_dataloader))
 
         def training_step(self, batch):
             if self.global_step == self.crash_at:
@@ -82,13 +78,13 @@ def in_lightning(ranks):
         def configure_optimizers(self):
             return torch.optim.SGD(self.parameters(), 0.0)
 
-    def fit(loader, callbacks=(), checkpoint=None, crash_at=None, looks=(), **options):
+    def fit(loader, callbacks=(), checkpoint=None, crash_at=None, **options):
         cases.seed_everything(2 if checkpoint else int(os.environ.get("RANK", "0")))
         quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
         options |= {"strategy": "ddp", "devices": ranks} if ranks > 1 else {}
         options |= {"callbacks": list(callbacks), "enable_checkpointing": bool(callbacks)}
         trainer = lightning.Trainer(max_epochs=2, accelerator="cpu", **quiet, **options)
-        module = Module(crash_at, looks, loader if callable(loader) else lambda: loader)
+        module = Module(crash_at, loader if callable(loader) else lambda: loader)
         trainer.fit(module, ckpt_path=checkpoint)
         return module.model.seen
 
@@ -128,12 +124,19 @@ def in_lightning(ranks):
         yield "a crash of all ranks", unbroken[2:4], rest[:2]
         return
 
+    def look(trainer, *_):
+        if trainer.global_step in (3, 4, 8):
+            next(iter(trainer.train_dataloader))
+
+    looking = lightning.pytorch.callbacks.LambdaCallback(on_train_batch_end=look)
     for data in ("shuffled", "stream"):
-        build, looks = functools.partial(loader_of, DataLoader, data), (3, 4, 8)
+        build = functools.partial(loader_of, DataLoader, data)
         savers = [saver(f"looks {data}", every_n_train_steps=1), saver(f"looks {data} epochs")]
-        unbroken = fit(build(), savers, looks=looks)
+        unbroken = fit(build(), [looking, *savers])
         for folder, step in [("", 3), ("", 5), ("", 8), (" epochs", 8)]:
-            rest = fit(build(), checkpoint=f"looks {data}{folder}/step={step}.ckpt", looks=looks)
+            rest = fit(
+                build(), [looking, saver("unused")], f"looks {data}{folder}/step={step}.ckpt"
+            )
             yield f"looks {data}{folder} from {step}", unbroken[step:], rest
 
     build = functools.partial(DataLoader, cases.Indexed(example, 4), 2, sample_seed=0)
@@ -147,8 +150,8 @@ def in_lightning(ranks):
     message = ""
     try:
         fit(build, [lightning.pytorch.callbacks.LambdaCallback(on_fit_start=move), saver("unused")])
-    except RuntimeError as error:
-        message = str(error)
+    except RuntimeError as error:  # to which Lightning may add one of its own, as it stops
+        message = f"{error} {error.__context__}"
     yield "a moved attribute", True, "cannot follow lightning.pytorch" in message
 
     with warnings.catch_warnings(record=True) as seen:

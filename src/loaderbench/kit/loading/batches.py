@@ -1,4 +1,4 @@
-"""Making loaders, which can be iterated once in each epoch, of functions."""
+"""These classes turn functions into loaders, which can be iterated once in each epoch."""
 
 import itertools
 from collections.abc import Callable, Iterator
@@ -8,7 +8,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Epochs:
-    """A loader that calls the generator function `epoch` once for each epoch.
+    """This loader calls the generator function `epoch` once for each epoch.
 
     >>> loader = Epochs(lambda: (n * n for n in range(3)))
     """
@@ -21,7 +21,7 @@ class Epochs:
 
 @dataclass(frozen=True)
 class MappedBatches:
-    """The batches of `loader`, each passed through `function(*batch)` in the main process.
+    """This loader passes each batch of `loader` through `function(*batch)` in the main process.
 
     >>> list(MappedBatches([(2, 3)], pow))
     [8]

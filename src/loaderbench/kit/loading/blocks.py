@@ -1,4 +1,4 @@
-"""Memory that is used again once no tensor, view or array refers to it any more.
+"""A block of memory is used again once no tensor, view or array refers to it any more.
 
 New memory costs a page fault for every 4 KiB, which can outweigh the reading of a sample.
 """
@@ -36,7 +36,7 @@ _TIES_CHECKED = 32
 
 
 def tie(tensor: torch.Tensor, buffer: Any) -> Any:
-    """The tensor's storage, which now keeps `buffer` alive for as long as it lives itself.
+    """The tensor's storage is returned, and keeps `buffer` alive for as long as it lives itself.
 
     `share_memory_`, which a queue calls, moves a storage to other memory and lets go of the old,
     although a NumPy array of the tensor still points there. Such an array does hold the storage.
@@ -55,7 +55,7 @@ def tie(tensor: torch.Tensor, buffer: Any) -> Any:
 
 
 def as_tensor(buffer: Any, dtype: torch.dtype, shape: Sequence[int]) -> torch.Tensor:
-    """A tensor that keeps `buffer` alive. It is no view, so that `detach_` works on it."""
+    """The new tensor keeps `buffer` alive. It is no view, so that `detach_` works on it."""
     if not len(buffer):
         return torch.empty(shape, dtype=dtype)
     tensor = torch.frombuffer(buffer, dtype=dtype).resize_(shape)
@@ -73,11 +73,11 @@ class Block:
     memory: np.ndarray
     last_used: int = 0
     holders: int = 0
-    """This process while it has a lease, and the process that the block was sent to."""
+    """This process counts while it has a lease, and so does one that the block was sent to."""
 
 
 class Leases:
-    """Hands out a block's memory, and notices when the last reference to it has gone."""
+    """This class hands out a block's memory, and notices when the last reference to it has gone."""
 
     def __init__(self) -> None:
         self._open: dict[int, tuple[weakref.ref[np.ndarray], Block, int]] = {}
@@ -91,7 +91,7 @@ class Leases:
         return part.data
 
     def ended(self) -> Iterator[tuple[Block, bool]]:
-        """Each block that came back, and whether a child that was forked may still refer to it."""
+        """Each block that came back is listed with whether a forked child may still use it."""
         while self._ended:
             _, block, forks = self._open.pop(id(self._ended.popleft()))
             yield block, forks != len(_forks)
@@ -114,7 +114,7 @@ class BlockPool:
         self._spare: list[Block] = []
         self._numbers, self._batch = itertools.count(), 0
         self.fresh: dict[int, Block] = {}
-        """The blocks that were taken for the current batch, by address."""
+        """This maps addresses to the blocks that were taken for the current batch."""
 
     def next_batch(self) -> None:
         with self._lock:

@@ -1,4 +1,4 @@
-"""Messages and file descriptors between the main process and one worker."""
+"""A channel carries messages and file descriptors between the main process and one worker."""
 
 import collections
 import os
@@ -41,7 +41,7 @@ class Channel:
                 del self.unsent[: self.socket.send(self.unsent)]
 
     def read(self) -> None:
-        """Add what has arrived to `messages` and `descriptors`."""
+        """What has arrived is added to `messages` and `descriptors`."""
         data, descriptors, flags, _ = socket.recv_fds(self.socket, _CHUNK, 1)
         self.descriptors.extend(descriptors)
         if flags & socket.MSG_CTRUNC:

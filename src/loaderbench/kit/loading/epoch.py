@@ -1,4 +1,4 @@
-"""One pass over the data: which batch is made when and by whom, and the order of delivery."""
+"""An epoch decides which batch is made when and by whom, and the order of delivery."""
 
 import math
 import os
@@ -23,14 +23,14 @@ class Pool(Protocol):
 
 @dataclass
 class Workers:
-    """A pool, and what it carries from one epoch to the next if it is persistent."""
+    """This holds a pool, and what a persistent one carries from one epoch to the next."""
 
     pool: Pool | None
     base_seed: int
     inline: InlineReader | None = None
     """With `num_workers=0`, this takes the place of a pool."""
     busy: dict[int, int] = field(default_factory=dict)
-    """The worker of each batch that has been asked for and has not arrived."""
+    """This maps each batch that has been asked for and has not arrived to its worker."""
     pid: int = field(default_factory=os.getpid)
 
     def close(self, *, at_once: bool = False) -> None:
@@ -50,11 +50,11 @@ class Rules:
     skip_errors: int
     pins_inline: bool
     promised: int | None
-    """The length that a stream has reported, if it has been asked."""
+    """A stream has reported this length, if it has been asked."""
 
 
 def _warn_if_longer(delivered: int, promised: int, workers: int) -> None:
-    """It begins as torch's does, so that filters for that one apply."""
+    """The warning begins as torch's does, so that filters for that one apply."""
     if delivered > promised:
         why = " Each worker gives all of it unless it takes its share by get_worker_info()."
         warnings.warn(

@@ -1,4 +1,4 @@
-"""Errors of a Dataset, on their way to the training loop."""
+"""This module carries the errors of a Dataset to the training loop."""
 
 import pickle
 import reprlib
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 
 class Skipped(NamedTuple):
-    """A sample that was left out, and the type and text of its error."""
+    """This names a sample that was left out, and the type and text of its error."""
 
     sample_index: Any
     error: str
@@ -34,7 +34,7 @@ class _Verbatim(str):
 
 
 def blame(error: BaseException, index: Any) -> None:
-    """Give the error a `sample_index`, which its traceback shows too."""
+    """The error gets a `sample_index`, which its traceback shows too."""
     note = f"It was raised by sample {reprlib.repr(index)}."
     with suppress(AttributeError):  # a frozen dataclass
         error.sample_index = index  # type: ignore[attr-defined]
@@ -55,7 +55,7 @@ def _pickled(value: Any) -> bytes:
 
 @dataclass
 class Failure:
-    """An error in a worker process. Its parts are pickled apart, as any of them may refuse."""
+    """A failure is a worker's error. Its parts are pickled apart, as any of them may refuse."""
 
     message: str
     kinds: list[bytes]
@@ -79,7 +79,7 @@ class Failure:
         )
 
     def rebuilt(self) -> BaseException:
-        """Of the same class, or of its nearest base if that one cannot be imported here."""
+        """The new error has the same class, or the nearest base that can be imported here."""
         error: BaseException = RuntimeError()
         for pickled in self.kinds:
             with suppress(Exception):

@@ -1,4 +1,4 @@
-"""Reading and collating the samples of one batch, wherever that runs."""
+"""A fetcher reads and collates the samples of one batch, wherever that runs."""
 
 import itertools
 from collections.abc import Callable, Iterator
@@ -19,7 +19,7 @@ PLAIN_BATCHES = 16
 
 @dataclass(frozen=True)
 class Job:
-    """What all batches of a loader have in common."""
+    """A job holds what all batches of a loader have in common."""
 
     dataset: Any
     collate_fn: Callable[[Any], Any]
@@ -34,7 +34,7 @@ class Task(NamedTuple):
     epoch: int
     number: int
     indices: Any
-    """One index if the loader does not batch. For an iterable, only their number counts."""
+    """This is one index if the loader does not batch. For a stream, only their number counts."""
 
 
 @dataclass
@@ -43,11 +43,11 @@ class Result:
     batch: Any = None
     has_batch: bool = False
     exhausted: bool = False
-    """Whether the worker's copy of an iterable Dataset has ended."""
+    """This says whether the worker's copy of an iterable Dataset has ended."""
     error: Any = None
     skipped: list[Skipped] = field(default_factory=list)
     changes: Changes | None = None
-    """How this batch has moved the place of its Dataset."""
+    """These say how this batch has moved the position of its Dataset."""
 
 
 def reads_together(dataset: Any) -> bool:

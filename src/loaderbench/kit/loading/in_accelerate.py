@@ -14,7 +14,7 @@ PACKAGE = "accelerate"
 
 def trainer_of(loader: Any) -> Script | None:
     for wrapper in callers_in(PACKAGE):
-        if isinstance(wrapper, DataLoader):  # as each of its wrappers claims to be
+        if DataLoader in wrapper.__class__.__mro__:  # as each of its wrappers claims
             with reading(PACKAGE):
                 if wrapper.base_dataloader is loader:
                     return Accelerate(wrapper, loader)

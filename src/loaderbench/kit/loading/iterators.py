@@ -1,5 +1,6 @@
 """Several iterators of a loader may be open at once, and its state follows the training loop's."""
 
+import warnings
 from typing import Any, NamedTuple
 
 import torch
@@ -7,7 +8,7 @@ import torch
 from loaderbench.kit.loading.epoch import Epoch
 from loaderbench.kit.loading.failures import CannotResume
 from loaderbench.kit.loading.private import is_profiling
-from loaderbench.kit.loading.progress import Progress
+from loaderbench.kit.loading.progress import Progress, Role
 
 LOOK_OR_EPOCH = (
     "the resumed pass was left at its start. That may have been a look at the data, or the end of "
@@ -118,9 +119,10 @@ class OpenPasses:
 class LoaderIterator:
     """`iter(loader)` returns one of these, whose lifetime tells whether its pass is still open."""
 
-    def __init__(self, epoch: Epoch, passes: OpenPasses, *, only_a_look: bool) -> None:
+    def __init__(self, epoch: Epoch, passes: OpenPasses, interrupts: Role | None) -> None:
         self._epoch, self._progress, self._passes = epoch, epoch.progress, passes
-        self._only_a_look = only_a_look
+        self._interrupts = interrupts
+        """A resumed pass in this role has just begun, and may itself be a look that was kept."""
 
     def __iter__(self) -> "LoaderIterator":
         return self
@@ -134,13 +136,23 @@ class LoaderIterator:
     def __del__(self) -> None:
         self._passes.drop(self._progress)
 
+    def _object_to_more_than_a_look(self, role: Role) -> None:
+        if not (role.is_announced or (role.resumed and role.resumed.complete)):
+            raise CannotResume(LOOK_OR_EPOCH)
+        self._interrupts = None
+        warnings.warn(
+            "This pass does not go on from the state that was loaded, as an iterator that is still "
+            "open does so. If that was only a look at the data, look before load_state_dict.",
+            stacklevel=3,
+        )
+
     def __next__(self) -> Any:
         if self._passes.current is not self._progress:
             self._passes.switch_to(self._progress)
             while self._epoch.successor:
                 self._epoch = self._epoch.successor
-        if self._only_a_look and self._progress.used >= self._progress.role.trainer.longest_look:
-            raise CannotResume(LOOK_OR_EPOCH)
+        if self._interrupts and self._progress.used >= self._progress.role.trainer.longest_look:
+            self._object_to_more_than_a_look(self._interrupts)
         if not is_profiling():
             return self._epoch.next_batch()
         with torch.autograd.profiler.record_function(

@@ -1,4 +1,4 @@
-"""The public class: torch's arguments, and the further options."""
+"""The public class takes torch's arguments, and the further options."""
 
 import copy
 import functools
@@ -28,7 +28,7 @@ _TORCH_ARGUMENTS = inspect.signature(torch.utils.data.DataLoader.__init__).param
 
 
 class DataLoader(torch.utils.data.DataLoader[Sample]):
-    """torch's `DataLoader`, with the same arguments and the same batches, in reused memory.
+    """This is torch's `DataLoader`, with the same arguments and batches, in reused memory.
 
     >>> [batch.tolist() for batch in DataLoader(range(3), batch_size=2, num_workers=1)]
     [[0, 1], [2]]
@@ -126,7 +126,7 @@ class DataLoader(torch.utils.data.DataLoader[Sample]):
 
     @classmethod
     def from_torch(cls, loader: torch.utils.data.DataLoader[Any], **options: Any) -> Any:
-        """A loader with the Dataset, the sampler and all other arguments of one of torch's."""
+        """The new loader has the Dataset, the sampler and all other arguments of `loader`."""
         names = [name for name in _TORCH_ARGUMENTS if name not in ("self", "shuffle")]
         arguments = {name: getattr(loader, name) for name in names}
         if isinstance(loader.dataset, IterableDataset):
@@ -152,7 +152,7 @@ class DataLoader(torch.utils.data.DataLoader[Sample]):
 
     @property
     def skipped(self) -> list[Skipped]:
-        """The samples that `skip_errors` has left out of the latest epoch."""
+        """`skip_errors` has left these samples out of the latest epoch."""
         progress = self._passes.open.current
         return list(progress.skipped) if progress else []
 
@@ -170,7 +170,7 @@ class DataLoader(torch.utils.data.DataLoader[Sample]):
         return self._passes.begin(self, trainer)
 
     def set_epoch(self, epoch: int) -> None:
-        """Say which epoch the next pass is. It is passed on to the samplers and the Dataset."""
+        """The next pass is this epoch. The samplers and the Dataset are told so too."""
         self._passes.told_epoch = operator.index(epoch)
         tell_epoch([*samplers_of(self), self.dataset], epoch)
 

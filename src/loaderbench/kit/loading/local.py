@@ -1,4 +1,4 @@
-"""Making batches without worker processes: on threads, or in the loop's own thread."""
+"""These classes make batches without worker processes, on threads or in the loop's own."""
 
 import collections
 import queue

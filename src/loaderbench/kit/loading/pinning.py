@@ -1,4 +1,4 @@
-"""Batches in pinned memory.
+"""This module moves batches to pinned memory.
 
 They are copied to memory from torch's caching allocator, which pins each block once. It alone sees
 the copies to the GPU on every stream, and so knows when a block may be used again.
@@ -60,7 +60,7 @@ def _pin_all(pool: Any, out: Any, stop: threading.Event, select_device: Callable
 
 
 class PinningPool:
-    """Another pool, whose batches a thread pins while the model trains."""
+    """This wraps another pool, whose batches a thread pins while the model trains."""
 
     def __init__(self, pool: Any) -> None:
         self._pool, self._stop = pool, threading.Event()

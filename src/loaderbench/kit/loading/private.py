@@ -1,4 +1,4 @@
-"""All that the kit and the trials take of torch's private names."""
+"""This module holds all that the kit and the trials take of torch's private names."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ WorkerInfo = worker.WorkerInfo
 
 
 def set_worker_info(info: Any) -> None:
-    """Decide what `get_worker_info` returns in this process."""
+    """`get_worker_info` will return `info` in this process."""
     worker._worker_info = info
 
 
@@ -22,7 +22,7 @@ def shared_storage(size: int) -> torch.UntypedStorage:
 
 
 def promised_length(loader: Any) -> int | None:
-    """The length that a stream had when `len(loader)` was last called."""
+    """A stream had this length when `len(loader)` was last called."""
     return loader._IterableDataset_len_called
 
 

@@ -1,4 +1,4 @@
-"""Worker processes, as the main process sees them."""
+"""This module starts, feeds and stops worker processes from the main process."""
 
 import collections
 import os
@@ -19,7 +19,7 @@ from loaderbench.kit.loading.transport import BlockGone, NewBlock, Receiver
 from loaderbench.kit.loading.worker import Identity, work
 
 GRACE_S = 5
-"""How long workers get to finish the batch in hand, as in torch."""
+"""Workers get this long to finish the batch in hand, as in torch."""
 LIFE_CHECK_S = 1
 
 
@@ -91,7 +91,7 @@ class ProcessPool:
             worker.channel.send((tuple(task), worker.receiver.returns()))
 
     def receive(self, timeout_s: float) -> Result | None:
-        """The next result of any worker, or None if the time has passed."""
+        """This returns the next result of any worker, or None if the time has passed."""
         deadline = time.monotonic() + timeout_s
         while not self._results:
             for worker in self._workers:

@@ -52,10 +52,10 @@ class ResumablePasses(Passes):
         self._has_looked = False
 
     def begin(self, loader: Any, trainer: Script) -> LoaderIterator:
-        state, only_a_look = self.to_resume, False
+        state, interrupts = self.to_resume, None
         is_announced = self.told_epoch is not None or trainer.is_lightning
         if not state and self._may_have_been_a_look(loader):
-            state, only_a_look = self._after_a_look(loader, trainer)
+            state, interrupts = self._after_a_look(loader, trainer)
         self._has_looked = bool(state and not self.to_resume)
         self._was_told |= self.told_epoch is not None
         self.to_resume = None
@@ -72,7 +72,7 @@ class ResumablePasses(Passes):
             epoch = self._resume_or_warn(loader, state, role, told)
         else:
             epoch = self._begin_anew(loader, role)
-        return LoaderIterator(epoch, self.open, only_a_look=only_a_look)
+        return LoaderIterator(epoch, self.open, interrupts)
 
     def _aside_from(self) -> Role | None:
         """If the current pass was only a look between two epochs, this is the role before it."""
@@ -100,29 +100,29 @@ class ResumablePasses(Passes):
             return False
         return state.complete if trainer.is_lightning else not trainer.has_finished()
 
-    def _after_a_look(self, loader: Any, trainer: Script) -> tuple[LoaderState | None, bool]:
+    def _after_a_look(self, loader: Any, trainer: Script) -> tuple[LoaderState | None, Role | None]:
         """`next(iter(loader))` must not use up the rest of the epoch that was to be resumed.
 
-        The result has the state to resume again, and says if the new pass may only be a look.
+        The result has the state to resume again, or the role of the pass that stays open.
         """
         progress = self.open.current
         assert progress
         role, state = progress.role, progress.role.resumed
         assert state
         if role.trainer.is_lightning:
-            return state if trainer.is_lightning else None, False
+            return state if trainer.is_lightning else None, None
         if self.told_epoch == role.epoch:
-            return state, False
+            return state, None
         if self.told_epoch is None:
-            is_open = self.open.is_open(progress)
-            if state.complete and not (is_open and role.is_announced):
-                return None if self._has_looked else state, False
-            if progress.used != role.cut_at:
-                if not is_open:
-                    raise CannotResume(LOOK_OR_EPOCH)
-                return None, not state.complete
+            was_cut = progress.used == role.cut_at
+            if self.open.is_open(progress) and not was_cut:
+                return None, role
+            if state.complete:
+                return None if self._has_looked else state, None
+            if not was_cut:
+                raise CannotResume(LOOK_OR_EPOCH)
         unread = None if loader.num_workers else _unread(progress)
-        return unread and self._as_left(loader, unread, role.trainer), False
+        return unread and self._as_left(loader, unread, role.trainer), None
 
     def _as_left(self, loader: Any, state: LoaderState, trainer: Script) -> LoaderState:
         return state._replace(

@@ -135,8 +135,8 @@ class _Stream:
             result = self._fetcher.fetch(self._task)
             if result.exhausted:
                 return [*checksums, "the stream has ended"]
-            if has_checksum(number):
-                is_sampled = number.bit_length() <= position.sampled_checksums
+            if has_checksum(number) or number == position.last_checked:
+                is_sampled = (number - 1).bit_length() < position.sampled_checksums
                 checksums.append(sampled(result.batch) if is_sampled else checksum(result.batch))
                 if number == 1 and checksums[0] != position.checksums[0]:
                     break

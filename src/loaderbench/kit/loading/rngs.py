@@ -87,10 +87,14 @@ def _named_globals(namespace: dict[str, Any], names: list[str], seen: set[int]) 
             yield from ((f"{name}.{key}", part) for key, part in inside)
 
 
+def _rngs_in(namespace: Any) -> Children:
+    kinds = set(filter(_is_rng_type, set(map(type, namespace.values()))))
+    return [(name, one) for name, one in namespace.items() if type(one) in kinds] if kinds else []
+
+
 def _library_rngs(module: str | None) -> Children:
     """Following a library's globals any further would search the whole library."""
-    namespace = {} if _is_standard(module) else attributes(sys.modules.get(str(module)))
-    return [(name, one) for name, one in list(namespace.items()) if _is_rng_type(type(one))]
+    return [] if _is_standard(module) else _rngs_in(attributes(sys.modules.get(str(module))))
 
 
 def _of_function(function: types.FunctionType) -> Children:
@@ -109,7 +113,7 @@ def _of_class(kind: type) -> Children:
     if is_users_module(kind.__module__):
         yield from vars(kind).items()
     elif not _is_standard(kind.__module__):
-        yield from ((name, one) for name, one in vars(kind).items() if _is_rng_type(type(one)))
+        yield from _rngs_in(vars(kind))
         yield from _library_rngs(kind.__module__)
     yield "__bases__", kind.__bases__
 
@@ -139,7 +143,6 @@ def _children(value: Any) -> Children:
     return [*named.items(), *items, ("__class__", kind)]
 
 
-@functools.lru_cache(1024)
 def _is_rng_type(kind: type) -> bool:
     return issubclass(kind, _RNGS) and not issubclass(kind, random.SystemRandom)
 

@@ -1,4 +1,4 @@
-"""The global generators of torch, NumPy and Python, which augmentation draws from."""
+"""This module saves and seeds the global RNGs of torch, NumPy and Python."""
 
 import ctypes
 import hashlib
@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 GlobalRng = tuple[Any, ...]
-"""Of numbers and strings only, so that `torch.load` and `json` accept a state that holds one."""
+"""The global RNG state has only numbers and strings, so that `torch.load` and `json` accept it."""
 
 
 def generator_state(generator: torch.Generator) -> str:
@@ -43,7 +43,7 @@ def _numpy_state() -> Any:
 
 
 def _twister_bytes() -> bytes | None:
-    """The words and position of NumPy's global generator, which `get_state` is slow to copy."""
+    """These are the words and position of NumPy's global RNG, which `get_state` copies slowly."""
     bits = np.random.get_bit_generator() if hasattr(np.random, "get_bit_generator") else None
     if not isinstance(bits, np.random.MT19937):
         return None
@@ -51,7 +51,7 @@ def _twister_bytes() -> bytes | None:
 
 
 def _python_bytes() -> tuple[bytes, float | None]:
-    """The memory of Python's global generator, of which `getstate` makes 625 numbers."""
+    """This is the memory of Python's global RNG, of which `getstate` makes 625 numbers."""
     generator: Any = random._inst
     header = object.__basicsize__
     size = random.Random.__mro__[1].__basicsize__ - header
@@ -68,7 +68,7 @@ class RngWatch:
         self.state: list[Any] = [None, None, None]
 
     def news(self) -> GlobalRng | None:
-        """The state, if it may have changed since the last call."""
+        """The state is returned only if it may have changed since the last call."""
         seen = torch.get_rng_state().numpy().tobytes(), _python_bytes(), _twister_bytes()
         before, state = self._seen, list(self.state)
         numpy_state = state[2]
@@ -120,7 +120,7 @@ def random_state_kept() -> Iterator[None]:
 
 
 def seed_worker(base_seed: int, worker: int) -> None:
-    """Exactly as torch seeds its workers."""
+    """A worker is seeded exactly as torch seeds its own."""
     random.seed(base_seed + worker)
     torch.manual_seed(base_seed + worker)
     entropy = [worker, base_seed & 0xFFFFFFFF, base_seed >> 32, 0]
@@ -136,7 +136,7 @@ def _canonical(key: Any) -> Any:
 
 
 def seed_from(*key: Any) -> None:
-    """Give each generator a seed of its own, which depends on nothing but `key`."""
+    """Each global RNG gets a seed of its own, which depends on nothing but `key`."""
     digest = hashlib.blake2b(repr(_canonical(key)).encode(), digest_size=32).digest()
     torch.default_generator.manual_seed(int.from_bytes(digest[:8], "little"))
     random.seed(int.from_bytes(digest[8:16], "little"))

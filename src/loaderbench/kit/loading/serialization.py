@@ -51,7 +51,7 @@ class _DataUnpickler(pickle.Unpickler):
         if _DATA.fullmatch(f"{module}.{name}"):
             return super().find_class(module, name)
         found = super().find_class(module, name) if module in sys.modules else None
-        allowed = getattr(torch.serialization, "get_safe_globals", list)()  # since torch 2.4
+        allowed: Any = getattr(torch.serialization, "get_safe_globals", list)()  # torch 2.4
         if _is_data_class(found) or found in allowed:
             return found
         raise CannotResume(

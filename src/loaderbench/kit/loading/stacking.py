@@ -1,4 +1,4 @@
-"""`default_collate`, into reused memory.
+"""This module does the work of `default_collate` in reused memory.
 
 torch keeps all the samples of a batch and then stacks them. Here each large array is copied to its
 row of the batch as soon as it is read, so that the next sample gets the same, warm memory from the
@@ -25,7 +25,7 @@ LEAST_LOCAL_BYTES = 32 * 2**20
 
 
 def is_plain(tensor: torch.Tensor) -> bool:
-    """Whether its dtype, shape and bytes say all about its values."""
+    """A tensor is plain if its dtype, shape and bytes say all about its values."""
     return (
         tensor.is_cpu
         and tensor.layout is torch.strided
@@ -47,7 +47,7 @@ def _large_tensor(value: Any, least_bytes: int) -> torch.Tensor | None:
 
 
 def _parts(value: Any) -> Any:
-    """What is in a container that `place` can build again, or None for anything else."""
+    """Only a container that `place` can build again has parts. Anything else gives None."""
     kind = type(value)
     if kind is dict:
         return value.values()
@@ -56,7 +56,7 @@ def _parts(value: Any) -> Any:
 
 
 def _leaves(value: Any) -> Iterator[Any]:
-    """All but plain numbers and words, of which a list may hold thousands."""
+    """The leaves leave out plain numbers and words, of which a list may hold thousands."""
     if (parts := _parts(value)) is None:
         yield value
     elif not _CONSTANT.issuperset(map(type, parts)):
@@ -92,7 +92,7 @@ class Stacker:
         return bool(self._columns)
 
     def pays_for(self, sample: Any) -> bool:
-        """Whether the sample has a large array, and nothing that `place` could not copy."""
+        """Placing pays if the sample has a large array, and nothing that cannot be copied."""
         leaves = list(_leaves(sample))
         return any(self._placeable(leaf) is not None for leaf in leaves) and all(
             isinstance(leaf, torch.Tensor | np.ndarray | np.number | np.bool_ | str)
@@ -104,7 +104,7 @@ class Stacker:
         return tensor if tensor is None or self._in_worker or tensor.is_contiguous() else None
 
     def place(self, value: Any, row: int, path: tuple[Any, ...] = ()) -> Any:
-        """A copy of a sample, in which the large arrays have moved to their row of the batch."""
+        """The sample is copied, and its large arrays move to their row of the batch."""
         kind = type(value)
         if kind is dict:
             return {key: self.place(part, row, (*path, key)) for key, part in value.items()}
@@ -140,7 +140,7 @@ class Stacker:
         return torch.stack(tuple(tensors), out=self._empty(len(tensors), first))
 
     def stack_arrays(self, arrays: Sequence[Any], *, collate_fn_map: Any = None) -> Any:
-        """For a worker. Like arrays are joined in one call, where torch makes a tensor of each."""
+        """A worker joins like arrays in one call, where torch makes a tensor of each."""
         first, usual = arrays[0], self._usual_array_stack
         is_usual = all(one.__module__.startswith("torch.") for one in (usual, self._usual_stack))
         if (

@@ -31,7 +31,7 @@ class RestorePoint(NamedTuple):
 
 
 def has_checksum(batch: int) -> bool:
-    """A stream's batches number 1, 2, 4, 8 and so on have checksums."""
+    """A stream's batches number 1, 2, 4, 8 and so on always have checksums."""
     return batch & (batch - 1) == 0
 
 
@@ -50,6 +50,8 @@ class Position(NamedTuple):
     ended: bool = False
     checksums: tuple[int | str, ...] = ()
     """A text stands for a batch that has no checksum, and gives the reason."""
+    last_checked: int = 0
+    """The last checksum is of the batch with this number. The others are by `has_checksum`."""
     sampled_checksums: int = 0
     """So many of the checksums come from format 2, which took `fingerprints.sampled`."""
     start: RestorePoint | None = None

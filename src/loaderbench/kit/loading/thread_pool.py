@@ -1,4 +1,4 @@
-"""Threads that run calls in the order of their arrival, for both loaders."""
+"""Both loaders use these threads, which run calls in the order of their arrival."""
 
 import queue
 import threading
@@ -17,7 +17,7 @@ def use_one_core() -> None:
 class ThreadPool:
     def __init__(self, count: int) -> None:
         self.calls: queue.SimpleQueue[tuple[Callable[..., None], Any] | None] = queue.SimpleQueue()
-        """Functions that raise nothing, each with its arguments."""
+        """Each call is a function that raises nothing, with its arguments."""
         self._stopped = False
         self._ready: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._threads: list[threading.Thread] = []

@@ -16,6 +16,8 @@ CHEAP_S = 2e-4
 SAVING_SHARE = 0.005
 """Otherwise saving gets this share of the time, and resuming reads the batches since again."""
 SENT_BYTES_PER_S = 2e8
+CHECKING_SHARE = 0.005
+"""The checksum of a stream's latest batch gets this share of the time, the loop's included."""
 
 
 class Tracker:
@@ -40,7 +42,7 @@ class Tracker:
         self._attributes: int | None = None
         self._compared_state: Any = None
         self._sent: Snapshot | None = None
-        self._is_cheap, self._next_saving = True, 0.0
+        self._is_cheap, self._next_saving, self._next_check = True, 0.0, 0.0
 
     def find_rngs(self) -> dict[str, Any]:
         """The search is repeated now and then, as reading may make new RNGs."""
@@ -155,11 +157,10 @@ class Tracker:
         if not result.exhausted:
             self._batches += 1
             is_checked = has_checksum(self._batches)
-            if is_checked or self.in_worker:
+            if self.in_worker:
                 self._changes["batches"] = self._batches
-            if is_checked:
-                self._checksums += (checksum(result.batch),)
-                self._changes["checksums"] = self._checksums
+            if is_checked or (not self._tells_position and time.monotonic() >= self._next_check):
+                self._note_checksum(result.batch)
         if self.in_worker and (is_checked or ended):
             self.find_rngs()
         if ended or (is_checked and self.in_worker):
@@ -174,6 +175,13 @@ class Tracker:
         if self.in_worker:
             is_wanted = self._tells_position is False and self._is_cheap
             self._note_snapshot(with_states=ended or is_wanted)
+
+    def _note_checksum(self, batch: Any) -> None:
+        began, lasting = time.monotonic(), self._checksums[: (self._batches - 1).bit_length()]
+        self._checksums = *lasting, checksum(batch)
+        self._changes["checksums"] = self._checksums
+        self._changes["batches"] = self._changes["last_checked"] = self._batches
+        self._next_check = began + (time.monotonic() - began) / CHECKING_SHARE
 
     def _compare_attributes(self) -> None:
         if self._attributes not in (None, stateful.attributes_fingerprint(self.dataset)):
@@ -201,10 +209,11 @@ class Tracker:
         """These are the changes that `fetch` does not report in the main process."""
         if "start" in self._changes and self._earlier:
             return {}
-        changes = self._changes | {"snapshot": self._snapshot(), "batches": self._batches}
+        snapshot = self._snapshot()
+        changes = self._changes | {"snapshot": snapshot, "batches": self._batches}
         if self._is_reading and self._batches and self._has_state():
             global_rng = seeds.random_state()
-            changes["latest"] = RestorePoint(self._batches, global_rng, changes["snapshot"])
+            changes["latest"] = RestorePoint(self._batches, global_rng, snapshot)
         return changes
 
     def shared_state(self) -> Any:

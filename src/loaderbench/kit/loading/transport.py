@@ -1,4 +1,4 @@
-"""A batch of any objects, from a worker to the main process.
+"""This module carries a batch of any objects from a worker to the main process.
 
 The batch is pickled, but for the bytes of its large tensors and arrays. Each of those lies in a
 block of shared memory that both processes keep mapped, and the message only names the block. The
@@ -33,12 +33,13 @@ MOST_MAPPINGS = 16_384
 """Beyond so many, batches are copied out of their blocks. Linux allows a process 65,530."""
 
 Span = tuple[int, int]
-"""A block's number, and how many of its bytes are used."""
+"""This pair is a block's number, and how many of its bytes are used."""
 Parcel = tuple[bytes | Span, list[Span], int, int]
-"""Two pickles, or where they lie if they are large, and where their buffers lie. The first is the
+"""This holds two pickles, or where they lie if they are large, and where their buffers lie.
+The first is the
 batch and the second its tensors, and the numbers say where the second and its buffers begin."""
 Returns = list[tuple[int, bool]]
-"""The numbers of blocks that the main process is done with, and whether each may be used again."""
+"""The main process is done with these blocks, and says whether each may be used again."""
 
 
 class NewBlock(NamedTuple):
@@ -76,7 +77,7 @@ def _as_subclass(tensor: torch.Tensor, kind: type[torch.Tensor], state: Any) -> 
 
 
 def _is_only_a_label(kind: type) -> bool:
-    """As torchvision's `Image` and `BoundingBoxes` are: subclasses that pickle like a tensor."""
+    """Some subclasses, such as torchvision's `Image` and `BoundingBoxes`, pickle like a tensor."""
     hooks = ("__reduce_ex__", "__getstate__", "__setstate__", "__torch_dispatch__")
     own = kind.__mro__[: kind.__mro__.index(torch.Tensor)]
     return not any(hook in vars(base) for base in own for hook in hooks)
@@ -84,7 +85,7 @@ def _is_only_a_label(kind: type) -> bool:
 
 class _Pickler(pickle.Pickler):
     tensors: list[torch.Tensor]
-    """Those that it has met, and has written only the numbers of."""
+    """The pickler has met these, and has written only their numbers."""
 
     def reducer_override(self, value: Any) -> Any:
         if type(value) is np.ndarray and not value.flags.writeable:  # or it would stay read-only
@@ -100,7 +101,7 @@ class _Pickler(pickle.Pickler):
 
 
 class Sender:
-    """The worker's end, which owns the blocks."""
+    """A sender is the worker's end, which owns the blocks."""
 
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
@@ -152,7 +153,7 @@ class Sender:
 
 
 class Receiver:
-    """The main process's end."""
+    """A receiver is the main process's end."""
 
     def __init__(self) -> None:
         self._blocks: dict[int, Block] = {}

@@ -1,4 +1,4 @@
-"""The tensors of a batch as views of stretches of bytes, so that strides and overlaps survive.
+"""A batch's tensors travel as views of stretches of bytes, so that strides and overlaps survive.
 
 torch sends each tensor's whole storage, which it shares once. Here the bytes are copied for each
 batch, so a small view of a large storage, such as one row of a data set, goes without the rest.
@@ -19,7 +19,7 @@ MOST_GAPS = 8
 ALIGNMENT = 16
 
 Layout = tuple[int, str, int, tuple[int, ...], tuple[int, ...]]
-"""A tensor's stretch, dtype, offset, shape and strides. Pickle is slow to find a dtype itself."""
+"""This is a tensor's stretch, dtype, offset, shape and strides. Pickle finds a dtype slowly."""
 
 
 class _View(NamedTuple):

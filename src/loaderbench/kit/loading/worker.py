@@ -1,4 +1,4 @@
-"""The life of one worker process."""
+"""This module is what a worker process runs."""
 
 import multiprocessing
 import os
@@ -25,7 +25,7 @@ from loaderbench.kit.loading.transport import Sender
 PARENT_CHECK_S = 1
 HEAP_BYTES = 16 * 2**20
 REWIND = -1
-"""The number of the task that puts a new worker back to its place."""
+"""The task with this number puts a new worker back to its position."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Identity:
 
 
 def _exit_with_parent() -> None:
-    """Also in the middle of a sample. Another child may hold the parent's sentinel open."""
+    """The worker exits even in mid-sample. Another child may hold the parent's sentinel open."""
     first_parent, parent = os.getppid(), multiprocessing.parent_process()
     while parent and parent.is_alive() and os.getppid() == first_parent:
         parent.join(PARENT_CHECK_S)
