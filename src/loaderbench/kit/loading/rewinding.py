@@ -43,13 +43,14 @@ def _restore_rngs(tracker: Tracker, point: RestorePoint) -> None:
 
 
 def _load_and_repeat_tasks(tracker: Tracker, fetcher: Fetcher, position: Position) -> None:
-    snapshot = position.latest.snapshot if position.latest else position.snapshot
+    latest = None if position.snapshot.dataset else position.latest
+    snapshot = latest.snapshot if latest else position.snapshot
     if snapshot.error:
         raise CannotResume(snapshot.error)
     if snapshot.dataset:
         stateful.load(tracker.dataset, snapshot.dataset)
-    if position.latest:
-        _restore_rngs(tracker, position.latest)
+    if latest:
+        _restore_rngs(tracker, latest)
         for task in position.tasks_since:
             fetcher.fetch(Task(*pickle.loads(task)))
 
