@@ -67,7 +67,10 @@ def test_a_contribution_is_one_file_that_validates_alone_and_a_damaged_run_is_no
     ].path.parent
     shutil.copytree(stored.parents[1], Path("mine", stored.parents[1].name))
     run = Path("mine", stored.relative_to(ROOT / "results"))
+    (run / "pictures").mkdir()
+    (run / "pictures/sample.png").write_bytes(b"private")
     shutil.unpack_archive(packed(run), "received")
+    assert not list(Path("received").rglob("*.png"))
     count = len(list(run.glob("*.jsonl")))
     assert f"{count} stored comparisons, 0 problems" in cli("validate", "received").stdout
 

@@ -158,6 +158,7 @@ RIGHT = {
     "NaN": (changed(lambda x: (x - 0.5).log() / 7), changed(lambda x: (x - 0.5).log() * (1 / 7))),
     "bfloat16": (changed(torch.Tensor.bfloat16), changed(torch.Tensor.bfloat16, size=3)),
     "dropped at random": (loader(drop_last=True), loader(size=9, drop_last=True)),
+    "dropped by one batch size only": (loader(size=7, drop_last=True), loader(drop_last=True)),
     "drawn with replacement": (loader(sampler=WeightedRandomSampler(range(COUNT), COUNT)),) * 2,
     "padded to the longest": (
         loader(words, collate_fn=padded),

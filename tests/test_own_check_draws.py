@@ -146,7 +146,7 @@ WRONG = {
             persistent_workers=True,
             worker_init_fn=lambda _: random.seed(0),
         ),
-        "the same random numbers as another sample",
+        "start from the same seed",
     ),
 }
 
@@ -156,6 +156,20 @@ def test_another_distribution_is_wrong_and_is_put_in_plain_words(reference, name
     contender, message = WRONG[name]
     found = judge(reference, recorded(contender, reference), {}, "it")
     assert re.search(message, found.fault), found.fault
+
+
+def test_crops_that_have_lost_their_random_aspect_are_wrong():
+    def cropped(most):
+        def make(index):
+            aspect = most ** np.random.uniform(-1, 1)
+            height, width = round(17 * aspect**0.5), round(17 / aspect**0.5)
+            top, left = np.random.randint(25 - height), np.random.randint(25 - width)
+            part = scene(index)[0][None, :, top : top + height, left : left + width]
+            return functional.interpolate(part, 12, mode="bilinear")[0]
+
+        return loader(make)
+
+    assert "its stretch varies by" in verdict(cropped(4 / 3), cropped(1)).fault
 
 
 def test_mixup_in_batches_of_another_size_passes():

@@ -81,7 +81,9 @@ def bench_labels_after_masking() -> Any:
 RIGHT = {
     "workers": lambda seed: loader(num_workers=2, persistent_workers=True),
     "another batch size": lambda seed: loader(size=40),
-    "a seeded collator": lambda seed: loader(collate=collator(seed=seed)),
+    "a seeded collator": lambda seed: loader(
+        collate=collator(seed=seed), num_workers=1, persistent_workers=True
+    ),
     "grouped by length": lambda seed: loader(sampler=LengthGroupedSampler(16, dataset=ROWS)),
     "the kit, padded to 8": lambda seed: kit.DataLoader(
         ROWS, 16, shuffle=True, collate_fn=collator(pad_to_multiple_of=8)

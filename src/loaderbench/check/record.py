@@ -80,13 +80,14 @@ class Record:
     epochs: list[Epoch] = field(default_factory=list)
     rng_marks: dict[Any, int] = field(default_factory=dict)
     """In the first epoch, each sample or batch that drew has a hash of the RNG state after it."""
-    shared_draws: float = 0
-    """This share of the samples that workers drew for got another sample's random numbers."""
+    repeats_seeds: bool = False
+    """This is true if two workers began to draw from the same RNG state."""
     batch_fields: set[str] = field(default_factory=set)
     """These fields have one value for a whole batch, which each of its samples is given."""
     stacked_fields: set[str] = field(default_factory=set)
     """The samples of these fields came as the rows of one array, and so may be padded."""
     batch_samples: int = 0
+    drop_last: bool = False
     drops_some: bool = False
     """This is true where `drop_last` may have left samples out."""
     length: int | None = None

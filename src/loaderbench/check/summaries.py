@@ -141,12 +141,18 @@ class Field:
         if self.holds_ids:
             yield from self._frequencies(rows.reshape(len(rows), -1).astype(np.int64))
         directions = {stack.ndim - 1: LEFT_TO_RIGHT, stack.ndim - 2: "top to bottom"}
+        details = []
         for axis in range(2, min(stack.ndim, 5)):
             direction = directions.get(axis, "front to back")
             if not self.is_picture:
                 direction = f"end to end of axis {axis - 2}" if stack.ndim > 3 else "end to end"
             if stack.shape[axis] > 2:
-                yield from self._along(_floats(_lines(stack, axis)), direction)
+                figures = list(self._along(_floats(_lines(stack, axis)), direction))
+                details += [own for one, own in figures if one.measure.startswith("detail")]
+                yield from figures
+        if self.is_picture and len(details) > 1:
+            stretch = _share(details[-2] - details[-1], details[-2] + details[-1])
+            yield Summary(self.name, "stretch", "squeezed", "stretched"), stretch
         if self.is_picture and not self.holds_ids and min(stack.shape[-2:]) > 1:
             step = max(1, stack.shape[-2] // LINES)
             upper, lower = (_floats(stack[:, :1, ..., r : r - 1 or None : step, :]) for r in (0, 1))

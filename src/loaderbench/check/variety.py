@@ -13,7 +13,6 @@ from loaderbench.check.record import Epoch
 from loaderbench.check.significance import SIGNIFICANT
 
 LEAST_EXCESS = 0.03
-MANY_SHARED_DRAWS = 0.2
 MOST_EPOCHS = 8
 
 
@@ -79,9 +78,9 @@ def fault(right: Profile, got: Profile, names: list[str], title: str) -> str:
                 f'"{name}" is drawn with the same random numbers in every epoch. Is a generator '
                 "seeded alike at each start, or copied to new workers?"
             )
-    if names and got.record.shared_draws > MANY_SHARED_DRAWS + 2 * right.record.shared_draws:
+    if names and got.record.repeats_seeds and not right.record.repeats_seeds:
         return (
-            f"{got.record.shared_draws:.0%} of its samples get the same random numbers as another "
-            "sample. Do its workers, or its epochs, start from the same seed?"
+            "its workers, or its epochs, start from the same seed, so they repeat each other's "
+            "augmentation. Does `worker_init_fn` set a fixed one?"
         )
     return ""

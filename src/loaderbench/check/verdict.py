@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from loaderbench.check import (
     coupling,
@@ -92,6 +92,8 @@ class _Judgement:
         self.admits_any_order = tolerances.get(order.ORDER) == math.inf
         _require(form.fault(reference, contender, title))
         reference, contender = _comparable(reference, contender, self.names, title)
+        if reference.drop_last and contender.drops_some:  # in other batches, it would drop some too
+            reference = replace(reference, drops_some=True)
         self.right, self.got, self.title = Profile(reference), Profile(contender), title
         _require(_own_fault(self.got))
         self.comparer = Comparer(reference, contender, tolerances)

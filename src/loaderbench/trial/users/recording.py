@@ -56,7 +56,7 @@ class Recorder:
             seeding.follow(self.loader)
             if isinstance(self.loader.dataset, torch.utils.data.IterableDataset):
                 self.record.stream_workers = self.loader.num_workers
-                self.record.drops_some = self.loader.drop_last
+                self.record.drops_some = self.record.drop_last = self.loader.drop_last
             elif self.loader.batch_sampler is not None:
                 self._follow_sampler(self.loader)
 
@@ -66,6 +66,7 @@ class Recorder:
                 self.record.length = len(loader.sampler)
                 left_over = self.record.length % loader.batch_size
                 self.record.drops_some = bool(loader.drop_last and left_over)
+            self.record.drop_last = loader.drop_last
         if getattr(loader, "in_order", True):
             self.sampler = vars(loader)["batch_sampler"] = NotedBatches(loader.batch_sampler)
 
@@ -222,6 +223,6 @@ class Recorder:
         record.rng_marks = self.seeding.seeded_marks() or record.rng_marks
         if not self.plan.first_epoch_only:
             self._later_epochs(first)
-        record.shared_draws = self.seeding.shared_draws()
+        record.repeats_seeds = self.seeding.repeats_seeds()
         self.writer.close()
         return {"on_gpu": self.unbatcher.on_gpu}

@@ -27,11 +27,14 @@ from loaderbench.kit.loading import seeds
 from loaderbench.trial.users.sampling import UNGROUPED
 
 MARK = struct.Struct("qqq")
-"""A mark has the epoch's kind, the index, and a hash of the RNG state: 0 if nothing was drawn."""
+"""A mark has the kind of epoch, a key, and a hash of the RNG state.
+
+In a seeded epoch the key is the index, and the hash is 0 if the sample drew nothing. In a free
+epoch the key is the number of one generator.
+"""
 SEEDED, FREE = 0, 1
 LONGEST_WAIT_S = 5
-MOST_FREE_MARKS = 1024
-LEAST_FREE_MARKS = 32
+WATCHED_READS = 64
 
 
 def _rng_marks() -> tuple[int, int, int]:
@@ -65,21 +68,19 @@ class _Seeder:
 
     def _reset(self) -> None:
         self._turn, self._wait_s = threading.Lock(), LONGEST_WAIT_S
-        self._free_marks = 0
+        self._unmarked, self._free_reads = {0, 1, 2}, 0
 
     def _read_freely(self, getitem: Callable[..., Any], dataset: Any, index: Any) -> Any:
-        """Note where a worker's sample leaves the generators that it draws from."""
-        if not get_worker_info() or self._free_marks >= MOST_FREE_MARKS:
+        """Note the state in which a worker finds each generator that its samples draw from."""
+        self._free_reads += 1
+        if not (get_worker_info() and self._unmarked) or self._free_reads > WATCHED_READS:
             return getitem(dataset, index)
-        self._free_marks += 1
-        self._here.is_reading, before = True, _rng_marks()
-        try:
-            sample = getitem(dataset, index)
-        finally:
-            self._here.is_reading = False
-        for old, new in zip(before, _rng_marks(), strict=True):
-            if old != new:
-                os.write(self._log, MARK.pack(FREE, index, new))
+        before = _rng_marks()
+        sample = getitem(dataset, index)
+        for number, (old, new) in enumerate(zip(before, _rng_marks(), strict=True)):
+            if old != new and number in self._unmarked:
+                self._unmarked.discard(number)
+                os.write(self._log, MARK.pack(FREE, number, old))
         return sample
 
     def read(self, getitem: Callable[..., Any], dataset: Any, index: Any) -> Any:
@@ -224,9 +225,7 @@ class Seeding:
     def seeded_marks(self) -> dict[int, int]:
         return dict(self._marks(SEEDED))
 
-    def shared_draws(self) -> float:
-        """Return the share of unseeded samples that left a generator where another one did."""
-        marks = set(self._marks(FREE))
-        if len(marks) < LEAST_FREE_MARKS:
-            return 0
-        return 1 - len({mark for _, mark in marks}) / len(marks)
+    def repeats_seeds(self) -> bool:
+        """Tell whether two workers, of one epoch or of two, began to draw from the same state."""
+        marks = self._marks(FREE)
+        return len(set(marks)) < len(marks)
