@@ -64,7 +64,7 @@ def recorded(build: Callable[[], Any], seed: int, reference: Record | None = Non
 
     folder = tempfile.mkdtemp()
     plan = Recording(folder, EPOCH_PER_SECOND, MOST_SAMPLES, seed=seed)
-    task = LoaderTask(purpose=beside(reference, plan, 2) if reference else plan)
+    task: Any = LoaderTask(purpose=beside(reference, plan, 2) if reference else plan)
     order = Order(task, Settings(), folder, 0, 1, 0, "")
     child = multiprocessing.get_context("fork").Process(
         target=lambda: UsersTrial(order, task, MagicMock(), {}).run(build)
@@ -95,12 +95,16 @@ def right(pipeline: str) -> Iterator[dict[str, Any]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["bugs", "right"])
-    part, rows = parser.parse_args().part, []
-    for pipeline in PIPELINES:
-        for row in (bugs if part == "bugs" else right)(pipeline):
+    parser.add_argument("--only", nargs="+", choices=PIPELINES, default=PIPELINES)
+    options = parser.parse_args()
+    file = PLANTED / f"verdicts-{options.part}.json"
+    rows = json.loads(file.read_text()) if file.exists() else []
+    for pipeline in options.only:
+        rows = [row for row in rows if row["pipeline"] != pipeline]
+        for row in (bugs if options.part == "bugs" else right)(pipeline):
             print(f"{pipeline}, {row['name']}: {row['verdict']}. {row['said']}", flush=True)
             rows.append({"pipeline": pipeline, **row})
-            (PLANTED / f"verdicts-{part}.json").write_text(json.dumps(rows, indent=1) + "\n")
+        file.write_text(json.dumps(rows, indent=1) + "\n")
     print(f"{sum(row['verdict'] == 'wrong' for row in rows)} of {len(rows)} are called wrong.")
 
 

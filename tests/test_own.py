@@ -48,8 +48,8 @@ def bench_negated():
     return Noisy(scale=-1)
 
 def bench_shifted():
-    for batch in DataLoader(Noisy(), 8):
-        yield batch | {"x": batch["x"] + 1}
+    for batch in DataLoader(Noisy(), 8, shuffle=True):
+        yield batch | {"x": batch["x"] + 0.01}
 
 def canonical(batch):
     return batch | {"x": batch["x"].abs()} if isinstance(batch, dict) else batch
@@ -160,7 +160,7 @@ def canonical(batch):
 def test_what_is_timed_is_what_was_checked(page):
     Path("timed.py").write_text(TIMED)
     _, rows = run("timed.py", *BRIEF, "--set", "step_ms=5")
-    plain, costly, spoilt = (rows[f"{name} step_ms=5"] for name in ("plain", "costly", "spoilt"))
+    costly, plain, spoilt = sorted(rows.values(), key=lambda row: row["strategy"])
     assert (costly["checked"], spoilt["status"]) == ("values", "wrong")
     assert costly["prepare_s"] > 2
     assert "leaves out `canonical`" in costly["remark"] and not plain["remark"]

@@ -1,6 +1,7 @@
 """The check of loaders that draw other random numbers than their reference."""
 
 import functools
+import itertools
 import random
 import re
 
@@ -9,7 +10,13 @@ import pytest
 import torch
 from checked_loaders import COUNT, Samples, Stream, by_hand, loader, mixed_up, recorded, verdict
 from torch.nn import functional
-from torch.utils.data import DataLoader, IterableDataset, default_collate, get_worker_info
+from torch.utils.data import (
+    DataLoader,
+    IterableDataset,
+    RandomSampler,
+    default_collate,
+    get_worker_info,
+)
 
 from loaderbench.check.significance import SIGNIFICANT, PairedDraws
 from loaderbench.check.verdict import judge
@@ -172,6 +179,22 @@ def test_crops_that_have_lost_their_random_aspect_are_wrong():
     assert "its stretch varies by" in verdict(cropped(4 / 3), cropped(1)).fault
 
 
+def test_draws_of_a_collate_function_that_fall_out_of_step_are_other_draws():
+    def noisy(batches_in_step):
+        made = itertools.count()
+
+        def collate(samples):
+            if next(made) == batches_in_step:
+                torch.rand(())
+            x, y = default_collate(samples)
+            return x + torch.rand_like(x), y
+
+        return loader(size=2, collate_fn=collate)
+
+    found = verdict(noisy(-1), noisy(31))
+    assert (found.fault, found.checked) == ("", "distribution")
+
+
 def test_mixup_in_batches_of_another_size_passes():
     found = verdict(loader(collate_fn=mixed_up), loader(size=14, collate_fn=mixed_up))
     assert (found.fault, found.checked) == ("", "distribution")
@@ -202,12 +225,12 @@ def test_what_has_no_pair_is_not_passed():
     assert "It is not shown to be right" in found.remark
 
 
-TEXT = np.random.default_rng(0).zipf(1.3, 60_000) % 500 + 3
+TEXT = np.random.default_rng(0).zipf(1.3, 100_000) % 500 + 3
 
 
 def windows(text=TEXT[:50_000], shift=1, start=lambda n: torch.randint(n, (12,)).numpy()):
     def batches():
-        for _ in range(20):
+        for _ in range(40):
             places = start(len(text) - 66)[:, None] + np.arange(64)
             yield torch.from_numpy(text[places]), torch.from_numpy(text[places + shift])
 
@@ -226,11 +249,35 @@ def numpys(count):
         (windows(shift=0), None, '"1" differs'),
         (windows(shift=2, start=numpys), None, 'less often equal to "0" one place later'),
         (windows(TEXT[50_000:], start=numpys), None, "come from another text"),
+        (windows(TEXT[:25_000], start=numpys), None, "come from only a part"),
+        (lambda: ((x, x.roll(-1, 1)) for x, _ in windows(start=numpys)()), None, "at the end of"),
     ],
 )
 def test_random_windows_of_a_text(contender, checked, message):
     found = verdict(windows(), contender)
     assert (found.checked, message in found.fault) == (checked, True), found.fault
+
+
+def test_windows_from_a_dataset_and_from_a_generator_are_alike():
+    def window(start):
+        return torch.from_numpy(TEXT[start : start + 64]), torch.from_numpy(
+            TEXT[start + 1 : start + 65]
+        )
+
+    sampled = loader(window, 12, sampler=RandomSampler(range(50_000 - 66), True, 480))
+    for pair in ((windows(), sampled), (sampled, windows(start=numpys))):
+        found = verdict(*pair)
+        assert (found.fault, found.checked) == ("", "distribution")
+
+
+def test_a_few_samples_in_another_order_pass_and_a_bug_among_them_does_not():
+    right = recorded(loader(augmented, 4, count=20))
+
+    def judged(make):
+        return judge(right, recorded(loader(make, 4, count=20), right), {}, "it")
+
+    assert judged(lambda index: otherwise((index + 5) % 20)).checked == "distribution"
+    assert "mirrored" in judged(lambda index: otherwise(index, flips=0)).fault
 
 
 class Packed(IterableDataset):

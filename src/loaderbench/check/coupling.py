@@ -15,7 +15,7 @@ from loaderbench.check.record import Record
 CLOSE = 0.2
 """Values are close if their gap is below this share of the gap between two draws."""
 MOST = 0.75
-LOOKED_AT, LEAST_PAIRS = 128, 16
+LOOKED_AT, LEAST_PAIRS = 256, 16
 
 
 def have_same_rng_states(reference: Record, contender: Record) -> bool:
@@ -43,13 +43,17 @@ def is_coupled(right: Profile, got: Profile, keys: Keys, name: str) -> bool:
     own_keys = right.keys or by_place
     again, own = pairing.samples_by_key(own_keys, others), own_keys(right.first)
     close = []
-    for place, partner in pairing.by_keys(keys, right.first, got.first).items():
+    pairs = list(pairing.by_keys(keys, right.first, got.first).items())
+    for place, partner in pairs[:: len(pairs) // LOOKED_AT + 1]:
         value = right.first.samples[partner].get(name)
         other = again.get(own[partner], {}).get(name)
         expected, redrawn = right.record.array(value), right.record.array(other)
         found = got.record.array(got.first.samples[place].get(name))
         if value != other and expected is not None and redrawn is not None and found is not None:
             close.append(_mean_gap(expected, found) < CLOSE * _mean_gap(expected, redrawn))
-        if len(close) == LOOKED_AT:
-            break
-    return len(close) >= LEAST_PAIRS and sum(close) >= MOST * len(close) + math.sqrt(len(close)) / 2
+    if len(close) < LEAST_PAIRS:
+        return False
+    # Draws for a whole batch come from one stream, which may run in step only for a while.
+    last = close[-max(4, len(close) // 10) :]
+    is_mostly_close = sum(close) >= MOST * len(close) + math.sqrt(len(close)) / 2
+    return is_mostly_close and 2 * sum(last) > len(last)

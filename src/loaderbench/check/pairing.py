@@ -1,21 +1,23 @@
 """This module finds the same sample in two loaders, by a field that is equal or by its index."""
 
-from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 
+from loaderbench.check import draws
 from loaderbench.check.draws import centred, numbered
 from loaderbench.check.profile import Keys, Profile, by_field, by_index, by_place
 from loaderbench.check.record import Epoch, Sample
-from loaderbench.check.significance import SIGNIFICANT, rank_correlation
+from loaderbench.check.significance import SIGNIFICANT, close_correlation, rank_correlation
 from loaderbench.check.summaries import Summariser
 
 Pairs = dict[int, int]
 """Pairs lead from a place in the contender's epoch to a place in the reference's."""
 
 LOOKED_AT = 192
-LEAST_TO_TEST = 48
+LEAST_TO_TEST, FEWEST_TO_TEST = 48, 10
+LEAST_SHARED = 12
+"""Fewer equal samples than this, among many others, show too little."""
 
 
 def by_keys(keys: Keys, first: Epoch, second: Epoch) -> Pairs:
@@ -33,6 +35,12 @@ def samples_by_key(keys: Keys, epochs: list[Epoch]) -> dict[Hashable, Sample]:
     return found
 
 
+def _kept(
+    right: Profile, got: Profile, pairs: Iterable[tuple[Sample, Sample]]
+) -> list[tuple[Sample, Sample]]:
+    return [(a, b) for a, b in pairs if right.record.has_all(a) and got.record.has_all(b)]
+
+
 def are_related(
     right: Profile, got: Profile, pairs: list[tuple[Sample, Sample]], summariser: Summariser
 ) -> bool:
@@ -40,17 +48,7 @@ def are_related(
 
     A copy of the data that is stored in another order has the same indices for other samples.
     """
-    pairs = [
-        pair for pair in pairs if right.record.has_all(pair[0]) and got.record.has_all(pair[1])
-    ]
     pairs = pairs[:: len(pairs) // LOOKED_AT + 1]
-    if len(pairs) < LEAST_TO_TEST:  # too few to refute the numbering, unless they match elsewhere
-        names = right.identifying or right.labels
-        agreeing = sum(any(a.get(name) == b.get(name) for name in names) for a, b in pairs)
-        is_elsewhere = any(
-            Counter(right.first.column(name)) == Counter(got.first.column(name)) for name in names
-        )
-        return bool(pairs) and (2 * agreeing > len(pairs) or not is_elsewhere)
     columns, sides = summariser.matrices(
         (right.record, [a for a, _ in pairs]), (got.record, [b for _, b in pairs])
     )
@@ -62,13 +60,28 @@ def are_related(
     return not telling or bool((z > SIGNIFICANT).any())
 
 
+def _few_are_related(right: Profile, got: Profile, summariser: Summariser) -> bool:
+    """Test the indices of a small Dataset, by each sample's mean over all of its draws."""
+    chosen = draws.of_shared_samples(right, got, by_index)
+    _, sides = draws.summarised(summariser, (right.record, chosen[0]), (got.record, chosen[1]))
+    groups = draws.groups_of(sides[0].keys)
+    if len(groups) < FEWEST_TO_TEST:
+        return True
+    first, second = (np.array([s.matrix[g].mean(axis=0) for g in groups]) for s in sides)
+    telling = [2 * len(set(column)) > len(groups) for column in first.T]
+    z = close_correlation(first[:, telling], second[:, telling])
+    return not any(telling) or bool((z > SIGNIFICANT - 1).any())
+
+
 def shared_keys(right: Profile, got: Profile, summariser: Summariser) -> Keys | None:
     """Return the keys under which both loaders know their samples, where there are any."""
     ours, theirs = right.record.epochs, got.record.epochs
     options = [by_field(name) for name in right.identifying if name in summariser.fields]
     counts = [len(by_keys(keys, right.first, got.first)) for keys in options]
-    if right.gives_all_samples:  # a few equal rows of tokens are no sign of the same packing
-        counts = [count if 2 * count >= len(got.first.samples) else 0 for count in counts]
+    half = len(got.first.samples) / 2
+    # In whole epochs, a few equal rows of tokens are no sign of the same packing.
+    least = half if right.gives_all_samples else min(half, LEAST_SHARED)
+    counts = [count if count >= least else 0 for count in counts]
     best = options[int(np.argmax(counts))] if any(counts) else None
     indexed = by_keys(by_index, right.first, got.first)
     if best and indexed and by_keys(best, right.first, got.first).items() <= indexed.items():
@@ -77,7 +90,9 @@ def shared_keys(right: Profile, got: Profile, summariser: Summariser) -> Keys | 
         # In the first epochs, equal indices have equal seeds, which would relate any two samples.
         first = samples_by_key(by_index, ours[:1])
         second = samples_by_key(by_index, theirs[1:] + theirs[:1])
-        pairs = [(sample, second[key]) for key, sample in first.items() if key in second]
+        pairs = _kept(right, got, ((a, second[key]) for key, a in first.items() if key in second))
+        if len(pairs) < LEAST_TO_TEST:
+            return by_index if _few_are_related(right, got, summariser) else best
         if are_related(right, got, pairs, summariser):
             return by_index
     return best
@@ -85,8 +100,9 @@ def shared_keys(right: Profile, got: Profile, summariser: Summariser) -> Keys | 
 
 def same_places(right: Profile, got: Profile, summariser: Summariser) -> Keys | None:
     """Return `by_place` if the first epochs have the same samples at the same places."""
-    pairs = list(zip(right.first.samples, got.first.samples, strict=False))
+    pairs = _kept(right, got, zip(right.first.samples, got.first.samples, strict=False))
     if len(pairs) < LEAST_TO_TEST:
+        pairs = list(zip(right.first.samples, got.first.samples, strict=False))
         varying = [n for n in summariser.fields if 2 * len(set(right.first.column(n))) > len(pairs)]
         is_alike = any(all(a.get(name) == b.get(name) for a, b in pairs) for name in varying)
         return by_place if is_alike else None

@@ -95,15 +95,23 @@ def two_means(first: np.ndarray, second: np.ndarray, noise: np.ndarray) -> np.nd
     return z_of_t(t, 2 * min(len(first), len(second)) - 2)
 
 
+def _ranks(matrix: np.ndarray) -> np.ndarray:
+    """Return each column's ranks, centred on 0."""
+    below = (matrix[:, None] > matrix[None]).sum(axis=1)
+    return np.asarray(below - (matrix[:, None] < matrix[None]).sum(axis=1), float)
+
+
 def rank_correlation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Return the z of Spearman's correlation between the rows of two matrices."""
-
-    def ranks(matrix: np.ndarray) -> np.ndarray:
-        below = (matrix[:, None] > matrix[None]).sum(axis=1)
-        return np.asarray(below - (matrix[:, None] < matrix[None]).sum(axis=1), float)
-
-    a, b = ranks(first), ranks(second)
+    """Return the z of Spearman's correlation between the many rows of two matrices."""
+    a, b = _ranks(first), _ranks(second)
     return _ratio((a * b).sum(axis=0), np.sqrt((a**2 * b**2).sum(axis=0)))
+
+
+def close_correlation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Return the z of Spearman's correlation between a few rows, which have few ties."""
+    a, b, freedom = _ranks(first), _ranks(second), len(first) - 2
+    rho = _ratio((a * b).sum(axis=0), np.sqrt((a**2).sum(axis=0) * (b**2).sum(axis=0)))
+    return z_of_t(rho * np.sqrt(freedom / np.maximum(1e-9, 1 - rho**2)), freedom)
 
 
 def t_of_z(z: float, freedom: float) -> float:

@@ -261,14 +261,15 @@ class Summariser:
 
     def __init__(self, reference: Record, names: list[str]) -> None:
         self.fields = {name: Field(reference, name) for name in names}
-        self._measures: list[Measure] = [([n], field.figures) for n, field in self.fields.items()]
+        measures: list[Measure] = [([name], field.figures) for name, field in self.fields.items()]
+        self._measures = measures
         arrays = [field for field in self.fields.values() if field.is_picture or field.holds_ids]
         for first, second in itertools.combinations(arrays[:MOST_RELATED_FIELDS], 2):
             names = [first.name, second.name]
             are_rows = all(len(reference.distinct(name)[0].shape) == 1 for name in names)
             if are_rows or (first.is_picture and second.is_picture):
                 relation = _agreement if are_rows else _alignment
-                self._measures.append((names, functools.partial(relation, first, second)))
+                measures.append((names, functools.partial(relation, first, second)))
 
     def columns(self, record: Record, samples: Sequence[Sample]) -> dict[Summary, np.ndarray]:
         """Return each summary of each sample. One that a sample lacks, as if it is empty, is 0."""

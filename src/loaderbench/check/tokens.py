@@ -1,11 +1,14 @@
 """Rows of tokens can be packed or cut at other places, and still be the same text."""
 
+import itertools
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
 from loaderbench.check.profile import Profile
 from loaderbench.check.record import Epoch, Record
+from loaderbench.check.significance import SIGNIFICANT, two_means
 from loaderbench.check.summaries import Summariser
 
 LEAST_ROW = 16
@@ -14,8 +17,9 @@ MOST_TOKENS = 2**22
 LEFT_OVER = 0.01
 """A packing may drop this share of the tokens, at the ends of its groups of documents."""
 SHORT_RUN, LONG_RUN = 3, 12
+LEAST_ERROR = 0.001
 LEAST_FAMILIAR = 12
-"""The reference has to meet its own text again in so many rows, to show where rows come from."""
+"""So many rows have to meet the reference's text, to show that they come from it."""
 
 
 def fields_of(profile: Profile, summariser: Summariser) -> list[str]:
@@ -46,13 +50,17 @@ def _runs(row: np.ndarray, length: int) -> np.ndarray:
     return hashes
 
 
-def _familiar_shares(rows: list[np.ndarray], known: list[np.ndarray], length: int) -> np.ndarray:
-    """Return for each row the share of its runs of tokens that occur in the known rows."""
+def _familiar(rows: list[np.ndarray], known: list[np.ndarray], length: int) -> np.ndarray:
+    """Return for each row which of its runs of tokens occur in the known rows.
+
+    The columns are the share of all its runs, its first run, and its last run.
+    """
     seen = np.unique(np.concatenate([np.zeros(1, np.int64), *(_runs(r, length) for r in known)]))
-    shares = []
+    found = []
     for runs in filter(len, (_runs(row, length) for row in rows)):
-        shares.append(np.mean(seen[np.searchsorted(seen, runs) % len(seen)] == runs))
-    return np.array(shares)
+        is_known = seen[np.searchsorted(seen, runs) % len(seen)] == runs
+        found.append((is_known.mean(), is_known[0], is_known[-1]))
+    return np.array(found, float).reshape(-1, 3)
 
 
 def _counts(first: list[np.ndarray], second: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
@@ -102,7 +110,7 @@ def packing_fault(right: Profile, got: Profile, name: str, title: str) -> str:
                 f'"{name}" lacks {lost:,} of the {before.sum():,} tokens of {title}, and has '
                 f"{gained:,} others"
             )
-        if _familiar_shares(theirs[:1024], ours, SHORT_RUN).mean() < 0.5:
+        if _familiar(theirs[:1024], ours, SHORT_RUN)[:, 0].mean() < 0.5:
             return f'"{name}" has the tokens of {title}, but in another order within its rows'
     return ""
 
@@ -111,18 +119,47 @@ def _limited(rows: list[np.ndarray]) -> list[np.ndarray]:
     return rows[: int(np.searchsorted(np.cumsum(list(map(len, rows))), MOST_TOKENS)) + 1]
 
 
-def shares_its_text(right: Profile, got: Profile, name: str) -> bool | None:
-    """Tell whether rows that are cut at random come from the reference's text, or None if unknown.
+def _held_out(side: Profile, other: Profile, name: str, length: int) -> list[list[np.ndarray]]:
+    """Return how familiar each loader's last two epochs are from the first one's earlier epochs."""
+    known = _limited(_rows(side.record, [side.first, *side.natural[:-2]], name))
+    return [
+        [_familiar(_limited(_rows(one.record, [e], name)), known, length) for e in one.natural[-2:]]
+        for one in (side, other)
+    ]
 
-    The reference's last epoch shows how often a row of its own text meets its earlier ones.
-    """
-    *earlier, last = right.draws
-    known = _limited(_rows(right.record, earlier, name))
-    own, theirs = (
-        _familiar_shares(_limited(rows), known, LONG_RUN) > 0.25
-        for rows in (_rows(right.record, [last], name), _rows(got.record, got.draws[-2:], name))
+
+def _is_less_familiar(own: list[np.ndarray], other: list[np.ndarray]) -> np.ndarray:
+    """Test each column of `_familiar`. An epoch may favour a few files, so both have to agree."""
+    pairs = zip(own, other, strict=True)
+    return np.all(
+        [two_means(b, a, np.full(3, LEAST_ERROR)) > SIGNIFICANT for a, b in pairs], axis=0
     )
-    expected = own.mean() * len(theirs) if len(own) else 0
-    if min(own.sum(), expected) < LEAST_FAMILIAR or not (right.shuffles or theirs.any()):
-        return None
-    return bool(theirs.sum() > expected / 3) or (False if right.shuffles else None)
+
+
+class Source(NamedTuple):
+    fault: str = ""
+    is_shared: bool = False
+    """This is true if the rows are shown to come from the reference's text."""
+
+
+def source_of(right: Profile, got: Profile, names: list[str], title: str) -> Source:
+    """Tell whether rows that are cut at random come from all of the reference's text, and no other.
+
+    If they do, a loader's rows meet the other's earlier rows as often as they meet its own.
+    """
+    if min(len(right.natural), len(got.natural)) < 2:
+        return Source()
+    own, theirs = _held_out(right, got, names[0], LONG_RUN)
+    met, also_met = (np.concatenate(side)[:, 0] > 0.25 for side in (own, theirs))
+    is_shared = bool(also_met.sum() >= max(LEAST_FAMILIAR, met.mean() * len(also_met) / 3))
+    if not (right.shuffles and got.shuffles):
+        return Source(is_shared=is_shared)
+    if _is_less_familiar(own, theirs)[0]:
+        return Source(f'the rows of "{names[0]}" come from another text than {title}\'s')
+    if _is_less_familiar(*_held_out(got, right, names[0], LONG_RUN))[0]:
+        return Source(f'the rows of "{names[0]}" come from only a part of {title}\'s text')
+    for name in names:
+        is_strange = _is_less_familiar(*_held_out(right, got, name, SHORT_RUN))
+        for where in itertools.compress(("within", "at the start of", "at the end of"), is_strange):
+            return Source(f'the tokens {where} the rows of "{name}" do not follow {title}\'s text')
+    return Source(is_shared=is_shared)

@@ -8,8 +8,8 @@ import math
 from collections import Counter
 from typing import NamedTuple
 
-from loaderbench.check.profile import Profile
-from loaderbench.check.record import Epoch
+from loaderbench.check.profile import Keys, Profile
+from loaderbench.check.record import Epoch, Role
 from loaderbench.check.significance import SIGNIFICANT
 
 LEAST_EXCESS = 0.03
@@ -22,9 +22,9 @@ class Repeats(NamedTuple):
     """The share is as exact as one from this many independent draws."""
 
 
-def _repeats(profile: Profile, name: str, epochs: list[Epoch]) -> Repeats:
+def _repeats(keys: Keys | None, name: str, epochs: list[Epoch]) -> Repeats:
     """Measure how often a sample has the very value that an earlier epoch gave it."""
-    keys, hits, tries = profile.keys, Counter[tuple[int, int]](), Counter[tuple[int, int]]()
+    hits, tries = Counter[tuple[int, int]](), Counter[tuple[int, int]]()
     drawn = set()
     for (_, before), (number, after) in itertools.combinations(enumerate(epochs[:MOST_EPOCHS]), 2):
         values, met = set(before.column(name)), set(keys(before)) if keys else set()
@@ -53,12 +53,12 @@ def _exceeds(got: Repeats, right: Repeats) -> bool:
 
 def fault(right: Profile, got: Profile, names: list[str], title: str) -> str:
     """Say which of the fields that the reference draws anew the contender repeats."""
-    is_comparable = right.keys or right.record.has_whole_draws or not got.keys
-    for name in names if is_comparable else ():
-        ours, theirs = (
-            _repeats(side, name, side.record.having("natural", "rerun", "redraw"))
-            for side in (right, got)
-        )
+    # Where the reference cuts its samples at random, a contender's index is that very draw.
+    keys = right.keys, got.keys if right.keys else None
+    roles: list[Role] = ["natural", "rerun", "redraw"] if right.keys else ["natural"]
+    for name in names:
+        ours = _repeats(keys[0], name, right.record.having(*roles))
+        theirs = _repeats(keys[1], name, got.record.having(*roles))
         if theirs.share > 0.99 and _exceeds(theirs, ours):
             return (
                 f'"{name}" is the same in every epoch, where {title} draws it anew. '
@@ -69,10 +69,8 @@ def fault(right: Profile, got: Profile, names: list[str], title: str) -> str:
                 f'"{name}" comes back unchanged in {theirs.share:.0%} of the later epochs, against '
                 f"{ours.share:.0%} in {title}. Is an augmentation missing, or frozen by a cache?"
             )
-        ours, theirs = (
-            _repeats(side, name, [side.second, *side.record.having("rerun")])
-            for side in (right, got)
-        )
+        ours = _repeats(keys[0], name, [right.second, *right.record.having("rerun")])
+        theirs = _repeats(keys[1], name, [got.second, *got.record.having("rerun")])
         if theirs.share > 0.99 and _exceeds(theirs, ours):
             return (
                 f'"{name}" is drawn with the same random numbers in every epoch. Is a generator '

@@ -211,10 +211,10 @@ class _Judgement:
         if not self.admits_any_order:
             _require(order.shuffle_fault(*sides, self.title))
 
-    def _passed_by_distribution(self, names: list[str], why: str, outcome: Outcome) -> Checked:
+    def _passed_by_distribution(self, names: list[str], outcome: Outcome) -> Checked:
         if not outcome.sensitivity:
             raise _NotShown(
-                f"{why}, and there were too few draws to compare their distribution. "
+                "its values differ, and there were too few draws to compare their distribution. "
                 "--set seconds=N allows more"
             )
         if not outcome.has_same_samples:
@@ -222,7 +222,7 @@ class _Judgement:
                 f"none of its samples could be paired with one of {self.title}'s. Put each "
                 "sample's index or name into the batch, or use a part of the data"
             )
-        self.remarks.append(f"{listed(names)} passed by distribution, as {why}.")
+        self.remarks.append(f"{listed(names)} passed by distribution, as its random draws differ.")
         self.remarks.append(outcome.sensitivity)
         return "distribution"
 
@@ -239,21 +239,17 @@ class _Judgement:
     def _other_draws(self, names: list[str], token_fields: list[str]) -> Checked:
         right, got = self.right.record, self.got.record
         same_source = False
-        if token_fields and not self.keys:
-            shares = tokens.shares_its_text(self.right, self.got, token_fields[0])
-            if shares is False:
-                _require(
-                    f'the rows of "{token_fields[0]}" come from another text than {self.title}\'s'
-                )
-            same_source = bool(shares)
+        if token_fields:
+            fault, same_source = tokens.source_of(self.right, self.got, token_fields, self.title)
+            _require(fault)
         of_batches = [name for name in names if name in right.batch_fields | got.batch_fields]
         if of_batches and right.batch_samples != got.batch_samples:
             self._distribution([name for name in names if name not in of_batches])
             raise _NotShown(f"{listed(of_batches)} belongs to a whole batch, of another size")
         outcome = self._distribution(names, same_source=same_source)
-        if token_fields and not self.keys:
+        if token_fields:
             outcome.has_same_samples = same_source
-        return self._passed_by_distribution(names, "its random draws differ", outcome)
+        return self._passed_by_distribution(names, outcome)
 
     def _level(self) -> Checked:
         if not self.names:
@@ -285,7 +281,10 @@ class _Judgement:
         if self.drawn and not self._repeats_alike():
             self._distribution(self.drawn)
         elif matching.unpaired and self.first_keys is not by_index:
-            _require(self.distribution.compare(self.names, None).fault)  # a changed one has no pair
+            # A sample that is changed has no equal field, and so has found no pair.
+            _require(self.distribution.compare(self.names, None).fault)
+            if token_fields := tokens.fields_of(self.right, self.summariser):
+                _require(tokens.source_of(self.right, self.got, token_fields, self.title).fault)
         compared = matching.equal - matching.unkept
         if not self.whole or matching.unkept:
             self.remarks.append(f"The values of {compared:,} samples were compared.")
