@@ -12,10 +12,8 @@ from inputs import photos
 from PIL import Image
 from torch.utils.data import DataLoader
 
-from loaderbench import kit
-
 cv2.setNumThreads(0)
-IMAGES = [np.array(Image.open(file)) for file in sorted(photos("train").glob("*/*.jpg"))]
+IMAGES = [np.array(Image.open(file)) for file in sorted(photos().glob("*/*.jpg"))]
 MASKS = [(cv2.blur(image[..., 0], (5, 5)) // 64 * 3).astype(np.uint8) for image in IMAGES]
 
 
@@ -48,51 +46,48 @@ def bench_reference() -> Any:
     return loader(Scenes(steps()))
 
 
-def bench_read_by_opencv() -> Any:
-    files = sorted(photos("train").glob("*/*.jpg"))
-    return loader(Scenes(steps(), [cv2.imread(str(file)) for file in files]))
+def bench_normalised_twice() -> Any:
+    return loader(Scenes(steps(again=A.Normalize(max_pixel_value=1))))
 
 
-def bench_mask_interpolated() -> Any:
-    crop = A.RandomResizedCrop((48, 48), scale=(0.3, 1), mask_interpolation=cv2.INTER_LINEAR)
-    return loader(Scenes(steps(crop=crop)))
+def bench_light_always_changed() -> Any:
+    return loader(Scenes(steps(light=A.RandomBrightnessContrast(p=1))))
 
 
-def bench_mask_transformed_apart() -> Any:
-    usual = steps()
-
-    def twice(**sample: Any) -> Any:
-        return {"image": usual(**sample)["image"], "mask": usual(**sample)["mask"]}
-
-    return loader(Scenes(twice))
+def bench_cached_as_coarse_jpegs() -> Any:
+    quality = [cv2.IMWRITE_JPEG_QUALITY, 50]
+    images = [cv2.imdecode(cv2.imencode(".jpg", image, quality)[1], 1) for image in IMAGES]
+    return loader(Scenes(steps(), images))
 
 
-def bench_flipped_upside_down() -> Any:
-    return loader(Scenes(steps(flip=A.VerticalFlip())))
+def bench_mask_two_pixels_off() -> Any:
+    return loader(Scenes(steps(), masks=[np.roll(mask, 2, axis=1) for mask in MASKS]))
 
 
-def bench_area_resize() -> Any:
-    crop = A.RandomResizedCrop((48, 48), scale=(0.3, 1), interpolation=cv2.INTER_AREA)
-    return loader(Scenes(steps(crop=crop)))
+def bench_background_ignored() -> Any:
+    return loader(Scenes(steps(), masks=[np.where(mask, mask, np.uint8(255)) for mask in MASKS]))
 
 
-def bench_masks_one_file_late() -> Any:
-    late = [
-        cv2.resize(m, i.shape[1::-1], interpolation=0)
-        for i, m in zip(IMAGES, MASKS[1:] + MASKS[:1], strict=True)
-    ]
-    return loader(Scenes(steps(), masks=late))
+def bench_last_files_left_out() -> Any:
+    return loader(Scenes(steps(), IMAGES[:-6], MASKS[:-6]))
 
 
-def flipped_first(seed: int) -> Any:
-    crop, flip, *rest = steps().transforms
-    return A.Compose([flip, crop, *rest], seed=seed)
+def lit_first(seed: int) -> Any:
+    crop, flip, light, normalize = steps().transforms
+    return A.Compose([crop, light, flip, normalize], seed=seed)
+
+
+def mixed(seed: int) -> Any:
+    order = np.random.default_rng(seed).permutation(len(IMAGES))
+    return Scenes(steps(seed), [IMAGES[n] for n in order], [MASKS[n] for n in order])
 
 
 RIGHT = {
-    "another seed": lambda seed: loader(Scenes(steps(seed))),
-    "another batch size": lambda seed: loader(Scenes(steps(seed)), 20),
-    "flipped before the crop": lambda seed: loader(Scenes(flipped_first(seed))),
-    "listed in reverse": lambda seed: loader(Scenes(steps(seed), IMAGES[::-1], MASKS[::-1])),
-    "the kit": lambda seed: loader(Scenes(steps(seed)), kind=kit.DataLoader),
+    "unseeded": lambda seed: loader(Scenes(steps())),
+    "batches of 7": lambda seed: loader(Scenes(steps(seed)), 7),
+    "lit before the flip": lambda seed: loader(Scenes(lit_first(seed))),
+    "listed in a mixed order": lambda seed: loader(mixed(seed)),
+    "one persistent worker": lambda seed: loader(
+        Scenes(steps(seed)), num_workers=1, persistent_workers=True
+    ),
 }

@@ -12,10 +12,10 @@ TEXT = "\n".join(topics.values())
 """Python's own language reference is about 700 KB of English."""
 
 
-def photos(split: str) -> Path:
+def photos() -> Path:
     """Return a folder with a subfolder for each class, of small copies of ImageNet's photos."""
-    folder = Path(tempfile.gettempdir(), "planted-photos", split)
-    files = sorted(Path(os.environ["PHOTOS"]).glob("*.JPEG"))[split == "val" :: 3]
+    folder = Path(tempfile.gettempdir(), "planted-photos-train")
+    files = sorted(Path(os.environ["PHOTOS"]).glob("*.JPEG"))[::3]
     for number, file in enumerate(files[: CLASSES * OF_A_CLASS]):
         copy = folder / str(number // OF_A_CLASS) / f"{number:03}.jpg"
         if not copy.exists():

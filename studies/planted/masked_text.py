@@ -7,9 +7,7 @@ from torch.utils.data import DataLoader
 from transformers import (
     AutoTokenizer,
     DataCollatorForLanguageModeling,
-    DataCollatorForTokenClassification,
 )
-from transformers.trainer_pt_utils import LengthGroupedSampler
 
 from loaderbench import kit
 
@@ -39,53 +37,54 @@ def bench_reference() -> Any:
     return loader()
 
 
-def bench_masks_12_percent() -> Any:
-    return loader(collate=collator(mlm_probability=0.12))
-
-
-def bench_always_the_mask_token() -> Any:
-    return loader(collate=collator(mask_replace_prob=1.0, random_replace_prob=0.0))
-
-
-def bench_truncated_at_80() -> Any:
-    return loader(rows(max_length=80))
-
-
-def bench_masked_once() -> Any:
-    masked = [{name: one[0] for name, one in collator()([row]).items()} for row in ROWS]
-    return loader(masked, collate=DataCollatorForTokenClassification(TOKENIZER))
-
-
-def bench_attends_to_padding() -> Any:
+def edited(edit: Any) -> Any:
     usual = collator()
 
     def collate(samples: Any) -> Any:
         batch = usual(samples)
-        batch["attention_mask"].fill_(1)
+        edit(batch)
         return batch
 
-    return loader(collate=collate)
+    return collate
 
 
-def bench_labels_after_masking() -> Any:
-    usual = collator()
+def bench_special_tokens_masked() -> Any:
+    unprotected = [dict(row, special_tokens_mask=[0] * len(row["input_ids"])) for row in ROWS]
+    return loader(unprotected, 24)
 
-    def collate(samples: Any) -> Any:
-        batch = usual(samples)
-        batch["labels"] = batch["input_ids"].where(batch["labels"] != -100, -100)
-        return batch
 
-    return loader(collate=collate, num_workers=2)
+def bench_no_cls_and_sep() -> Any:
+    return loader(rows(add_special_tokens=False))
+
+
+def bench_loss_on_every_token() -> Any:
+    def edit(batch: Any) -> None:
+        is_open = (batch["labels"] == -100) & batch["attention_mask"].bool()
+        batch["labels"][is_open] = batch["input_ids"][is_open]
+
+    return loader(collate=edited(edit), num_workers=1)
+
+
+def bench_labels_shifted() -> Any:
+    return loader(
+        collate=edited(lambda batch: batch.update(labels=batch["labels"].roll(-1, 1))), size=24
+    )
+
+
+def bench_no_random_tokens() -> Any:
+    return loader(collate=collator(random_replace_prob=0.0), size=24)
+
+
+def bench_sorted_by_length() -> Any:
+    return loader(sampler=sorted(range(len(ROWS)), key=lambda n: len(ROWS[n]["input_ids"])))
 
 
 RIGHT = {
-    "workers": lambda seed: loader(num_workers=2, persistent_workers=True),
-    "another batch size": lambda seed: loader(size=40),
-    "a seeded collator": lambda seed: loader(
-        collate=collator(seed=seed), num_workers=1, persistent_workers=True
-    ),
-    "grouped by length": lambda seed: loader(sampler=LengthGroupedSampler(16, dataset=ROWS)),
-    "the kit, padded to 8": lambda seed: kit.DataLoader(
-        ROWS, 16, shuffle=True, collate_fn=collator(pad_to_multiple_of=8)
+    "one worker, batches of 8": lambda seed: loader(size=8, num_workers=1, persistent_workers=True),
+    "padded to 16": lambda seed: loader(collate=collator(pad_to_multiple_of=16)),
+    "padded beforehand": lambda seed: loader(rows(padding="max_length"), 20),
+    "listed in reverse": lambda seed: loader(ROWS[::-1]),
+    "the kit's workers": lambda seed: kit.DataLoader(
+        ROWS, 32, shuffle=True, collate_fn=collator(), num_workers=2, persistent_workers=True
     ),
 }

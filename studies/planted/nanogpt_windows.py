@@ -54,37 +54,52 @@ def bench_reference() -> Iterator[Any]:
     return (THEIRS["get_batch"]("train") for _ in range(STEPS))
 
 
-def bench_validation_split() -> Iterator[Any]:
-    return (THEIRS["get_batch"]("val") for _ in range(STEPS))
+def bench_validation_text_mixed_in() -> Iterator[Any]:
+    return gathered(np.concatenate([TRAIN, VAL]))
 
 
-def bench_input_and_target_swapped() -> Iterator[Any]:
-    return ((y, x) for x, y in gathered())
+def bench_target_of_the_next_row() -> Iterator[Any]:
+    return ((x, y.roll(1, 0)) for x, y in gathered())
 
 
-def bench_target_rolled() -> Iterator[Any]:
-    return ((x, x.roll(-1, 1)) for x, _ in gathered())
+def bench_one_start_for_a_batch() -> Iterator[Any]:
+    return gathered(starts=lambda size: np.random.randint(len(TRAIN) - 2 * BLOCK) + np.arange(size))
 
 
-def bench_first_half_only() -> Iterator[Any]:
-    return gathered(TRAIN[: len(TRAIN) // 2])
+def bench_starts_in_16_bits() -> Iterator[Any]:
+    return gathered(starts=lambda size: np.random.randint(len(TRAIN) - BLOCK, size=size) % 2**16)
 
 
-def bench_seeded_in_each_epoch() -> Iterator[Any]:
-    rng = np.random.default_rng(1337)
-    return gathered(starts=lambda size: rng.integers(len(TRAIN) - BLOCK, size=size))
+def bench_newlines_dropped() -> Iterator[Any]:
+    return gathered(np.delete(TRAIN, np.flatnonzero(np.equal(TRAIN, ord("\n")))))
 
 
-def bench_read_as_bytes() -> Iterator[Any]:
-    return gathered(np.fromfile(FOLDER / "train.bin", np.uint8))
+def bench_ids_one_too_high() -> Iterator[Any]:
+    return gathered(TRAIN + 1)
+
+
+def unfolded() -> Iterator[Any]:
+    windows = torch.from_numpy(TRAIN.astype(np.int64)).unfold(0, BLOCK + 1, 1)
+    for starts in torch.randperm(len(windows))[: STEPS * BATCH].split(BATCH):
+        yield windows[starts, :-1], windows[starts, 1:]
+
+
+def own_generator(seed: int) -> Any:
+    rng = np.random.default_rng(seed)
+
+    class Epochs:
+        def __iter__(self) -> Iterator[Any]:
+            return gathered(starts=lambda size: rng.integers(len(TRAIN) - BLOCK, size=size))
+
+    return Epochs()
 
 
 RIGHT = {
-    "NumPy's generator": lambda seed: gathered(),
-    "another batch size": lambda seed: gathered(size=30),
-    "torch's generator, drawn otherwise": lambda seed: gathered(
-        starts=lambda size: (torch.rand(size).double() * (len(TRAIN) - BLOCK)).long().numpy()
+    "a generator of its own": own_generator,
+    "batches of 4": lambda seed: gathered(size=4),
+    "unfolded, without replacement": lambda seed: unfolded(),
+    "sorted within a batch": lambda seed: gathered(
+        starts=lambda size: np.sort(np.random.randint(len(TRAIN) - BLOCK, size=size))
     ),
-    "a Dataset": lambda seed: sampled(),
-    "a Dataset in workers": lambda seed: sampled(num_workers=2, persistent_workers=True),
+    "a Dataset in one worker": lambda seed: sampled(num_workers=1, persistent_workers=True),
 }

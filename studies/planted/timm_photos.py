@@ -7,10 +7,12 @@ import torch
 from inputs import photos
 from timm.data import ImageDataset, create_loader
 
-TRAIN, VAL = photos("train"), photos("val")
+from loaderbench import kit
+
+TRAIN = photos()
 
 
-def loader(folder: Any = TRAIN, before: Any = None, **changes: Any) -> Any:
+def loader(before: Any = None, **changes: Any) -> Any:
     options = {
         "input_size": (3, 48, 48),
         "batch_size": 32,
@@ -22,7 +24,7 @@ def loader(folder: Any = TRAIN, before: Any = None, **changes: Any) -> Any:
         "num_workers": 0,
         "device": torch.device("cpu"),
     }
-    made = create_loader(ImageDataset(str(folder)), **options | changes)
+    made = create_loader(ImageDataset(str(TRAIN)), **options | changes)
     made.dataset.transform.transforms[:0] = [before] if before else []
     return made
 
@@ -37,38 +39,49 @@ def bench_reference() -> Any:
     return loader()
 
 
-def bench_inception_mean() -> Any:
-    return loader(before=extra_draws, mean=(0.5, 0.5, 0.5))
+def bench_flips_a_quarter() -> Any:
+    return loader(before=extra_draws, hflip=0.25)
 
 
-def bench_random_interpolation() -> Any:
-    return loader(interpolation="random")
+def bench_crops_from_35_percent() -> Any:
+    return loader(before=extra_draws, scale=(0.35, 1.0))
 
 
-def bench_erasing_lost() -> Any:
-    return loader(re_prob=0)
+def bench_erases_with_zeros() -> Any:
+    return loader(re_mode="const")
 
 
-def bench_square_crops() -> Any:
-    return loader(before=extra_draws, ratio=(1, 1))
+def bench_jitter_halved() -> Any:
+    return loader(before=extra_draws, color_jitter=0.2)
 
 
-def bench_validation_folder() -> Any:
-    return loader(VAL)
+def bench_one_class_renumbered() -> Any:
+    made = loader(before=extra_draws)
+    made.dataset.target_transform = lambda label: min(label, 6)
+    return made
 
 
-def bench_one_seed_in_workers() -> Any:
-    made = loader(num_workers=2)
-    made.worker_init_fn = lambda _: torch.manual_seed(42)
+def bench_augmentation_off_when_prefetched() -> Any:
+    return loader(use_prefetcher=True, no_aug=True)
+
+
+def reversed_files(made: Any) -> Any:
+    made.dataset.reader.samples.reverse()
+    return made
+
+
+def flipped_first(made: Any) -> Any:
+    steps = made.dataset.transform.transforms
+    steps[:2] = steps[1], steps[0]
     return made
 
 
 RIGHT = {
-    "extra draws": lambda seed: loader(before=extra_draws),
-    "workers": lambda seed: loader(before=extra_draws, num_workers=2),
-    "another batch size": lambda seed: loader(before=extra_draws, batch_size=24),
-    "MultiEpochsDataLoader": lambda seed: loader(
-        before=extra_draws, num_workers=2, use_multi_epochs_loader=True
+    "flipped before the crop": lambda seed: flipped_first(loader()),
+    "listed in reverse": lambda seed: reversed_files(loader()),
+    "batches of 50": lambda seed: loader(before=extra_draws, batch_size=50),
+    "prefetched from one worker": lambda seed: loader(
+        before=extra_draws, use_prefetcher=True, num_workers=1
     ),
-    "the prefetcher": lambda seed: loader(before=extra_draws, use_prefetcher=True),
+    "the kit": lambda seed: kit.DataLoader.from_torch(loader(before=extra_draws)),
 }
