@@ -1,4 +1,4 @@
-"""Running a comparison from Python, as in a notebook, and reading rows as a DataFrame.
+"""This module runs a comparison from Python, as in a notebook, and reads rows as a DataFrame.
 
 Every process of a trial imports this module, so it imports what it needs only when it is called.
 """
@@ -39,7 +39,7 @@ def run(
 
 
 def read_results(folder: PathLike | None = None) -> pd.DataFrame:
-    """One row for each case of each run in a folder of results, or in the shipped results."""
+    """Return one row for each case of each run in a folder, or else in the shipped results."""
     from loaderbench.api.frames import frame_of_folder
 
     return frame_of_folder(folder)

@@ -1,4 +1,4 @@
-"""The work behind `loaderbench.run` and `loaderbench.read_results`."""
+"""This module does the work behind `loaderbench.run` and `loaderbench.read_results`."""
 
 import importlib.util
 import json
@@ -40,7 +40,7 @@ def _option(name: str, value: Any) -> str:
 
 
 def _run_command(arguments: list[str]) -> None:
-    """In a process of its own, as the caller's may hold torch, threads or a GPU context."""
+    """Run `loaderbench run` in a new process, as this one may hold torch, threads or a GPU."""
     command = [sys.executable, "-m", "loaderbench", "run", *arguments]
     pipes: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
     with subprocess.Popen(command, text=True, errors="replace", **pipes) as process:

@@ -1,4 +1,4 @@
-"""The `loaderbench` command. Each subcommand imports what it needs only when it runs."""
+"""This package is the `loaderbench` command. Each subcommand imports its needs when it runs."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""`loaderbench advise`."""
+"""`loaderbench advise` recommends a strategy and loader settings from stored runs."""
 
 import os
 from enum import Enum

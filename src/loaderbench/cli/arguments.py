@@ -1,4 +1,4 @@
-"""Kinds of argument for the commands that parse with argparse."""
+"""This module has kinds of argument for the commands that parse with argparse."""
 
 import argparse
 from collections.abc import Callable
@@ -22,7 +22,7 @@ class _Command(argparse.Action):
 
 
 def add_command(parser: argparse.ArgumentParser, *, required: bool = True) -> None:
-    """All that follows the first word that is no option belongs to the user's command."""
+    """Add the user's command as an argument: all from the first word that is no option."""
     parser.usage = "%(prog)s [OPTIONS] -- COMMAND..."
     parser.add_argument(
         "arguments",

@@ -1,4 +1,4 @@
-"""`loaderbench bundle`."""
+"""`loaderbench bundle` packs what a GPU machine with no network needs."""
 
 import re
 import shutil
@@ -31,7 +31,7 @@ class Arch(str, Enum):
 
 
 def read_installed(path: Path) -> dict[str, str | None]:
-    """The output of `pip list --format=freeze` or `pip freeze`."""
+    """Return each package's version from a file of `pip list --format=freeze` or `pip freeze`."""
     from packaging.requirements import InvalidRequirement, Requirement
     from packaging.utils import canonicalize_name
 

@@ -1,4 +1,4 @@
-"""`loaderbench clean`."""
+"""`loaderbench clean` shows and removes generated data."""
 
 import shutil
 import sys

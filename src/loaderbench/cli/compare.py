@@ -1,4 +1,4 @@
-"""`loaderbench compare` and `loaderbench validate`."""
+"""`loaderbench compare` compares two stored runs, and `loaderbench validate` checks results."""
 
 import math
 import statistics

@@ -1,4 +1,4 @@
-"""`loaderbench contribute`."""
+"""`loaderbench contribute` measures this machine, and packs the results to be shared."""
 
 import os
 import shutil
@@ -46,7 +46,10 @@ def command(results: Results = Path("results")) -> None:
 
 
 def packed(run: Path) -> Path:
-    """A zip file in the working folder, with one run's records and asv's files for its commit."""
+    """Zip one run's records and asv's files for its commit into the working folder.
+
+    Return the path of the zip file.
+    """
     from loaderbench.kit.files.atomic import replacing
     from loaderbench.report.validate import problems
     from loaderbench.stored.journal import read_journals

@@ -1,4 +1,4 @@
-"""`loaderbench doctor`."""
+"""`loaderbench doctor` finds out why a training script runs out of memory or waits for data."""
 
 import argparse
 import textwrap

@@ -1,4 +1,4 @@
-"""What `loaderbench run --against REV` prints and writes."""
+"""This module prints and writes the outcome of `loaderbench run --against REV`."""
 
 import shlex
 from dataclasses import asdict
@@ -12,7 +12,7 @@ from loaderbench.supervisor.failures import without_paths
 
 
 def _lines(gate: Gate) -> list[Line]:
-    """Nothing is called changed or unchanged before it is settled."""
+    """Return a table line for each change, which is inconclusive until the change is settled."""
     return [
         Line(
             change,

@@ -1,4 +1,4 @@
-"""Finishing a command's files after its reader has gone, as with `| head` or a dropped SSH."""
+"""This module lets a command finish its files once its reader has gone (`| head`, a lost SSH)."""
 
 import errno
 import io
@@ -13,7 +13,10 @@ from loaderbench.system.signals import handling
 
 
 class _Outlet(io.FileIO):
-    """Drops what nobody is left to read. Another error, such as a full disk, is raised once."""
+    """This stream drops what nobody is left to read.
+
+    Another error, such as a full disk, is raised once.
+    """
 
     def __init__(self, descriptor: int) -> None:
         super().__init__(descriptor, "w", closefd=False)
@@ -45,7 +48,7 @@ def outlive_readers() -> None:
 
 @contextmanager
 def hangup_as_interrupt() -> Iterator[None]:
-    """SIGHUP and SIGTERM act as Ctrl-C does, after which a command reports what it has.
+    """Make SIGHUP and SIGTERM act as Ctrl-C does, after which a command reports what it has.
 
     Only the first one counts, because a closing terminal sends two.
     """

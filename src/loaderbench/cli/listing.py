@@ -1,4 +1,4 @@
-"""`loaderbench list`."""
+"""`loaderbench list` shows the comparisons and their strategies."""
 
 from rich.table import Table
 from rich.text import Text

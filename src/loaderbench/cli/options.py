@@ -1,4 +1,4 @@
-"""Options that several of the suite's commands share."""
+"""Several of the suite's commands share these options."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""The files that commands write."""
+"""This module checks and writes the output files of commands."""
 
 import os
 from contextlib import suppress
@@ -18,7 +18,7 @@ def check_resolvable(path: Path) -> None:
 
 
 def check_writable(path: Path | None) -> None:
-    """Fail before the work, not after it."""
+    """Raise an error if a file cannot be written, so that a command fails before its work."""
     if path is None:
         return
     check_resolvable(path)

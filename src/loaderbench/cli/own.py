@@ -1,4 +1,4 @@
-"""`loaderbench run FILE.py[:FUNCTION]...`, which loaderbench-lite has too."""
+"""`loaderbench run FILE.py[:FUNCTION]...` compares a user's loaders, in loaderbench-lite too."""
 
 import argparse
 import math
@@ -24,7 +24,7 @@ USUAL_THRESHOLD = 10
 
 
 def is_wanted(arguments: list[str]) -> bool:
-    """Whether the arguments of `run` name a Python file, and not the suite's comparisons."""
+    """Tell whether the arguments of `run` name a Python file, and not the suite's comparisons."""
     options_with_paths = ("--data", "--results", "--json", "--set", "--accept", "--trust")
     return any(
         before not in options_with_paths

@@ -1,4 +1,4 @@
-"""Following a run as asv works through it: the progress bar, the tables and the JSON file."""
+"""This module follows a run under asv, with the progress bar, the tables and the JSON file."""
 
 import math
 import statistics
@@ -44,7 +44,7 @@ class Follower:
         self.bar.update(self._task, description=text, refresh=True)
 
     def tick(self) -> None:
-        """The files are read, and the bar is drawn, only when a trial has ended."""
+        """Reread the journals, redraw the bar and write the JSON, but only if a trial has ended."""
         for at, journal in enumerate(self.journals):
             length = journal.path.stat().st_size if journal.path.exists() else 0
             if length != self._lengths[at]:

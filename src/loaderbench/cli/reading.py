@@ -1,4 +1,4 @@
-"""The options that say how to read the user's files, which `run` and `recipe` share."""
+"""`run` and `recipe` share these options, which say how to read the user's files."""
 
 import functools
 import inspect
@@ -20,7 +20,7 @@ def _parameter(name: str, default: Any, kind: type, help: str) -> inspect.Parame
 
 
 def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command an option for each field of `ReadOptions`, and passes them as `options`."""
+    """Give a command an option for each field of `ReadOptions`, and pass them as `options`."""
     added = [_parameter(f.name, f.default, **f.metadata) for f in fields(ReadOptions) if f.metadata]
 
     @functools.wraps(command)

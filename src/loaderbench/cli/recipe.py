@@ -1,4 +1,4 @@
-"""`loaderbench recipe`."""
+"""`loaderbench recipe` prints a strategy as a whole script."""
 
 import sys
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""`loaderbench run`."""
+"""`loaderbench run` runs the suite's comparisons, stores the results and prints the answers."""
 
 import os
 from contextlib import ExitStack

@@ -1,4 +1,4 @@
-"""`loaderbench site`."""
+"""`loaderbench site` builds a static site from stored results, and can serve it."""
 
 import functools
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The commands that look at a user's own script, and are in loaderbench-lite too.
+"""This module parses the commands for a user's own script, which loaderbench-lite has too.
 
 They parse with argparse. A training environment often holds an old typer or click for another
 package's sake, and installing loaderbench-lite must not replace it.
@@ -13,11 +13,11 @@ from loaderbench.cli.hangup import hangup_as_interrupt
 
 COMMANDS = {"doctor": doctor, "tune": tune, "watch": watch}
 _WITH_RUN = {"run": own, **COMMANDS}
-"""`run` is the suite's, unless it names a Python file."""
+"""These commands parse with argparse. `run` does so only if it names a Python file."""
 
 
 def parser_of_commands() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
-    """The whole parser, and that of each command."""
+    """Return the whole parser, and the parser of each command by its name."""
     parser = argparse.ArgumentParser(
         "loaderbench",
         description="Look at your own training script or data set.",

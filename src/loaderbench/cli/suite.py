@@ -1,4 +1,4 @@
-"""The commands that need the suite, and the help of the whole program."""
+"""This module registers the commands that need the suite, and has the whole program's help."""
 
 from collections.abc import Iterable
 from typing import Annotated

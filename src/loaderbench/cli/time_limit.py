@@ -1,4 +1,4 @@
-"""Ending a run within its `--minutes`."""
+"""This module ends a run within its `--minutes`."""
 
 import signal
 import time
@@ -10,16 +10,22 @@ import psutil
 from loaderbench.common.errors import UserError
 
 WINDING_UP_S = 5
-"""For ending the trials' processes, printing the tables and writing the JSON."""
+"""This time is kept for ending the trials' processes, printing the tables and writing the JSON."""
 LONGEST_MINUTES = 10**6
 
 
 class OutOfTime(BaseException):
-    """Like Ctrl-C, it may arrive anywhere, and nothing that handles errors may swallow it."""
+    """This exception says that a run's time is up.
+
+    Like Ctrl-C, it may arrive anywhere, and nothing that handles errors may swallow it.
+    """
 
 
 def deadline_after(minutes: float | None) -> float | None:
-    """When measuring must stop, by `time.time()`. The minutes count from this process's start."""
+    """Return the `time.time()` at which measuring must stop, or None without a limit.
+
+    The minutes count from this process's start.
+    """
     if minutes is None:
         return None
     if not WINDING_UP_S / 60 < minutes <= LONGEST_MINUTES:

@@ -1,4 +1,4 @@
-"""`loaderbench tune`."""
+"""`loaderbench tune` searches for the best DataLoader settings for a user's own loader."""
 
 import argparse
 import time

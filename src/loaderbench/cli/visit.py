@@ -22,7 +22,10 @@ LEAST_MINUTES = 1
 
 
 def install(folder: Path) -> Path:
-    """An environment with the bundle's wheels before this Python's packages, which stay as is."""
+    """Create an environment with the bundle's wheels, and return its Python.
+
+    The wheels come before this Python's packages, which stay as they are.
+    """
     python, done = folder / "bin/python", folder / "installed"
     if done.exists() and python.exists():
         return python
@@ -39,7 +42,7 @@ def install(folder: Path) -> Path:
 
 
 def run_tests(python: Path, out: Path, deadline: float) -> bool:
-    """Whether they passed. They run once, and their verdict is kept for later calls."""
+    """Run the GPU tests once, and tell whether they passed. Later calls reuse the verdict."""
     verdict, log = out / "tests.json", out / "tests.log"
     if not verdict.exists():
         print(f"Running the GPU tests. Their output goes to {log}", flush=True)
@@ -61,7 +64,7 @@ def run_tests(python: Path, out: Path, deadline: float) -> bool:
 
 
 def run_benchmarks(python: Path, out: Path, deadline: float, options: list[str]) -> bool:
-    """Whether every trial is stored."""
+    """Run or resume the benchmarks until the deadline, and tell whether every trial is stored."""
     minutes, summary = (deadline - time.monotonic()) / 60, out / "benchmarks.json"
     if minutes < LEAST_MINUTES / 2:
         return False

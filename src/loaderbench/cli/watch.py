@@ -1,4 +1,4 @@
-"""`loaderbench watch`."""
+"""`loaderbench watch` runs any command under the memory meter."""
 
 import argparse
 from dataclasses import asdict

@@ -1,4 +1,4 @@
-"""Telling the caches that were there before the gate from data.
+"""This module tells the caches that were there before the gate from the user's data.
 
 Both sides would read such a cache in place of running the code that builds it. A file is a cache
 if a function makes it again once it is missing, so each group of files is hidden for one trial.
@@ -23,7 +23,7 @@ from loaderbench.stored.schema import Trial
 
 SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/usr", "/lib", "/lib64", "/bin", "/sbin")
 MOST_BRANCHES = 8
-"""A folder with more names than this, numbers apart, holds samples or classes: one group."""
+"""A folder with more names than this, numbers apart, holds samples or classes and is one group."""
 NUMBER = re.compile(r"[0-9a-f]{8,}|\d+")
 
 
@@ -59,9 +59,9 @@ def _is_remade(place: str) -> bool:
 class CacheSearch:
     trusted: list[str]
     found: set[str] = field(default_factory=set)
-    """The user's paths that are caches, and that each side has to build for itself."""
+    """These paths of the user's are caches, which each side has to build for itself."""
     _tried: set[tuple[str, str]] = field(default_factory=set)
-    """Each function's name, with each path that has been hidden from it."""
+    """Each pair is a function's name and a path that has been hidden from that function."""
 
     def _suspects(self, mirror: Mirror, uses: Uses) -> Iterator[str]:
         """Yield the used paths that stand for something of the user's that git does not hold."""
@@ -87,7 +87,7 @@ class CacheSearch:
                 yield path
 
     def search(self, name: str, mirror: Mirror, uses: Uses, run: Callable[[Side], Trial]) -> None:
-        """Look among the files that a function used. `run` calls it once as the given side."""
+        """Look for caches among the files that a function used. `run` calls it once as a side."""
         side = mirror.side
         suspects = {
             path

@@ -1,4 +1,4 @@
-"""Recording the samples of each case, and judging them, before any case is timed."""
+"""This module records and judges the samples of each case, before any case is timed."""
 
 import itertools
 import shutil
@@ -27,17 +27,17 @@ NOTABLE_CANONICAL_SHARE = 0.2
 
 @dataclass(eq=False)
 class Entrant:
-    """A case, and what its check has shown."""
+    """An entrant is a case, together with what its check has shown."""
 
     function: Function
     case: Case
     outcome: Trial
-    """Of the check. If it is not ok, it stands for the case, which is then not timed."""
+    """This is the check's trial. If it is not ok, it stands for the case, which is not timed."""
     record: Record | None = None
     timing: Timing = field(default_factory=lambda: Timing(0))
     first_start_s: float = 0
     first_start_fault: str = ""
-    """These two are those of `recording.Recorded`."""
+    """`first_start_s` and `first_start_fault` are those of `recording.Recorded`."""
     canonical_s: float = 0
     picture: bytes = b""
     """This PNG shows the case's wrong images below the reference's."""
@@ -58,7 +58,10 @@ class Entrant:
         self.record = None
 
     def entry(self, label: str) -> tuple[Case, Task, frozenset[str]]:
-        """For the supervisor. A GPU would go on working while its tree is stopped."""
+        """Return the case, task and flags with which the supervisor times this entrant.
+
+        A loader on a GPU is not sliced, as the GPU would go on working while its tree is stopped.
+        """
         function, arguments = self.function, dict(self.case.arguments)
         task = FunctionTask(function.source, function.name, arguments, purpose=self.timing)
         flags = frozenset(["WAITS"] if self.outcome.found.get("on_gpu") else [])
@@ -99,7 +102,7 @@ class Checks:
     tolerances: dict[str, float]
     tell: Callable[[str], None]
     references: list[Entrant] = field(default_factory=list)
-    """The first case of each table."""
+    """The references are the first case of each table."""
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -139,7 +142,10 @@ class Checks:
         return verdict
 
     def entrants_of(self, function: Function, *, alone: bool = False) -> Iterator[Entrant]:
-        """Only a call shows whether it returns a bare Dataset, which more settings reach."""
+        """Record each case of a function, and yield it as an entrant.
+
+        Only a call shows whether the function returns a bare Dataset, to which more settings apply.
+        """
         reference = self.references[0].record if self.references and not alone else None
         self.tell(f"Checking {function.strategy}")
         first = self.recorded(function, self.grid.cases(function, is_dataset=True)[0], reference)
@@ -152,7 +158,7 @@ class Checks:
             yield self.recorded(function, case, reference)
 
     def _rivals(self, case: Case) -> list[Entrant]:
-        """The references of the tables that it could join, the likeliest first."""
+        """Return the references of the tables that a case could join, the likeliest first."""
         rivals = [one for one in self.references if one.case.table.startswith(case.table)]
         rivals = [one for one in rivals if one.case.settings.step_ms == case.settings.step_ms]
         sizes = {one.case.settings.batch_size for one in rivals}
@@ -164,7 +170,7 @@ class Checks:
         return [word for word in case.label.split() if word.partition("=")[0] in self.grid.texts]
 
     def place(self, entrant: Entrant, *, may_differ: bool = False) -> Verdict | None:
-        """Give it the table of a reference whose samples it has, or else a table of its own.
+        """Put an entrant in the table of a reference with the same samples, or in a new table.
 
         The baseline under other arguments may differ, as may anything with `may_differ`.
         """

@@ -1,4 +1,4 @@
-"""Reading the user's git repository. Nothing here writes to it, not even to its index."""
+"""This module reads the user's git repository. It never writes to it, not even to its index."""
 
 import filecmp
 import os
@@ -67,16 +67,16 @@ def commit_of(root: Path, revision: str) -> str:
 
 @dataclass
 class Difference:
-    """How the working tree differs from a revision. All paths are those of the working tree."""
+    """This says how the working tree differs from a revision, in paths of the working tree."""
 
     folder: Path
-    """The folder that holds the revision's version of each changed file."""
+    """This folder holds the revision's version of each changed file."""
     tracked: set[Path] = field(default_factory=set)
-    """The files that git tracks in the working tree."""
+    """Git tracks these files in the working tree."""
     changed: set[Path] = field(default_factory=set)
-    """The files that differ, or that only one side has. Code that is yet to be added counts."""
+    """These files differ, or only one side has them. Code that is yet to be added counts."""
     unfetched: set[Path] = field(default_factory=set)
-    """The changed files whose earlier content is only on a server of Git LFS."""
+    """The earlier content of these changed files is only on a Git LFS server."""
 
     def earlier(self, file: Path) -> Path:
         """Return where the revision's version of a changed file is, if it has one."""
@@ -98,7 +98,10 @@ def _entries(root: Path, commit: str | None) -> dict[str, tuple[str, str]]:
 
 
 def _possibly_changed(root: Path, commit: str, index: Path) -> set[str]:
-    """List what differs, and what git was told not to look at. `git diff` may write its index."""
+    """Return the paths that differ from a commit, and those that git was told not to look at.
+
+    `git diff` may write its index, so it gets a copy at `index`.
+    """
     users_index = root / _git(root, "rev-parse", "--git-path", "index")
     if users_index.exists():
         shutil.copy2(users_index, index)
@@ -122,7 +125,7 @@ def _write_out(root: Path, commit: str, names: list[str], index: Path, folder: P
 
 
 def _has_content(root: Path, file: Path) -> bool:
-    """Put the content in the place of a pointer of Git LFS, if this clone has it."""
+    """Replace a Git LFS pointer with its content, and return False if this clone lacks that."""
     if file.is_symlink() or file.stat().st_size > LONGEST_POINTER:
         return True
     if not (pointer := LFS_POINTER.match(file.read_bytes())):
@@ -142,7 +145,10 @@ def _are_equal(first: Path, second: Path) -> bool:
 
 
 def _add_repository(root: Path, commit: str | None, difference: Difference) -> None:
-    """Without a commit, the repository is a submodule that the revision does not have."""
+    """Add the changes of a repository and its submodules to `difference`.
+
+    Without a commit, the repository is a submodule that the revision does not have.
+    """
     entries, index = _entries(root, commit), difference.folder.with_name("index")
     tracked = set(_listed(root, "ls-files", "-z"))
     submodules = {name for name in tracked if (root / name / ".git").exists()}

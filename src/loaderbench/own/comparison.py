@@ -1,4 +1,4 @@
-"""`loaderbench run FILE.py`: checking and timing the user's functions against the first."""
+"""This module checks and times the user's functions against the first, for `run FILE.py`."""
 
 import random
 from collections.abc import Callable
@@ -22,7 +22,7 @@ from loaderbench.system.keeper import kept_folder
 
 @dataclass
 class Job:
-    """What the command asks for."""
+    """A job holds what `loaderbench run FILE.py` was asked to do."""
 
     targets: list[str]
     size: str
@@ -33,7 +33,7 @@ class Job:
     tell: Callable[[str], None]
     deadline: float
     journals: list[Journal] = field(default_factory=list)
-    """They fill up as the work goes on, so that an interrupted run can show what it has."""
+    """The journals fill up as the work goes on, so that an interrupted run can show what it has."""
 
     def bounds(self) -> Bounds:
         size, chosen = SIZES[self.size], run_options(self.assignments)

@@ -1,4 +1,4 @@
-"""Following what Python code does with files, inside each process of a side.
+"""This module follows what Python code does with files, inside each process of a gate's side.
 
 Before a write through a link of the mirror, the side gets its own copy. A write elsewhere is
 refused with a reason. Compiled code passes by this guard, and is stopped by Landlock.
@@ -32,7 +32,7 @@ CHANGES: dict[str, list[tuple[str, int, int | None]]] = {
     "os.chown": [("file", 0, 3)],
     "os.utime": [("file", 0, 3)],
 }
-"""For each audit event: what it changes, and which arguments are the path and its `dir_fd`."""
+"""This maps each audit event to what it changes, and the positions of its path and `dir_fd`."""
 USES = {
     "os.listdir": "listed",
     "os.scandir": "listed",
@@ -43,7 +43,7 @@ EVENTS = frozenset(["open", *CHANGES, *USES])
 
 
 def _absolute(path: Any, folder_handle: int | None = None) -> str | None:
-    """Return None for a file descriptor."""
+    """Return the absolute form of a path, or None for a file descriptor."""
     if not isinstance(path, str | bytes | os.PathLike):
         return None
     if folder_handle is None or folder_handle < 0:

@@ -1,4 +1,4 @@
-"""The functions that `loaderbench run FILE.py[:FUNCTION]...` names."""
+"""This module finds the functions that `loaderbench run FILE.py[:FUNCTION]...` names."""
 
 import os
 import re
@@ -23,9 +23,9 @@ class Function:
     name: str
     source: Source
     parameters: dict[str, Parameter] = field(default_factory=dict)
-    """Its parameters, by the name that `--set` has for each."""
+    """These are the function's parameters, by the name that `--set` has for each."""
     problem: str = ""
-    """The reason why the function cannot be called at all, if there is one."""
+    """This says why the function cannot be called at all, or is empty."""
 
     @property
     def target(self) -> str:
@@ -99,7 +99,7 @@ def find(
 
 
 def _named_apart(functions: list[Function]) -> list[Function]:
-    """`old.py:make` and `new.py:make` keep their files in their names."""
+    """Add the file to each name that functions share, as `old.py:make` and `new.py:make` do."""
     counts = Counter(function.strategy for function in functions)
     return [
         replace(one, strategy=one.target.replace(".py:", ".").replace(" ", "_"))

@@ -1,4 +1,7 @@
-"""`--against REV`: each function at a revision and in the working tree, until the verdict holds."""
+"""This module runs the gate, `--against REV`.
+
+It measures each function at a revision and in the working tree, until the verdict is settled.
+"""
 
 import itertools
 import os
@@ -33,10 +36,10 @@ Result = Literal["same", "different", "broken", "added", "removed", "not compare
 
 @dataclass(frozen=True)
 class Output:
-    """What the gate has learnt about the data of one case, or of a function that one side lacks."""
+    """An output is what the gate learnt of a case's data, or of a function that one side lacks."""
 
     name: str
-    """The function's name, as `--accept` takes it."""
+    """This is the function's name, as `--accept` takes it."""
     label: str
     result: Result
     reason: str = ""
@@ -58,7 +61,7 @@ class Gate:
     commit: str = ""
     notes: list[str] = field(default_factory=list)
     outputs: dict[str, Output] = field(default_factory=dict)
-    """The outputs by their labels. Each is entered as soon as it is known."""
+    """This maps labels to outputs. Each is entered as soon as it is known."""
     has_compared_all: bool = False
     pairs: list[tuple[Entrant, Entrant]] = field(default_factory=list)
 
@@ -67,7 +70,10 @@ class Gate:
         return changes(*self.job.journals) if len(self.job.journals) == 2 else []
 
     def is_settled(self, change: Change) -> bool:
-        """A case that has become leaner is not settled while it may also have become slower."""
+        """Tell whether a change needs no more trials.
+
+        A case that has become leaner is not settled while it may also have become slower.
+        """
         if not change.speed:
             return change.broken
         if len(change.after.trials) < self.job.repeats(LEAST_REPEATS):
@@ -229,7 +235,10 @@ class Gate:
         return earlier, removed
 
     def _of_deleted_files(self) -> list[Function]:
-        """A file that is new may be an old one under another name, whose functions are gone."""
+        """Return the `bench_*` functions of deleted files, if one of the named files is new.
+
+        A file that is new may be an old one under another name, whose functions are gone.
+        """
         difference, removed = self._old.difference, []
         for file in sorted(difference.changed) if self._old.borrowed else []:
             earlier = difference.earlier(file)
@@ -260,7 +269,7 @@ class Gate:
         self._enter(entrant.function, entrant.case.label, result, f"{trial.status}: {trial.reason}")
 
     def _check_added(self, checks: Checks, function: Function) -> None:
-        """A new function has no past to be compared with, but it has to work."""
+        """Check that a new function works, although it has no past to be compared with."""
         self._enter(
             function, function.strategy, "added", f"{self.revision} has no {function.target}"
         )
@@ -271,8 +280,11 @@ class Gate:
             new.forget_samples()
 
     def _check(self, checks: Checks, old_function: Function, new_function: Function) -> None:
-        """A function answers only to its own past. One that differs from the first gets its own
-        table, so that the stored run ranks nothing against other data."""
+        """Check each case of a function against the same function at the revision, and no other.
+
+        A function that differs from the first gets its own table, so that the stored run ranks
+        nothing against other data.
+        """
         for old in checks.entrants_of(old_function, alone=True):
             old_uses = self._inspect(self._old, old.case.label, old.outcome.reason)
             if verdict := checks.place(old, may_differ=True):

@@ -1,4 +1,4 @@
-"""What `--set` means for functions of the user's, and the cases that follow."""
+"""This module turns `--set` into the cases of the user's functions."""
 
 import ast
 import itertools
@@ -18,14 +18,14 @@ from loaderbench.supervisor import launch
 from loaderbench.system import limits
 
 OF_THE_LOADER = ("workers", "batch_size", "prefetch", "persistent", "pin", "start_method")
-"""They reach a function that names them, and the DataLoader that a bare Dataset is put in."""
+"""These settings reach a function that names them, and the DataLoader around a bare Dataset."""
 OF_THE_TRIAL = ("device", "step_ms", "epochs", "freeze", "meter", "torch_threads", "allocator")
-"""They apply to every function."""
+"""These settings apply to every function."""
 USUAL_BATCH_SIZE = 32
 
 
 def _typed(text: str, default: Any) -> Any:
-    """As Python would read it, unless the parameter's default is text."""
+    """Read a value's text as Python would, unless the parameter's default is a string."""
     if isinstance(default, str):
         return text
     if isinstance(default, bool) and text.lower() in TRUTHS:
@@ -43,7 +43,7 @@ def _word(name: str, value: Any) -> str:
 
 
 def run_options(assignments: list[str]) -> dict[str, Any]:
-    """`repeats`, `seconds` and `timeout`, which are needed before any function is known."""
+    """Return `repeats`, `seconds` and `timeout`, which are needed before any function is known."""
     own = [one for one in assignments if split_assignment(one)[0] in RUN_KEYS]
     return {name: values[0] for name, values in parse_overrides(own).items()}
 
@@ -52,7 +52,7 @@ def run_options(assignments: list[str]) -> dict[str, Any]:
 class Grid:
     settings: dict[str, list[Any]]
     texts: dict[str, list[str]]
-    """The values of other parameters, as they were typed."""
+    """These are the values of the functions' other parameters, as they were typed."""
     functions: list[Function]
 
     @classmethod
@@ -116,6 +116,6 @@ class Grid:
         return list(cases.values())
 
     def title(self, settings: Settings) -> str:
-        """Of the work that every function has in common."""
+        """Return a table's title, which names the work that every function has in common."""
         step = f", {settings.step_ms:g} ms step" if settings.step_ms else ""
         return f"{settings.device}{step}"

@@ -1,4 +1,4 @@
-"""Linux's Landlock, with which a process gives up access to files, and needs no privilege to."""
+"""This module calls Linux's Landlock, with which an unprivileged process gives up file access."""
 
 import ctypes
 import os
@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 444, 445, 446
-"""The numbers of the system calls, which are the same on x86-64 and ARM."""
+"""These are the numbers of the system calls, which are the same on x86-64 and ARM."""
 ASK_VERSION, PATH_BENEATH, PR_SET_NO_NEW_PRIVS = 1, 1, 38
 WRITE_FILE, READ_FILE, REFER, TRUNCATE = 1 << 1, 1 << 2, 1 << 13, 1 << 14
 MAKE_AND_REMOVE = sum(1 << bit for bit in range(4, 13))

@@ -1,4 +1,4 @@
-"""Turning the links of a mirror into folders and files of its own, so that it can be written to."""
+"""This module replaces a mirror's links with real folders and files, so it can be written to."""
 
 import os
 import shutil

@@ -1,4 +1,4 @@
-"""Building the files that one side of the gate sees.
+"""This module builds the mirror, which holds the files that one side of the gate sees.
 
 The mirror has the shape of the whole file system, so `..` and `~` lead where they do for the user.
 Code and small tracked files are copied. Everything else is a link, however large it is.
@@ -23,12 +23,12 @@ class Mirror:
     side: Side
     difference: Difference
     is_earlier: bool
-    """Whether it shows the revision, and not the working tree."""
+    """This is true if the mirror shows the revision, and not the working tree."""
     borrowed: list[Path] = field(default_factory=list)
-    """The files of the working tree that it gets although the revision lacks them."""
+    """The mirror gets these files of the working tree although the revision lacks them."""
 
     def build(self, without: set[str]) -> None:
-        """Build it afresh, and leave out these paths, which are caches."""
+        """Build the mirror afresh, and leave out these paths, which are caches."""
         side = self.side
         shutil.rmtree(side.folder, ignore_errors=True)
         os.makedirs(side.folder)
@@ -94,7 +94,10 @@ class Mirror:
             os.symlink(source, place)
 
     def _is_copied(self, source: Path, path: Path) -> bool:
-        """A module is never a link, or the paths that it works out would leave the mirror."""
+        """Tell whether a file is copied into the mirror, and not linked.
+
+        A module is never a link, or the paths that it works out would leave the mirror.
+        """
         if path.suffix != ".py" and path not in self.difference.tracked and source == path:
             return False
         if not (source.is_file() and os.access(source, os.R_OK)):

@@ -1,4 +1,4 @@
-"""What each side really loaded, and why that may rule out a comparison of the two."""
+"""This module finds what each side really loaded, and whether that rules out a comparison."""
 
 import importlib.metadata
 import json
@@ -18,12 +18,12 @@ from loaderbench.own.mirror import OUR_PACKAGE
 from loaderbench.own.side import Side, is_within
 
 Uses = defaultdict[str, set[str]]
-"""The paths that a side used, by their use: code, read, asked, listed or refused."""
+"""This maps each use (code, read, asked, listed or refused) to the paths that a side used so."""
 PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 PROJECT_NAME = re.compile(r"""(?:^|[(,])\s*name\s*=\s*["']?([\w.-]+)""", re.MULTILINE)
 PROSE = (".md", ".rst")
 DENIAL = re.compile(r"Permission denied|PermissionError|cannot be opened|readonly database")
-"""How libraries say that the kernel has kept them from a file."""
+"""Libraries say in these words that the kernel has kept them from a file."""
 SHARED_MEMORY = "/dev/shm"
 WHERE_TO_WRITE = (
     "Each side has its own copy of the repository, of the folders around it and of `~`, so write "
@@ -130,7 +130,10 @@ class Provenance:
                 )
 
     def _of_built_code(self, loaded: set[Path], used: set[Path]) -> Iterator[str]:
-        """Git does not know what an untracked module was built from, so any change may be it."""
+        """Yield an objection to each untracked module that a changed file may have gone into.
+
+        Git does not know what such a module was built from, so any change may be its source.
+        """
         changed = self.difference.changed
         sources = sorted(f for f in changed - used - set(self.borrowed) if f.suffix not in PROSE)
         for file in sorted(loaded - self.difference.tracked - changed - set(self.borrowed)):
@@ -157,7 +160,10 @@ class Provenance:
                 yield file
 
     def _is_copy(self, file: Path, source: Path) -> bool:
-        """A copy of a changed file has its name or content. That of another file has both."""
+        """Tell whether an installed file is a copy of a source file of the repository.
+
+        A copy of a changed file has its import name or content. That of another file has both.
+        """
         same_name = _has_same_import_name(file, source)
         is_changed = source in self.difference.changed
         if not (same_name or is_changed):

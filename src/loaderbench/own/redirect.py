@@ -1,4 +1,4 @@
-"""Importing the repository's modules from a side's mirror.
+"""This module makes Python import the repository's modules from a side's mirror.
 
 It holds however the repository came to be importable: by a path, or by an editable install.
 """
@@ -27,7 +27,10 @@ class Redirect:
         sys.meta_path.insert(0, self)
 
     def moved(self, path: str) -> str | None:
-        """Return None for what is not the repository's own, such as an environment inside it."""
+        """Return a path's place in the mirror, or None if it is not the repository's own.
+
+        An environment inside the repository is not its own.
+        """
         real = os.path.realpath(path)
         if is_within(real, self.side.root) and not is_within(real, *self.foreign):
             return self.side.mirrored(real)

@@ -1,4 +1,4 @@
-"""One side of the gate: where its code runs, and what its processes may read and write."""
+"""This module describes one side of the gate: where its code runs, and what it may access."""
 
 import json
 import os
@@ -18,23 +18,23 @@ class Side:
     """A side runs in a mirror of the file system, which is made of links to the user's files."""
 
     root: str
-    """The root of the user's repository."""
+    """This is the root of the user's repository."""
     folder: str
-    """The folder that holds the mirror, the log and this description."""
+    """This folder holds the mirror, the log and this description."""
     writable: list[str] = field(default_factory=list)
-    """The folders outside the mirror that its processes may write to."""
+    """The side's processes may write to these folders outside the mirror."""
     unreadable: list[str] = field(default_factory=list)
-    """The files of the working tree that hold the other side's version."""
+    """These files of the working tree hold the other side's version, and may not be read."""
     hidden: list[str] = field(default_factory=list)
-    """The paths outside the mirror that seem to be missing, while caches are looked for."""
+    """These paths outside the mirror are made to seem missing, while caches are looked for."""
     is_watched: bool = True
-    """Whether its processes log the files that they use. Timed trials do not."""
+    """If this is true, the side's processes log the files that they use. Timed trials do not."""
     is_confined: bool = True
-    """Whether the kernel enforces `writable` and `unreadable`."""
+    """If this is true, the kernel enforces `writable` and `unreadable`."""
 
     @property
     def top(self) -> str:
-        """The folder of the mirror that stands for `/`."""
+        """Return the folder of the mirror that stands for `/`."""
         return os.path.join(self.folder, "mirror")
 
     @property

@@ -1,1 +1,1 @@
-"""From trial records to rows, answers and tables."""
+"""This package turns trial records into rows, answers and tables."""

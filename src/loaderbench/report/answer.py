@@ -1,4 +1,4 @@
-"""A table's answer: what to do, what that gains and costs, and when it does not apply."""
+"""This module writes a table's answer: what to do, its gain and cost, and when to avoid it."""
 
 import shlex
 from collections import Counter
@@ -15,22 +15,22 @@ WORK_IN_A_RECIPE = ("variant", "batch_size", "device", "patch")
 AS_FAST = 0.95
 ABOUT_EQUAL = 1.2
 LEAST_GROWTH = 8 * MIB
-"""A process that keeps nothing can gain this much."""
+"""Less growth of RAM is no leak, as a process that keeps nothing can gain this much."""
 
 
 @dataclass(frozen=True)
 class Answer:
     advice: str
-    """What to do, and what it gains."""
+    """The advice says what to do, and what that gains."""
     row: Row | None = None
     effect: str = ""
-    """The gain in a few characters."""
+    """The effect states the gain in a few characters."""
     others: str = ""
-    """The case to take if the other of speed and RAM matters more."""
+    """These sentences name alternatives, such as the case to take if RAM matters more."""
     limits: str = ""
-    """What it costs, and when to avoid it."""
+    """The limits say what the advised case costs, and when to avoid it."""
     command: str = ""
-    """It prints the recipe."""
+    """This command prints the recipe of the advised case."""
 
     @property
     def text(self) -> str:
@@ -43,7 +43,7 @@ def asks_about_ram(table: Table) -> bool:
 
 
 def _saving(table: Table) -> tuple[Row, Row] | None:
-    """The fastest of the leanest cases, and the one that it is leaner than.
+    """Return the fastest of the cases with the least RAM, and the case that it saves against.
 
     If nothing beats the baseline, its strategy may still be wasteful at other settings, as a list
     is with workers. Those are compared with other strategies at the same settings.
@@ -105,7 +105,7 @@ def _for_ram(table: Table, lean: Row, rival: Row) -> Answer:
 
 
 def _for_growth(table: Table, baseline: Row) -> Answer | None:
-    """For a leak that is too slow to show in the peak of a short run."""
+    """Return an answer about a leak that is too slow to show in a short run's peak, or None."""
 
     def growths(row: Row) -> list[int]:
         return [trial.growth_bytes or 0 for trial in row.trials]
@@ -137,13 +137,13 @@ def _leaner_than(table: Table, chosen: Row) -> str:
 
 
 def _other_titles(table: Table, rows: list[Row]) -> str:
-    """The title or the number of the strategies after the first, or ''."""
+    """Name the rows' strategies after the first: one by its title, several by a count, or ''."""
     titles = list(dict.fromkeys(f"“{names.title(table, row)}”" for row in rows))[1:]
     return f"{len(titles)} others" if len(titles) > 1 else "".join(titles)
 
 
 def _plainest_winner(table: Table, baseline: Row) -> Row:
-    """The fastest strategy, with no more workers or settings than its speed needs."""
+    """Return the fastest strategy's row with no more workers or settings than its speed needs."""
     fastest = table.ranked[0]
     as_good = [
         row
@@ -156,7 +156,7 @@ def _plainest_winner(table: Table, baseline: Row) -> Row:
 
 
 def _ties(table: Table) -> str:
-    """A sentence on the other strategies that the fastest does not beat, or ''."""
+    """Return a sentence on the other strategies that the fastest does not beat, or ''."""
     fastest = table.ranked[0]
     close = [row for row in table.ranked if not table.faster(fastest, row)]
     if titles := _other_titles(table, [row for row in close if row.rank == fastest.rank]):
@@ -167,7 +167,7 @@ def _ties(table: Table) -> str:
 
 
 def _peak(table: Table, row: Row, words: str) -> str:
-    """The `words` around its peak on all the data, or nothing where that is not known."""
+    """Format `words` with the row's peak RAM on all the data, or return '' if that is unknown."""
     peak = show_bytes(whole_data.peak(table, row))
     return "" if whole_data.is_unknown(table) else words.format(peak)
 

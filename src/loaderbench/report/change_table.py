@@ -1,4 +1,4 @@
-"""The changes between two runs, as a table, as Markdown and as fields for JSON."""
+"""This module shows the changes between two runs as a table, as Markdown and as JSON fields."""
 
 import re
 from dataclasses import dataclass
@@ -64,7 +64,7 @@ def grid(lines: list[Line]) -> Table:
 
 
 def _as_text(text: str) -> str:
-    """Markdown reads a character reference as that character, and never as markup."""
+    """Escape text for Markdown, which never reads a character reference as markup."""
     return re.sub(r"[^\w ,.=%×–()/-]|_", lambda match: f"&#{ord(match[0])};", text)
 
 

@@ -1,4 +1,4 @@
-"""Two stored runs side by side."""
+"""This module compares two stored runs, case by case."""
 
 import itertools
 import math
@@ -18,7 +18,7 @@ from loaderbench.stored.schema import Case, Header
 
 Verdict = Literal["changed", "unchanged", "inconclusive"]
 LEAST_REPEATS = 5
-"""Two sides of one case then have the degrees of freedom to measure their own noise."""
+"""With this many repeats, the two sides of one case can measure their own noise."""
 
 
 def _has(header: Header, term: str) -> bool:
@@ -32,7 +32,11 @@ def _has(header: Header, term: str) -> bool:
 
 
 def select(selector: str, results: Path) -> tuple[list[Journal], list[str]]:
-    """A path, or terms joined by commas: a run, machine, commit, size, comparison or numpy=1.22."""
+    """Return the journals that a selector matches, and a line for each unreadable file.
+
+    A selector is a path, or terms joined by commas: a run, machine, commit, size, comparison or
+    version such as numpy=1.22.
+    """
     path = Path(selector)
     if path.is_file():
         return [read_journal(path)], []
@@ -88,10 +92,10 @@ class Change:
     before: Row
     after: Row
     speed: stats.Estimate | None
-    """The speed after over the speed before, where both are ok. `memory` is such a ratio too."""
+    """This is the speed after over the speed before, if both are ok. `memory` is such a ratio."""
     memory: float | None
     drift: float | None = None
-    """The machine's own speed, after over before, where `speed` has been corrected for it."""
+    """This is the machine's own speed, after over before, if `speed` was corrected for it."""
 
     @property
     def same_meter(self) -> bool:
@@ -103,7 +107,7 @@ class Change:
 
     @property
     def device_memory(self) -> float | None:
-        """The GPU memory after over before, where one method measured both and they differ."""
+        """Return the GPU memory after over before, if one method measured both and they differ."""
         before, after = _device_peaks(self.before), _device_peaks(self.after)
         same_method = self.before.verdict.device_method == self.after.verdict.device_method
         if not (before and after and same_method and stats.peaks_differ(before, after)):
@@ -112,12 +116,12 @@ class Change:
 
     @property
     def broken(self) -> bool:
-        """A case that is wrong or fails is no pass, whatever it was before."""
+        """Tell whether the case is now wrong or fails, which is no pass whatever it was before."""
         return self.after.verdict.status not in ("ok", "skipped")
 
     @property
     def marks(self) -> list[str]:
-        """The marks name the significant changes only."""
+        """Return a word or phrase for each significant change, such as "slower"."""
         if not self.speed or not self.memory:
             old, new = self.before.verdict.status, self.after.verdict.status
             if old != new:
@@ -140,7 +144,10 @@ class Change:
         return slower or larger or (self.device_memory or 1) > 1 + threshold
 
     def verdict(self, threshold: float) -> Verdict:
-        """A case is unchanged only if both figures would have shown a change of `threshold`."""
+        """Say whether the case has changed by more than `threshold`.
+
+        It is unchanged only if both speed and memory would have shown a change of that size.
+        """
         if not self.speed or not self.memory:
             statuses = {self.before.verdict.status, self.after.verdict.status}
             return "changed" if len(statuses) == 2 and "skipped" not in statuses else "inconclusive"
@@ -203,7 +210,10 @@ def _paced_speeds(row: Row) -> list[float]:
 
 
 def _same_yardstick(first: Header, second: Header) -> bool:
-    """Another machine's speed is part of the answer, and another Python may bring another zlib."""
+    """Tell whether the speeds of two runs can be corrected for the machine's drift.
+
+    Another machine's speed is part of the answer, and another Python may bring another zlib.
+    """
     same_python = first.versions.get("python") == second.versions.get("python")
     return first.machine.name == second.machine.name and same_python
 

@@ -1,4 +1,4 @@
-"""The columns of a result table, shared by the terminal and the site."""
+"""This module defines the columns of a result table, for the terminal and the site alike."""
 
 from loaderbench.common.units import show_ratio
 from loaderbench.report.stats import Estimate
@@ -7,7 +7,7 @@ from loaderbench.stored.metrics import METRICS, Metric
 
 
 def figures(table: Table) -> list[Metric]:
-    """The metrics that say something about this table."""
+    """Return the metrics that are informative enough to get a column in this table."""
 
     def telling(metric: Metric, row: Row) -> bool:
         if metric.name == "break_even_epochs" and not (row.figure("disk_bytes") or row.case.table):
@@ -24,7 +24,7 @@ def figure_text(metric: Metric, row: Row) -> str:
 
 
 def rank_text(table: Table, row: Row) -> str:
-    """'=' marks a rank that is shared."""
+    """Return the text of a row's rank, in which '=' marks a rank that is shared."""
     if not row.rank:
         return "" if not row.ok else "ceiling" if row.ceiling else "unchecked"
     shared = sum(other.rank == row.rank for other in table.rows) > 1

@@ -1,4 +1,4 @@
-"""Figures in Markdown pages, filled in from stored runs.
+"""This module fills in the figures of Markdown pages from stored runs.
 
     python -m loaderbench.report.figures README.md docs/*.md
 
@@ -63,7 +63,7 @@ def _version_table(points: list[history.Point]) -> Iterator[str]:
 
 
 class Figures:
-    """Its public methods are the calls that a page may make."""
+    """The public methods of this class are the calls that a Markdown page may make."""
 
     def __init__(self, results: Path) -> None:
         self._journals = views.load(results)[0]
@@ -76,7 +76,7 @@ class Figures:
         return max(self._runs(comparison), key=views.run_priority)
 
     def _find(self, comparison: str, words: str) -> tuple[Table, Row]:
-        """The case with the shortest label among those whose label has all these words."""
+        """Return the table and row of the shortest label that has all these words."""
         found = [
             (table, row)
             for table in self._tables(comparison)
@@ -100,7 +100,10 @@ class Figures:
         return history.version_reversals(history.series(self._runs(comparison)))[0].with_versions
 
     def versions(self, comparison: str) -> str:
-        """A row for each environment of the commit that has run in the most."""
+        """Return a Markdown table with a row for each set of library versions.
+
+        It shows the commit that has run in the most environments.
+        """
         at_one_commit = (
             [point for point in line.points if point.header.commit == commit]
             for line in history.series(self._runs(comparison))

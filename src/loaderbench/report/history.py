@@ -1,4 +1,4 @@
-"""How the answer to one question moved across library versions and commits."""
+"""This module follows the answer to one question across library versions and commits."""
 
 import itertools
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ class Reversal:
     loser: str
     was: float
     now: float
-    """The winner's speed over the loser's."""
+    """`was` and `now` are the winner's speed over the loser's, before and after."""
     before: Header
     after: Header
 
@@ -45,7 +45,7 @@ class Point:
     table: Table
     winner_changed: bool = False
     reversals: list[Reversal] = field(default_factory=list)
-    """Pairs whose order was significant at the point before, and is significantly reversed."""
+    """These pairs had a significant order at the point before, which is significantly reversed."""
 
 
 @dataclass
@@ -76,7 +76,7 @@ def _mark(before: Point, point: Point) -> None:
 
 
 def series(journals: list[Journal]) -> list[Series]:
-    """One for each machine, size and table, with a point for each version and commit."""
+    """Return a series for each machine, size and table, with a point per version and commit."""
     groups: dict[tuple[str, ...], dict[tuple[str, str], Point]] = {}
     for journal in sorted(journals, key=views.run_priority):
         header = journal.header
@@ -101,7 +101,10 @@ def series(journals: list[Journal]) -> list[Series]:
 
 
 def version_reversals(found: list[Series]) -> list[Reversal]:
-    """Those at one commit. First come those with the fewest libraries to blame, largest first."""
+    """Return the reversals between library versions at one commit.
+
+    Those with the fewest changed libraries come first, and among them the largest.
+    """
     reversals = (one for line in found for point in line.points for one in point.reversals)
     by_version = [one for one in reversals if one.before.commit == one.after.commit]
     return sorted(by_version, key=lambda one: (len(one.libraries), one.was / one.now))

@@ -1,4 +1,4 @@
-"""A case in a reader's words: its strategy's title, and PyTorch's names for its settings."""
+"""This module names a case by its strategy's title and PyTorch's names for its settings."""
 
 from typing import TYPE_CHECKING
 
@@ -12,7 +12,10 @@ if TYPE_CHECKING:
 
 
 def workload_of(table: Table) -> "Workload | None":
-    """A table of the user's functions has none, and is shown where the suite is not installed."""
+    """Return the table's workload, or None for a table of the user's functions.
+
+    Such a table is also shown where the suite is not installed.
+    """
     if not table.workload:
         return None
     from loaderbench import workloads
@@ -49,7 +52,7 @@ def title(table: Table, row: Row) -> str:
 
 
 def settings(table: Table, row: Row) -> str:
-    """Those in which the rows of its table differ."""
+    """Return the row's settings in which the rows of its table differ, by PyTorch's names."""
     declared, words = about(table, row), []
     on_threads = bool(declared and declared.runs_on == "threads")
     for name, _, value in (word.partition("=") for word in row.name.split() if "=" in word):

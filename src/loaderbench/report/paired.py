@@ -1,4 +1,4 @@
-"""Ratios between cases that were timed in heats, with the machine's drift taken out.
+"""This module gives ratios between cases timed in heats, with the machine's drift taken out.
 
 A trial's log speed is fitted as the sum of a term for its case and a term for its heat. Two cases
 that never met can then still be compared, through the cases that met both.
@@ -18,13 +18,13 @@ from loaderbench.report.stats import (
 )
 
 ASSUMED_PAIRED_NOISE = 0.07
-"""The spread that is assumed where too few repeats can measure it. docs/method.md checks it."""
+"""This spread is assumed where too few repeats can measure it. docs/method.md checks it."""
 
 SpeedsByHeat = Mapping[str, float]
 
 
 class PairedNoise:
-    """The spread that is left between cases once the drift has cancelled."""
+    """This class estimates the noise that is left between cases once the drift has cancelled."""
 
     def __init__(self, cases: Iterable[SpeedsByHeat], wider: "PairedNoise | None" = None) -> None:
         """`wider` takes in more cases, and gives the spread if these are too few to measure it."""
@@ -53,7 +53,7 @@ class PairedNoise:
         self._trial_variances = np.maximum(of_case @ own, self._variance)
 
     def ratio(self, top: SpeedsByHeat, bottom: SpeedsByHeat) -> Estimate | None:
-        """None unless a chain of heats joins the two."""
+        """Return the speed of `top` over `bottom`, or None unless a chain of heats joins them."""
         if not top or not bottom:
             return None
         contrast = np.zeros(self._design.shape[1])

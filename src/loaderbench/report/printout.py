@@ -1,4 +1,4 @@
-"""A whole run, in a terminal or as JSON: its tables, with their answers and warnings."""
+"""This module shows a run's tables, answers and warnings, in a terminal or as JSON."""
 
 from dataclasses import asdict
 from typing import Any
@@ -42,7 +42,7 @@ def show(out: Console, journal: Journal) -> None:
 
 
 def fields_of_run(journals: list[Journal]) -> dict[str, Any]:
-    """What `run --json` writes."""
+    """Return the fields that `run --json` writes."""
     pairs = [(journal.header, table) for journal in journals for table in summary.tables(journal)]
     answered = [(header, table, answer_of(table)) for header, table in pairs]
     header = journals[0].header

@@ -1,4 +1,4 @@
-"""What an answer adds to its advice: the costs, the limits, and what else its table shows."""
+"""This module writes what an answer adds to its advice: costs, limits and other findings."""
 
 import math
 from dataclasses import replace
@@ -12,7 +12,7 @@ NOTABLE_PREPARATION_S = 0.2
 
 
 def reversal_beside_a_model(table: Table) -> str:
-    """A sentence where the loader that wins alone loses beside a model, and otherwise ''."""
+    """Return a sentence if the loader that wins alone loses beside a model, and otherwise ''."""
     if not (table.without_model and table.without_model.ranked):
         return ""
     alone, best = table.without_model.ranked[0], table.ranked[0]
@@ -31,7 +31,7 @@ def reversal_beside_a_model(table: Table) -> str:
 
 
 def other_start_methods(table: Table, chosen: Row) -> str:
-    """What the chosen case costs when its workers start in another way."""
+    """Say what the chosen case costs when its workers have another start method."""
     settings, sentences = chosen.case.settings, []
     for row in table.ranked:
         method, wait = row.case.settings.start_method, row.figure("first_batch_s")
@@ -45,7 +45,7 @@ def other_start_methods(table: Table, chosen: Row) -> str:
 
 
 def page_faults(table: Table, row: Row) -> str:
-    """A sentence where faults are over half of the CPU time that the row saves."""
+    """Return a sentence if page faults are over half of the CPU time that the row saves, or ''."""
     if not (table.header and table.baseline and table.faster(row, table.baseline)):
         return ""
     fault_s = table.header.machine.fault_s
@@ -65,7 +65,7 @@ def page_faults(table: Table, row: Row) -> str:
 
 
 def environment_variable(table: Table) -> str:
-    """What the baseline gains from the best of the allocator's variables, if any helps."""
+    """Say what the baseline gains from the best allocator variable, or return '' if none helps."""
     assert table.baseline
     usual = [row for row in table.ranked if row.case.strategy == table.baseline.case.strategy]
     for row in (row for row in usual if row.case.settings.allocator in ALLOCATOR_VARIABLES):
@@ -104,7 +104,10 @@ def _gain(table: Table, row: Row) -> str:
 
 
 def without_a_copy(table: Table, chosen: Row) -> str:
-    """For volumes, which every trial reads from the user's own files."""
+    """Name the fastest case that beats the baseline with no converted copy, or return ''.
+
+    This applies to volumes, which every trial reads from the user's own files.
+    """
     as_they_are = (row for row in table.ranked if not _converts(table, row))
     best = next((row for row in as_they_are if row.figure("decompressed_ratio") is not None), None)
     if not (best and table.baseline and _converts(table, chosen)):
@@ -114,7 +117,7 @@ def without_a_copy(table: Table, chosen: Row) -> str:
 
 
 def compressed_copy(table: Table, chosen: Row) -> str:
-    """The fastest copy of volumes that is compressed, where the chosen one is not."""
+    """Name the fastest compressed copy of volumes, if it beats the baseline and is not chosen."""
     copies = (row for row in table.ranked if row.figure("disk_bytes"))
     best = next((row for row in copies if row.figure("decompressed_ratio")), None)
     if not (best and table.baseline and best is not chosen and table.faster(best, table.baseline)):

@@ -1,4 +1,4 @@
-"""Rows as plain fields, for JSON, CSV and DataFrames."""
+"""This module turns rows into plain fields, for JSON, CSV and DataFrames."""
 
 from collections.abc import Iterable
 from dataclasses import asdict
@@ -15,7 +15,7 @@ def _bounds(estimate: stats.Estimate | None) -> list[float] | None:
 
 
 def fields_of(comparison: str, table: Table, row: Row) -> dict[str, Any]:
-    """A row of `run --json`."""
+    """Return the fields of one row, as `run --json` writes them."""
     theirs = row.verdict.found.get("settings", {}) if row.case.table else {}
     return {
         "comparison": comparison,
@@ -43,7 +43,7 @@ def fields_of(comparison: str, table: Table, row: Row) -> dict[str, Any]:
 
 
 def of_journals(journals: Iterable[Journal]) -> list[dict[str, Any]]:
-    """Every row of stored runs, each with where and when it was measured."""
+    """Return every row of the stored runs, each with where and when it was measured."""
     return [
         {
             "machine": journal.header.machine.name,
@@ -61,7 +61,10 @@ def of_journals(journals: Iterable[Journal]) -> list[dict[str, Any]]:
 
 
 def flattened(row: dict[str, Any]) -> dict[str, Any]:
-    """One value in each field: ranges become `_low` and `_high`, and each setting has its own."""
+    """Return the row with one value in each field.
+
+    A range becomes `_low` and `_high`, and each setting gets a field of its own.
+    """
     flat = {name: value for name, value in row.items() if not isinstance(value, dict | list)}
     for name in ("samples_per_s", "ratio"):
         flat.pop(f"{name}_range", None)

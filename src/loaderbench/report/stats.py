@@ -1,4 +1,4 @@
-"""Uncertainty and ties. Timing noise is multiplicative, so the work is done on logarithms."""
+"""This module computes ranges and ties, on logarithms, as timing noise is multiplicative."""
 
 import functools
 import math
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 CONFIDENCE = 0.99
 NORMAL_BOUND = statistics.NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
 ASSUMED_NOISE = 0.25
-"""The relative spread between trials that is assumed where too few repeats can measure it.
+"""This relative spread between trials is assumed where too few repeats can measure it.
 Most tables of a standard run show 6% to 15% on a shared cloud machine, and the noisiest 28%."""
 LEAST_NOISE = 0.02
 """A few trials can agree by luck. No spread is taken to be smaller than this."""
@@ -30,7 +30,10 @@ class Estimate:
 
 
 def _log_variance(values: Sequence[float]) -> float:
-    """`statistics.variance` works in fractions, which is slow over every pair of a table."""
+    """Return the sample variance of the values' logarithms.
+
+    `statistics.variance` works in fractions, which is slow over every pair of a table.
+    """
     logs = [math.log(value) for value in values]
     mean = statistics.fmean(logs)
     return sum((log - mean) ** 2 for log in logs) / max(1, len(logs) - 1)
@@ -38,7 +41,7 @@ def _log_variance(values: Sequence[float]) -> float:
 
 @functools.cache
 def student_bound(degrees: int) -> float:
-    """The t within ± which Student's distribution has `CONFIDENCE` of its mass.
+    """Return the t within ± which Student's distribution has `CONFIDENCE` of its mass.
 
     It is computed here so that `tune` needs no SciPy, whose install can replace a user's NumPy.
     """
@@ -59,14 +62,14 @@ def student_bound(degrees: int) -> float:
 
 
 def mean_range(values: Sequence[float]) -> tuple[float, float]:
-    """Student's interval for the arithmetic mean, which suits values that may be negative."""
+    """Return Student's interval for the arithmetic mean, which suits negative values too."""
     mean = statistics.fmean(values)
     margin = student_bound(len(values) - 1) * statistics.stdev(values) / math.sqrt(len(values))
     return mean - margin, mean + margin
 
 
 class Noise:
-    """The spread between repeats, pooled over the cases of one table."""
+    """This class estimates the spread between repeats, pooled over the cases of one table."""
 
     def __init__(self, cases: Iterable[Sequence[float]]) -> None:
         repeated = [values for values in cases if len(values) > 1]
@@ -95,6 +98,6 @@ class Noise:
 
 
 def peaks_differ(first: Sequence[float], second: Sequence[float]) -> bool:
-    """Whether every peak of one case clears every peak of the other by the meter's resolution."""
+    """Tell whether all peaks of one case exceed all of the other by the meter's resolution."""
     margin = 1 + MEMORY_RESOLUTION
     return min(first) > max(second) * margin or min(second) > max(first) * margin

@@ -1,4 +1,4 @@
-"""The figures, ratios and ranks of one comparison, computed from its trials."""
+"""This module computes the figures, ratios and ranks of one comparison from its trials."""
 
 import statistics
 from collections import Counter
@@ -24,17 +24,17 @@ class Row:
     ceiling: bool = False
     speed: stats.Estimate | None = None
     ratio: stats.Estimate | None = None
-    """Throughput over the baseline's."""
+    """The ratio is this case's throughput over the baseline's."""
     rank: int | None = None
-    """One more than the number of cases that significantly beat it, or a case above it."""
+    """The rank is 1 plus the number of cases that significantly beat this one or one above it."""
     name: str = ""
-    """The label, less what every row of its table has in common."""
+    """The name is the label, less what every row of the table has in common."""
     of_its_table: dict[str, float | None] = field(default_factory=dict)
-    """The metrics that depend on the baseline."""
+    """These are the values of the metrics that depend on the table's baseline."""
 
     @property
     def verdict(self) -> Trial:
-        """One bad trial decides the case."""
+        """Return the trial that decides the case: the first that is not ok, or else the first."""
         return next((trial for trial in self.trials if trial.status != "ok"), self.trials[0])
 
     @property
@@ -47,7 +47,7 @@ class Row:
 
     @property
     def speeds_by_heat(self) -> dict[str, float]:
-        """Empty unless most trials were timed in slices."""
+        """Return the speed in each heat, or an empty dict unless most trials ran in slices."""
         sliced = {t.heat: t.samples_per_s for t in self.trials if t.heat} if self.ok else {}
         return sliced if 2 * len(sliced) > len(self.trials) else {}
 
@@ -59,7 +59,10 @@ class Row:
         return stats.peaks_differ(self._possible_peaks(), other._possible_peaks())
 
     def _possible_peaks(self) -> list[int]:
-        """Large samples fragment the heap by chance, and one trial cannot tell that from growth."""
+        """Return the trials' peaks, or the range of peaks that a lone trial could have had.
+
+        Large samples fragment the heap by chance, and one trial cannot tell that from growth.
+        """
         trial, *repeats = self.trials
         if repeats or (trial.payload_bytes or 0) <= LARGE_SAMPLE * self.case.settings.items:
             return self.peaks
@@ -76,7 +79,7 @@ class Row:
 
     @property
     def checked(self) -> Checked | None:
-        """How far its output was compared. A strategy of the suite has its values checked."""
+        """Return how far the output was checked. A strategy of the suite has its values checked."""
         if not self.ok:
             return None
         if "length" not in self.verdict.found:
@@ -85,17 +88,17 @@ class Row:
 
     @property
     def is_shown_right(self) -> bool:
-        """Only such a row gets a rank, or can be the answer."""
+        """Tell whether the check showed the data to be right, which a rank or an answer needs."""
         return self.checked in ("values", "distribution")
 
     @property
     def epoch_samples(self) -> int:
-        """0 where that is not known."""
+        """Return the number of samples in one epoch, or 0 where that is not known."""
         found = self.verdict.found
         return found.get("epoch_samples") or found.get("length") or self.case.settings.items
 
     def figure(self, metric: str) -> Any:
-        """Over all repeats, or None where it was not measured."""
+        """Return a metric's value over all repeats, or None where it was not measured."""
         if metric in self.of_its_table:
             return self.of_its_table[metric]
         return METRICS[metric].of_repeats(self.trials, self.case.settings) if self.ok else None
@@ -110,9 +113,9 @@ class Table:
     baseline: Row | None = None
     warnings: list[str] = field(default_factory=list)
     header: Header | None = None
-    """Of its run."""
+    """This is the header of the run that the table belongs to."""
     without_model: "Table | None" = None
-    """The same work with no model to train, if this table has one."""
+    """If this table trains a model, this field is the table of the same work without one."""
 
     @property
     def workload(self) -> str:
@@ -120,7 +123,7 @@ class Table:
 
     @property
     def ranked(self) -> list[Row]:
-        """Fastest first."""
+        """Return the rows that have a rank, the fastest first."""
         return [row for row in self.rows if row.rank]
 
     def ratio(self, top: Row, bottom: Row) -> stats.Estimate:
@@ -131,7 +134,10 @@ class Table:
         return self.ratio(first, second).low > 1
 
     def extra_preparation_s(self, row: Row) -> float:
-        """Over the baseline's. A cache that fills in the first epoch counts too."""
+        """Return how many seconds longer than the baseline a case takes to get ready.
+
+        A cache that fills in the first epoch counts too.
+        """
 
         def one_off_s(one: Row) -> float:
             first_s = one.figure("first_epoch_s") or 0
@@ -142,7 +148,7 @@ class Table:
         return one_off_s(row) - one_off_s(self.baseline) if self.baseline and row.ok else 0
 
     def break_even_epochs(self, row: Row) -> float | None:
-        """After how many epochs a faster case has made up for its longer preparation."""
+        """Return the epochs after which a faster case has made up for its longer preparation."""
         usual = self.baseline
         if not (usual and row.ratio and row.ratio.value > 1 and usual.epoch_samples):
             return None
@@ -152,7 +158,7 @@ class Table:
         return max(0, self.extra_preparation_s(row)) / saved_s
 
     def trade_offs(self) -> list[Row]:
-        """The cases that no other beats on both speed and memory."""
+        """Return the cases that no other beats on both speed and memory."""
         return [
             row
             for row in self.ranked

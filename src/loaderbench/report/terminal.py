@@ -1,4 +1,4 @@
-"""Printing text that may come from users."""
+"""This module safely prints text that may come from users."""
 
 import re
 import sys
@@ -8,7 +8,7 @@ from rich.text import Text
 
 
 def console(*, stderr: bool = False) -> Console:
-    """Markup is off, so that brackets in a user's file names stay brackets."""
+    """Return a console with markup off, so that brackets in a user's file names stay brackets."""
     width = None if (sys.stderr if stderr else sys.stdout).isatty() else 240
     return Console(stderr=stderr, width=width, markup=False, highlight=False, emoji=False)
 

@@ -1,4 +1,4 @@
-"""The rows of one table, in a terminal."""
+"""This module prints the rows of one table in a terminal."""
 
 from rich import box
 from rich.console import Console
@@ -9,7 +9,7 @@ from loaderbench.report import columns, summary
 from loaderbench.report.terminal import say
 
 USERS_COLUMNS = ("peak_bytes", "growth_bytes", "device_bytes", "prepare_s", "waiting_share")
-"""What a narrow terminal shows of the user's own functions."""
+"""A narrow terminal shows these metrics for the user's own functions."""
 
 
 def _grid(table: summary.Table, *, wide: bool) -> Grid:

@@ -1,4 +1,4 @@
-"""What stored results must satisfy before they are published."""
+"""This module checks what stored results must satisfy before they are published."""
 
 import re
 from collections.abc import Iterator
@@ -39,7 +39,7 @@ def _journal_problems(results: Path, journal: Journal) -> Iterator[str]:
 
 
 def problems(results: Path) -> tuple[int, list[str]]:
-    """The number of runs of comparisons that were read, and a line for each problem."""
+    """Return the number of journals that were read, and a line for each problem."""
     journals, found = views.load(results)
     for journal in journals:
         found += [f"{journal.path}: {text}" for text in _journal_problems(results, journal)]

@@ -1,4 +1,4 @@
-"""Telling stored runs apart, and choosing the best of several."""
+"""This module tells stored runs apart, and chooses the best of several."""
 
 import re
 from collections.abc import Iterable
@@ -19,13 +19,16 @@ OLDER_METHOD = (
 
 
 def shipped_results() -> Path:
-    """The project's own results: inside an installed package, or beside a checkout's source."""
+    """Return the folder of the project's own results, in the installed package or the checkout."""
     package = Path(__file__).resolve().parents[1]
     return package / "results" if (package / "results").is_dir() else package.parents[1] / "results"
 
 
 def load(folder: Path, *, with_trials: bool = True) -> tuple[list[Journal], list[str]]:
-    """The journals that hold a trial, or else all headers, and a line for each unreadable file."""
+    """Return the journals that hold a trial, and a line for each unreadable file.
+
+    Without `with_trials`, every journal is returned, with only its header.
+    """
     if not folder.is_dir():
         raise UserError(f"{folder}: no such folder of results")
     journals, skipped = read_journals(folder, with_trials=with_trials)
@@ -39,7 +42,11 @@ def version_name(header: Header, libraries: Iterable[str] = NAMES) -> str:
 
 
 def commit_name(header: Header) -> str:
-    """A user's working tree is a point of its own in their history."""
+    """Return the short name of the run's commit.
+
+    A user's working tree with changes gets another name, as it is a point of its own in their
+    history.
+    """
     return header.commit[:8] + (" with changes" if header.dirty and header.functions else "")
 
 
@@ -56,7 +63,7 @@ def method_version(header: Header) -> int:
 
 
 def size_name(header: Header) -> str:
-    """Runs with one size name ran the same grid on the same data."""
+    """Return a name for the run's size, which only runs of the same grid and data share."""
     if not header.custom:
         return header.size
     kind = "custom" if header.data == "generated" else "own data"
@@ -64,13 +71,13 @@ def size_name(header: Header) -> str:
 
 
 def was_busy(journal: Journal) -> bool:
-    """Whether other work on the machine disturbed more than a tenth of its trials."""
+    """Tell whether other work on the machine disturbed more than a tenth of the run's trials."""
     ran = [trial for trial in journal.trials if trial.status == "ok"]
     return sum(bool(trial.warnings) for trial in ran) > MOST_BUSY * len(ran)
 
 
 def run_priority(journal: Journal) -> tuple[object, ...]:
-    """Higher for the run that answers its question better."""
+    """Return a sort key that is higher for the run that answers its question better."""
     header = journal.header
     return (
         any(trial.status == "ok" for trial in journal.trials),

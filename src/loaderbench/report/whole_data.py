@@ -1,16 +1,16 @@
-"""The RAM that a recipe takes on all of a user's data, from a run on a sample of it."""
+"""This module estimates a recipe's RAM on all of a user's data, from a run on a sample of it."""
 
 from loaderbench.report import names
 from loaderbench.report.summary import Row, Table
 
 PATH_BYTES = 200
-"""For each item in each process, where a strategy holds only a list of paths."""
+"""A list of paths takes this much for each item, in each process that holds it."""
 SAMPLER_BYTES = 48
-"""A shuffled epoch is a tensor of indices, and a list of them."""
+"""A shuffling sampler takes this much for each item: it holds a tensor and a list of indices."""
 
 
 def is_unknown(table: Table) -> bool:
-    """Whether the run took a sample of data whose size it did not learn."""
+    """Tell whether the run took a sample of data whose whole size it did not learn."""
     header = table.header
     return bool(header and table.workload and header.data != "generated" and not header.whole_data)
 
@@ -35,7 +35,7 @@ def peak(table: Table, row: Row) -> float:
 
 
 def overflows(table: Table, row: Row) -> bool:
-    """Whether all the data would need more RAM than the machine of the run has."""
+    """Tell whether all the data would need more RAM than the machine of the run has."""
     if not (table.header and row.ok and beyond_the_sample(table, row)):
         return False
     return peak(table, row) > table.header.machine.ram_bytes
@@ -49,7 +49,7 @@ def _is_warm_only_as_a_sample(table: Table, row: Row) -> bool:
 
 
 def leaves_the_cache(table: Table, row: Row) -> bool:
-    """Whether it read a warm, uncompressed copy, which for all the data could not be warm."""
+    """Tell whether a case read a warm, uncompressed copy, which in full would not fit in RAM."""
     is_plain_copy = row.figure("disk_bytes") and row.figure("decompressed_ratio") == 0
     return bool(is_plain_copy and _is_warm_only_as_a_sample(table, row))
 

@@ -1,1 +1,1 @@
-"""The static site."""
+"""This package builds the static site from stored results."""

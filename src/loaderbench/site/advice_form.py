@@ -1,4 +1,4 @@
-"""The answers of `advise` for some typical machines, which the site's form looks up."""
+"""This module computes the answers of `advise` on typical machines, for the site's form."""
 
 import itertools
 import shlex
@@ -23,7 +23,7 @@ ITEMS = {"10,000": 10**4, "1 million": 10**6, "10 million": 10**7}
 
 @dataclass
 class Texts:
-    """The answers have most of their lines in common, so the page holds each line once."""
+    """This class numbers the lines that the answers share, so that the page holds each once."""
 
     places: dict[str, int] = field(default_factory=dict)
 
@@ -32,7 +32,10 @@ class Texts:
 
 
 def _command(fitted: Model, of_the_data: dict[str, str], needs: Needs) -> str:
-    """It prints the same answer on any machine, as it leaves nothing to be measured there."""
+    """Return the `advise` command for an answer.
+
+    It prints the same answer on any machine, as it leaves nothing to be measured there.
+    """
     flags = {
         **of_the_data,
         "ram": f"{needs.ram // GIB}G",
@@ -60,7 +63,7 @@ def _answer(fitted: Model, flags: dict[str, str], needs: Needs, texts: Texts) ->
 
 
 def _kinds_of_data(journals: list[Journal]) -> list[tuple[str, str, str]]:
-    """Each workload, variant and cache state that ran."""
+    """Return each combination of workload, variant and cache state that ran."""
     kinds = (
         (workload, case.settings.variant, case.settings.cache)
         for workload in model.advised_workloads()

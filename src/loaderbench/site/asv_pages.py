@@ -1,4 +1,4 @@
-"""asv's own published pages, made to work offline and to keep names as text."""
+"""This module publishes asv's own pages, made to work offline and to keep names as text."""
 
 import json
 import re
@@ -35,7 +35,7 @@ LOCAL_FILES = {
     "bootstrap.min.js": "bootstrap/dist/js/bootstrap.min.js",
     "bootstrap.min.css": "bootstrap/dist/css/bootstrap.min.css",
 }
-"""By the last part of the address that asv's page loads them from."""
+"""This maps the last part of each address that asv's page loads to the local file for it."""
 REMOTE = re.compile(
     r'(src|href)="https://[^"]*/([^"/]+)" integrity="[^"]*" crossorigin="anonymous"'
 )
@@ -74,13 +74,16 @@ EDITS = [
     ),
     ("index.html", '<li id="nav-li-regressions">', '<li id="nav-li-regressions" class="hidden">'),
 ]
-"""A small cache drops series from a graph, and a long legend inside the plot covers it. A series
-with no point has no last one to draw as bars, and the names of bars overlap unless upright."""
+"""Each edit is a file of asv's pages, a text in it, and the text that replaces it.
+
+A small cache drops series from a graph, and a long legend inside the plot covers it. A series with
+no point has no last one to draw as bars, and the names of bars overlap unless upright.
+"""
 LOOK_ALIKES = str.maketrans('<>&"', "\N{FULLWIDTH LESS-THAN SIGN}\N{FULLWIDTH GREATER-THAN SIGN}+'")
 
 
 def _defused(value: Any) -> Any:
-    """asv's pages put names into HTML unescaped, so its copy of the results holds no markup."""
+    """Replace the markup characters in a JSON value, as asv's pages do not escape names."""
     if isinstance(value, dict):
         return {_defused(key): _defused(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -120,7 +123,10 @@ def publish(results: Path, out: Path) -> None:
 
 
 def _fill_gaps(out: Path) -> None:
-    """asv's page asks each environment for each benchmark, also for those that it never ran."""
+    """Write an empty graph for each benchmark that an environment never ran.
+
+    asv's page asks each environment for each benchmark.
+    """
     graphs, index = out / "graphs", json.loads((out / "index.json").read_bytes())
     names = [f"{name}.json" for name in index["benchmarks"] if re.fullmatch(r"[\w.]+", name)]
     for folder in {path.parent for path in graphs.rglob("*.json")}:

@@ -1,4 +1,4 @@
-"""Building the whole site from stored results."""
+"""This module builds the whole site from stored results."""
 
 import os
 import shutil
@@ -15,7 +15,7 @@ from loaderbench.stored.metrics import METRICS
 from loaderbench.stored.schema import Header
 
 MARKER = ".loaderbench-site"
-"""Lists the files that a build wrote, which are all that the next may replace or remove."""
+"""This file lists what a build wrote, which is all that the next one may replace or remove."""
 HELPERS = {
     "answer_of": answer_of,
     "asks_about_ram": asks_about_ram,
@@ -30,7 +30,7 @@ HELPERS = {
 
 
 def _asvs_pages(folder: Path, results: Path, download: bool) -> tuple[str, list[str]]:
-    """Whether they work offline, online or not at all, and the warning that goes with that."""
+    """Publish asv's pages, and return "offline", "online" or '' (left out), with any warning."""
     try:
         asv_pages.publish(results, folder)
     except UserError as error:
@@ -87,7 +87,10 @@ def _move_in(draft: Path, out: Path) -> None:
 
 
 def build(results: Path, out: Path, *, download: bool = True) -> list[str]:
-    """Return the warnings. An earlier build in `out` is replaced only once the new one is whole."""
+    """Build the site in `out`, and return the warnings.
+
+    An earlier build there is replaced only once the new one is whole.
+    """
     journals, skipped = views.load(results)
     if not journals:
         raise UserError(

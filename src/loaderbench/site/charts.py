@@ -1,4 +1,4 @@
-"""Chart data, as Plotly traces. The page's script adds the colours of its theme."""
+"""This module makes chart data as Plotly traces. The page's script adds its theme's colours."""
 
 import html
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ MOST_LINES = 6
 
 
 def text(name: str) -> str:
-    """Plotly reads a subset of HTML in its labels."""
+    """Escape a name for a label, because Plotly reads a subset of HTML there."""
     return html.escape(name, quote=False)
 
 
@@ -29,13 +29,13 @@ class Bar:
     row: Row
     label: str
     length: float
-    """As a share of the longest, and so are the two ends of its range."""
+    """The length is a share of the longest bar's, and so are `low` and `high`, its range."""
     low: float
     high: float
 
 
 def bars(table: Table) -> list[Bar]:
-    """Of what the table's question is about, the best first."""
+    """Return a bar for each ranked row, best first: of RAM or of speed, as the table asks."""
     figures: list[tuple[Row, str, float, float, float]]
     if asks_about_ram(table):
         rows = sorted(table.ranked, key=lambda row: row.peak)
@@ -48,7 +48,7 @@ def bars(table: Table) -> list[Bar]:
 
 
 def trade_off(table: Table) -> Chart:
-    """A trace for each strategy, with a point for each of its settings."""
+    """Return a chart of speed against RAM: a trace per strategy, and a point per setting."""
     best, groups = table.trade_offs(), dict[str, list[Row]]()
     for row in table.rows:
         if row.speed:
@@ -92,7 +92,10 @@ def memory_line(name: str, sweeps: list[Sweep]) -> dict[str, Any]:
 
 
 def timeline(table: Table, answer: Row | None) -> Chart:
-    """The answer, the baseline and the largest, from the end of their imports."""
+    """Return a chart of RAM over time, from the end of the imports.
+
+    It shows the answer, the baseline, and the cases with the largest peaks.
+    """
     largest = sorted(table.rows, key=lambda row: -(row.verdict.peak_bytes or 0))
     chosen = dict.fromkeys(filter(None, [answer, table.baseline, *largest]))
     traces = []

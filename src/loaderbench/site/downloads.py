@@ -1,4 +1,4 @@
-"""The site's rows as files."""
+"""This module writes the site's rows as files to download."""
 
 import csv
 import io
@@ -15,7 +15,7 @@ FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def _cell(value: Any) -> Any:
-    """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
+    """Put an apostrophe before text that a spreadsheet would otherwise run as a formula."""
     if isinstance(value, str) and (
         value.lstrip().startswith(FORMULA_STARTS) or value[:1] in ("\t", "\r")
     ):
@@ -29,12 +29,12 @@ def _csv_line(cells: list[Any]) -> str:
 
 
 def row_id(header: Header, label: str) -> str:
-    """What a row of a page has in common with its line in the download."""
+    """Return the id that a row of a page shares with its line in the download."""
     return digest([header.machine.name, header.run, header.started, header.comparison, label], 12)
 
 
 def write(folder: Path, name: str, journals: list[Journal]) -> None:
-    """Also as a script, from which a page takes the rows that it shows."""
+    """Write the rows as JSON, as CSV, and as a script from which a page takes those it shows."""
     pairs = [(j.header, row) for j in journals for row in rows.of_journals([j])]
     write_json(folder / f"{name}.json", {"format_version": 1, "rows": [row for _, row in pairs]})
     flat = [rows.flattened(row) for _, row in pairs]

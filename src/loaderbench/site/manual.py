@@ -1,4 +1,4 @@
-"""The project's docs as pages of the site, where it is built in a checkout."""
+"""This module makes site pages of the project's docs, where the site is built in a checkout."""
 
 import itertools
 import re
@@ -29,7 +29,7 @@ def _html(markdown: str) -> str:
 
 
 def pages() -> Iterator[tuple[str, str, str]]:
-    """The name, the heading and the body of each."""
+    """Yield the file name, the heading and the HTML body of each page of the docs."""
     for path in sources():
         text = path.read_text(encoding="utf-8")
         yield f"doc-{path.stem}.html", text.partition("\n")[0].strip("# "), _html(text)

@@ -1,4 +1,4 @@
-"""Rendering templates, with all text escaped, and the scripts that the pages load."""
+"""This module renders templates with all text escaped, and finds the scripts that pages load."""
 
 import importlib.util
 from pathlib import Path

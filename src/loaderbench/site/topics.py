@@ -1,4 +1,4 @@
-"""The stored runs, grouped as the pages show them."""
+"""This module groups the stored runs as the pages show them."""
 
 import base64
 import re
@@ -16,11 +16,11 @@ from loaderbench.stored.schema import METHOD_VERSION
 from loaderbench.suite import catalog, grid
 
 HEADLINES = ("drop-in", "metadata", "train-images", "arrays", "training-loop")
-"""The comparisons whose answers change what most people do."""
+"""The answers of these comparisons change what most people do."""
 
 
 class View:
-    """The best run of a comparison for one machine, version and size."""
+    """A view is the best run of a comparison for one machine, version and size."""
 
     def __init__(self, journal: Journal) -> None:
         self.journal, self.header = journal, journal.header
@@ -33,7 +33,7 @@ class View:
             else:
                 self.tables.append(table)
         self.warnings = []
-        """Of the whole run. Each table has its own too."""
+        """These warnings are about the whole run. Each table has its own too."""
         if self.tables and views.method_version(self.header) < METHOD_VERSION:
             self.warnings.append(views.OLDER_METHOD)
         if journal.trials_left:
@@ -49,7 +49,7 @@ class View:
 class Topic:
     name: str
     journals: list[Journal]
-    """Best first."""
+    """These are the comparison's stored runs, the best first."""
 
     def __post_init__(self) -> None:
         header = self.journals[0].header
@@ -71,7 +71,7 @@ class Topic:
         return script.script(workloads.get(table.workload), strategy, row.case.settings, reading)
 
     def scripts(self) -> Iterator[tuple[catalog.Strategy, str]]:
-        """Each strategy that ran, with its script at its fastest settings."""
+        """Yield each strategy that ran, with its script at its fastest settings."""
         measured = defaults.fastest_measured(self.journals)
         for strategy in self.strategies:
             workload = workloads.get(self.journals[0].header.workload)

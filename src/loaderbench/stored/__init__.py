@@ -1,1 +1,1 @@
-"""What a run stores: the schema of its records, their metrics, and their files."""
+"""This package defines what a run stores: its records' schema, their metrics and their files."""

@@ -1,4 +1,4 @@
-"""Trial records on disk: `<results>/<machine>/runs/<run>/<comparison>.jsonl`.
+"""This module keeps trial records in `<results>/<machine>/runs/<run>/<comparison>.jsonl`.
 
 The first line is a header and each later line is a trial. A line is synced as its trial ends, so
 the most that a crash can leave behind is one unfinished last line, which readers ignore.
@@ -35,7 +35,7 @@ def _line(record: Header | Trial) -> str:
 
 @dataclass
 class Journal:
-    """One comparison of one run."""
+    """A journal holds the header and the trials of one comparison of one run."""
 
     path: Path
     header: Header
@@ -59,7 +59,7 @@ class Journal:
         return [trial for trial in self.trials if trial.label == label]
 
     def remaining(self, label: str) -> int:
-        """Trials still to run for a case. A case that is not ok is not repeated."""
+        """Return how many trials a case still needs. A case that is not ok is not repeated."""
         done = self.trials_of(label)
         is_over = any(trial.status != "ok" for trial in done)
         return 0 if is_over else max(0, self.header.repeats - len(done))
@@ -118,7 +118,7 @@ def _has_figures(trial: Trial) -> bool:
 
 
 def read_journals(folder: Path, *, with_trials: bool = True) -> tuple[list[Journal], list[str]]:
-    """Every journal below a folder, oldest first, and a line for each file that was skipped."""
+    """Return every journal below a folder, oldest first, and a line for each skipped file."""
     journals, skipped = [], []
     for path in sorted(folder.rglob("*.jsonl")):
         try:

@@ -1,4 +1,4 @@
-"""One run at a time."""
+"""This module lets only one run go on at a time."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager

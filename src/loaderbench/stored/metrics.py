@@ -1,4 +1,4 @@
-"""Every figure of a row but its speed, in the order in which tables show them.
+"""This module defines every figure of a row but its speed, in the order that tables show.
 
 The fields of `--json`, the columns, the site's glossary and asv's `track_*` methods all come from
 this table. A new figure that a trial reports is stored under its name with no further change.
@@ -22,19 +22,19 @@ class Metric:
     unit: Literal["bytes", "seconds", "ratio"]
     meaning: str
     heading: str = ""
-    """Without one, it has no column."""
+    """A metric without a heading has no column."""
     show: Callable[[float], str] = "{:.2f}".format
     better: Literal["lower", "higher"] | None = "lower"
     derive: Derivation | None = None
-    """Without it, the value is the trial's own figure of this name."""
+    """This function computes the value. Without it, the trial's own figure of this name is used."""
     weighted: bool = False
-    """Whether repeats are averaged by their timed seconds. Otherwise the median is taken."""
+    """If this is true, repeats are averaged by their timed seconds, in place of the median."""
     brief: bool = False
-    """Whether a narrow terminal shows it."""
+    """If this is true, a narrow terminal shows the metric too."""
     telling: Callable[[float, Settings], bool] = lambda *_: True
     """A table has the column only if some row's value passes this test."""
     track: str = ""
-    """asv follows it over commits as `track_` and this name."""
+    """asv follows the metric over commits as `track_` and this name."""
 
     def __post_init__(self) -> None:
         if self.track and self.better != "lower":
@@ -63,21 +63,31 @@ def _per_second(figure: str) -> Derivation:
 
 
 def _growth_per_step(trial: Trial, settings: Settings) -> float | None:
-    """Growth is read one untimed epoch before the timed ones, and one after."""
+    """Return the growth of RAM for each batch.
+
+    Growth is read one untimed epoch before the timed ones, and one after.
+    """
     if not settings.items or settings.cache == "cold":
         return None
     return (trial.growth_bytes or 0) * settings.batch_size / (trial.samples + 2 * settings.items)
 
 
 def _per_sample(figure: str) -> Derivation:
-    """The samples are those of all nodes, and the figure is that of one."""
+    """Return a function that divides a trial's figure by the samples of one node.
+
+    A trial counts the samples of all nodes, and the figure is that of one.
+    """
     return lambda trial, settings: (
         None if (total := trial.figure(figure)) is None else total * settings.nodes / trial.samples
     )
 
 
 def _waiting_share(trial: Trial, _: Settings) -> float | None:
-    """Older records do not say how long the starts and ends of epochs took."""
+    """Return the share of the time in which the training step had no data.
+
+    Older records do not say how long the starts and ends of epochs took, so all their timed seconds
+    count.
+    """
     if trial.step_s is None:
         return None
     return max(0, 1 - trial.step_s / (trial.figure("stepping_s") or trial.seconds))

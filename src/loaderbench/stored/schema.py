@@ -1,4 +1,4 @@
-"""The raw records from which every figure is computed."""
+"""This module defines the raw records from which every figure is computed."""
 
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
@@ -7,9 +7,9 @@ from loaderbench.contract import Settings
 
 FORMAT_VERSION = 1
 METHOD_VERSION = 2
-"""Raise it when a change to the instrument would move the figures of an unchanged strategy."""
+"""Raise this when a change to the method would move the figures of an unchanged strategy."""
 USER_VARIANT = "own"
-"""The variant of a workload that the files of `--data` make."""
+"""The files of `--data` make the workload's variant of this name."""
 
 Status = Literal["ok", "skipped", "wrong", "failed", "out-of-memory", "timeout"]
 Checked = Literal["values", "distribution", "structure"]
@@ -20,14 +20,14 @@ class Case:
     strategy: str
     settings: Settings
     label: str
-    """The case's name in tables and in asv. It is the same at every size."""
+    """The label is the case's name in tables and in asv. It is the same at every size."""
     arguments: tuple[tuple[str, Any], ...] = ()
-    """What `--set` gave to a function of the user's."""
+    """These are the arguments that `--set` gave to a function of the user's."""
     table: str = ""
-    """For a function of the user's, the title of its table. Otherwise the settings decide it."""
+    """This is the title of the table of a user's function. Otherwise the settings decide it."""
 
     def work(self) -> tuple[Any, ...]:
-        """Cases get ratios and ranks against each other only where this is equal."""
+        """Return a key for the case's work. Only cases with equal keys are ranked together."""
         return (self.table,) if self.table else self.settings.work()
 
     def matches(self, wanted: dict[str, Any]) -> bool:
@@ -40,12 +40,12 @@ class Case:
 
 @dataclass(frozen=True)
 class Sweep:
-    """The memory of a process tree at one moment, in bytes."""
+    """A sweep is the memory of a process tree at one moment, in bytes."""
 
     seconds: float
     phase: str
     processes: dict[str, tuple[int, int]]
-    """Each process's proportional anonymous and file-backed memory."""
+    """This has each process's proportional anonymous and file-backed memory."""
     shared: int
     device: int | None = None
 
@@ -64,22 +64,22 @@ class Sweep:
 
 @dataclass
 class Trial:
-    """One case, run once in a fresh process tree."""
+    """A trial is one case, run once in a fresh process tree."""
 
     label: str
     repeat: int
     status: Status
     reason: str = ""
     epochs: list[tuple[int, float]] = field(default_factory=list)
-    """Samples and seconds of each timed stretch."""
+    """Each pair is the samples and the seconds of one timed stretch."""
     prepare_s: float | None = None
     first_batch_s: float | None = None
     cpu_s: float | None = None
-    """CPU time of the whole tree while the clock ran."""
+    """This is the CPU time of the whole process tree while the clock ran."""
     meter_cpu_s: float | None = None
-    """CPU time of the supervisor while the clock ran."""
+    """This is the CPU time of the supervisor while the clock ran."""
     step_s: float | None = None
-    """Time spent in the consumer's training step while the clock ran."""
+    """This is the time spent in the training step while the clock ran."""
     peak_bytes: int | None = None
     growth_bytes: int | None = None
     shared_bytes: int | None = None
@@ -89,27 +89,27 @@ class Trial:
     disk_bytes: int | None = None
     payload_bytes: int | None = None
     mean_error: float | None = None
-    """Mean absolute difference from the reference, in the reference's units."""
+    """This is the mean absolute difference from the reference, in the reference's units."""
     shuffle: float | None = None
-    """How far apart neighbours in the data arrive. A perfect shuffle gives 1, and none gives 0."""
+    """This says how far apart neighbouring samples arrive: 1 for a full shuffle, and 0 for none."""
     memory_method: str = ""
     device_method: str = ""
     threads: int | None = None
     other_cores: float | None = None
-    """Cores that the rest of the machine kept busy during the trial."""
+    """The rest of the machine kept this many cores busy during the trial."""
     wall_s: float = 0
     warnings: list[str] = field(default_factory=list)
     timeline: list[Sweep] = field(default_factory=list)
     found: dict[str, Any] = field(default_factory=dict)
-    """What a trial of the user's own loader learnt about it."""
+    """This holds what a trial of the user's own loader learnt about that loader."""
     more: dict[str, float] = field(default_factory=dict)
-    """Figures that have no field of their own, by the name of their metric."""
+    """This holds the figures that have no field of their own, by the name of their metric."""
     heat: str = ""
-    """Trials with the same one were timed in alternating slices. Without one, it ran unbroken."""
+    """Trials with the same heat were timed in alternating slices. One without it ran unbroken."""
     checked: Checked | None = None
-    """How far the output of a user's loader was compared with its reference."""
+    """This says how far the output of a user's loader was compared with its reference."""
     remark: str = ""
-    """What that check left out, or noticed."""
+    """The remark says what the check of a user's loader left out, or noticed."""
 
     def figure(self, name: str) -> float | None:
         return getattr(self, name, self.more.get(name))
@@ -133,7 +133,7 @@ class Trial:
 
 @dataclass(frozen=True)
 class Machine:
-    """The hardware, with nothing that identifies its owner."""
+    """This record describes the hardware, with nothing that identifies its owner."""
 
     name: str
     os: str
@@ -144,35 +144,35 @@ class Machine:
     gpu: str = ""
     driver: str = ""
     fault_s: float = field(default=0, compare=False)
-    """The cost of a page fault when the run began, or 0 if it was not measured."""
+    """A page fault cost this many seconds when the run began. It is 0 if it was not measured."""
     huge_pages: str = field(default="", compare=False)
     allocator_variables: str = field(default="", compare=False)
-    """Such as THP_MEM_ALLOC_ENABLE=1, if the whole run had it."""
+    """These are the allocator variables that the whole run had, such as THP_MEM_ALLOC_ENABLE=1."""
 
 
 @dataclass(frozen=True)
 class WholeData:
-    """The files of `--data`, of which a run measures a sample."""
+    """This record describes all the files of `--data`, of which a run measures a sample."""
 
     items: int
     values_per_item: int = 0
     bytes_per_value: int = 0
-    """These two are for a strategy that holds the data in RAM."""
+    """`values_per_item` and `bytes_per_value` size a strategy that holds the data in RAM."""
     has_paths: bool = False
-    """Whether each item is a file."""
+    """This is true if each item is a file."""
     reader_bytes: int = 0
-    """What a recipe's reader keeps, where the run has read a converted sample in its place."""
+    """A recipe's reader keeps this much, where the run has read a converted sample in its place."""
     reading_bytes: int = 0
-    """What that reader takes only until it is done."""
+    """A recipe's reader takes this much only while it reads."""
     unsampled_bytes: int = 0
-    """For patches, what a strategy that holds the data has beyond the sample's volumes."""
+    """For patches, a strategy that holds the data needs this much beyond the sample's volumes."""
     items_of_the_sample: int = 0
-    """The patches that have as many values as those volumes, and so are an epoch of them."""
+    """This many patches have as many values as the sample's volumes, and so are one epoch."""
 
 
 @dataclass(frozen=True)
 class Header:
-    """What one comparison of one run set out to do, and where."""
+    """A header says what one comparison of one run set out to do, and where."""
 
     format_version: int
     run: str
@@ -181,16 +181,16 @@ class Header:
     question: str
     workload: str
     definition: str
-    """Changes when the workload or the method does. Only equal definitions can be compared."""
+    """The definition changes with the workload or the method. Only equal ones can be compared."""
     size: str
     custom: bool
-    """Whether `--set` or `--data` changed the grid."""
+    """This is true if `--set` or `--data` changed the grid."""
     data: str
-    """'generated', or a fingerprint of the user's files."""
+    """The data is named 'generated', or by a fingerprint of the user's files."""
     repeats: int
     baseline: dict[str, Any]
     ceilings: list[str]
-    """Strategies that show how fast a loader could be at most, and so cannot win."""
+    """These strategies show how fast a loader could be at most, and so cannot win."""
     cases: list[Case]
     machine: Machine
     versions: dict[str, str]
@@ -198,10 +198,12 @@ class Header:
     dirty: bool
     notes: list[str]
     functions: dict[str, str] = field(default_factory=dict)
-    """In a run of the user's functions, the `FILE.py:FUNCTION` of each strategy. It then has no
-    workload, and `commit` and `dirty` are those of the user's repository."""
+    """In a run of the user's functions, this maps each strategy to its `FILE.py:FUNCTION`.
+
+    Such a run has no workload, and `commit` and `dirty` are those of the user's repository.
+    """
     reading: dict[str, Any] = field(default_factory=dict)
-    """The options with which `--data` was read, as `recipe` takes them."""
+    """`--data` was read with these options, in the form in which `recipe` takes them."""
     whole_data: WholeData | None = None
     finding: str = ""
-    """What each answer says of the user's files themselves."""
+    """Each answer includes this text about the user's files themselves."""

@@ -1,1 +1,1 @@
-"""Planning comparisons and running them under asv. Nothing here imports torch."""
+"""This package plans comparisons and runs them under asv. It imports no torch."""

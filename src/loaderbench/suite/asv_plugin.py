@@ -1,4 +1,4 @@
-"""Fits asv to this suite. asv.conf.json loads it, so plain asv commands get it too.
+"""This plugin fits asv to the suite. asv.conf.json loads it, so plain asv commands get it too.
 
 It adds an environment type and a repository type. Where asv has no hook, `setup` wraps asv's own
 functions, which is why pyproject.toml holds asv to one minor version.
@@ -35,7 +35,10 @@ API_VERSIONS = {
 
 
 class CurrentEnvironment(environment.Environment):
-    """The running interpreter. Unlike asv's "existing", it is named by versions, not by a path."""
+    """This asv environment is the running interpreter.
+
+    Unlike asv's "existing", it is named by versions, not by a path.
+    """
 
     tool_name = "current"
     matches_python_fallback = False
@@ -44,7 +47,7 @@ class CurrentEnvironment(environment.Environment):
         versions = dict(machine.versions())
         self._python = re.sub(r"(?<=\d)\.\d+((a|b|rc)\d+)?(?=t?$)", "", versions.pop("python"))
         self._other_commit: list[str] = []
-        """The folder that holds its package, while another commit is measured."""
+        """While another commit is measured, this list has the folder that holds its package."""
         self._requirements = versions
         size = {("nobuild", "LOADERBENCH_PROFILE"): Request.current().profile}
         super().__init__(conf, self._python, versions, tagged_env_vars | size)
@@ -64,7 +67,7 @@ class CurrentEnvironment(environment.Environment):
         pass
 
     def install_project(self, conf: Any, repo: Any, commit_hash: str) -> None:
-        """Another commit is built into a folder of its own, and uses the installed libraries."""
+        """Build another commit into a folder of its own, where it uses the installed libraries."""
         self._other_commit = []
         if commit_hash == machine.revision().commit:
             return
@@ -91,7 +94,7 @@ class CurrentEnvironment(environment.Environment):
 
 
 class InstalledRepo(repo.NoRepository):
-    """Stands in for git: the history is the installed commit and those in the stored results."""
+    """This stand-in for git has the installed commit and the stored results' commits as history."""
 
     dvcs = "installed"
     _default_branch = "main"
@@ -120,7 +123,7 @@ class InstalledRepo(repo.NoRepository):
 
 
 def damage(path: Path) -> str:
-    """Why asv cannot read one of its own stored files, or ''."""
+    """Return why asv cannot read one of its own stored files, or ''."""
     try:
         util.load_json(str(path), API_VERSIONS.get(path.name, results.Results.api_version))
         if path.name not in API_VERSIONS:
@@ -133,7 +136,7 @@ def damage(path: Path) -> str:
 def _write_json(
     path: str, data: Any, api_version: int | None = None, compact: bool = False
 ) -> None:
-    """Stored files are replaced in one step, and never when they cannot be read."""
+    """Write JSON for asv. A stored file is replaced atomically, and never if it is unreadable."""
     target = Path(path)
     if target.name not in API_VERSIONS and not target.with_name("machine.json").exists():
         _asv_write_json(path, data, api_version, compact)  # no result, but asv's own state
@@ -148,7 +151,10 @@ def _write_json(
 
 
 def _with_stored_cases(found: dict[str, Any], stored: dict[str, Any]) -> dict[str, Any]:
-    """asv publishes only the cases in benchmarks.json, and grids differ by size and machine."""
+    """Return the benchmarks that were found, merged with the stored ones and their cases.
+
+    asv publishes only the cases in benchmarks.json, and grids differ by size and machine.
+    """
     merged = dict(stored)
     for name, benchmark in found.items():
         cases = [*stored.get(name, benchmark)["params"][0], *benchmark["params"][0]]
@@ -164,7 +170,7 @@ def _load_data(self: Any, results_dir: str) -> None:
 
 
 def _load_machine(*_: Any, **__: Any) -> Any:
-    """The hardware's own description, in place of the host name and ~/.asv-machine.json."""
+    """Describe the machine by its hardware, in place of its host name and ~/.asv-machine.json."""
     found, described = machine.describe(), Machine()
     vars(described).update(machine=found.name, os=found.os, arch=found.arch, cpu=found.cpu)
     vars(described).update(num_cpu=str(found.cores), ram=str(found.ram_bytes))
@@ -174,7 +180,10 @@ def _load_machine(*_: Any, **__: Any) -> Any:
 
 
 def _is_dry(conf: Any, options: dict[str, Any]) -> bool:
-    """By asv's convention, `--quick` and an existing Python with no commit named store nothing."""
+    """Tell whether an `asv run` should store nothing.
+
+    By asv's convention, that includes `--quick`, and an existing Python with no commit named.
+    """
     specs = options.get("env_spec") or [conf.environment_type or ""]
     existing = any(spec.startswith("existing") or spec == ":same" for spec in specs)
     unnamed = existing and not options.get("set_commit_hash")

@@ -1,4 +1,4 @@
-"""The base of the asv classes in benchmarks/."""
+"""This module has the base class of the asv classes in benchmarks/."""
 
 import os
 from collections.abc import Callable

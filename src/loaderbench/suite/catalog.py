@@ -1,4 +1,4 @@
-"""Finding strategies by reading their source, so that listing them imports no library."""
+"""This module finds strategies by reading their source, so listing them imports no library."""
 
 import ast
 import functools
@@ -28,15 +28,15 @@ KIT = Path(kit.__file__).parent
 
 @dataclass(frozen=True)
 class Recipe:
-    """The top of a strategy's file, which is the code that a user would write."""
+    """A recipe is the top of a strategy's file, which is the code that a user would write."""
 
     about: About
     docstring: str
     leading_imports: list[ast.stmt]
     code: str
-    """From the end of the leading imports to the adapter, to the letter."""
+    """This is the exact source from the end of the leading imports to the adapter."""
     signature: Signature
-    """Of `make_loader`. The settings that it names are the strategy's own parameters."""
+    """This is the signature of `make_loader`, whose settings are the strategy's own parameters."""
     imports: frozenset[str]
 
 
@@ -47,10 +47,10 @@ class Strategy:
     path: Path
     summary: str
     sources: dict[str, str]
-    """The strategy's own file first, then the other strategies' files that it imports."""
+    """The sources are the strategy's own file, then the other strategies' files that it imports."""
     imports: frozenset[str]
     flags: frozenset[str]
-    """The true fields of its `ABOUT` in capitals, and its module constants that are True."""
+    """The flags are the true fields of `ABOUT` in capitals, and module constants that are True."""
     about: About | None
 
     @functools.cached_property
@@ -59,21 +59,21 @@ class Strategy:
 
     @property
     def ceiling(self) -> bool:
-        """What is not checked is never ranked."""
+        """Tell whether the strategy only shows a ceiling, and so is never ranked."""
         return not self.flags.isdisjoint({"CEILING", "BARE"})
 
     def listing(self) -> str:
-        """All of its source, with each file under its name."""
+        """Return all of the strategy's source, with each file under its name."""
         return "\n\n".join(f"# {name}\n{source.strip()}" for name, source in self.sources.items())
 
     def missing(self) -> str:
-        """Why it cannot run here, with the command that mends it, or ''."""
+        """Return why the strategy cannot run here, with the command that mends it, or ''."""
         no_gpu = NO_GPU if "NEEDS_CUDA" in self.flags and not nvml.present() else ""
         return next(filter(None, map(lacking, sorted(self.imports))), no_gpu)
 
 
 def lacking(module: str) -> str:
-    """A sentence with the command that installs it, or '' if it is there."""
+    """Return a sentence with the command that installs a module, or '' if it is installed."""
     if _installed(module):
         return ""
     package = PACKAGE_OF_MODULE.get(module, module)
@@ -112,7 +112,7 @@ def _follow_imports(path: Path, home: Path, sources: dict[str, str], imports: se
 
 
 def _libraries(statements: list[ast.stmt]) -> Iterator[str]:
-    """The packages that these statements import, themselves or through a module of the kit."""
+    """Yield the packages that these statements import, directly or through a module of the kit."""
     for node in statements:
         if isinstance(node, ast.Import | ast.ImportFrom) and not getattr(node, "level", 0):
             for module in {getattr(node, "module", None) or alias.name for alias in node.names}:
@@ -182,7 +182,7 @@ def _read(path: Path, package: str) -> Strategy:
 
 
 def strategies(workload: str) -> dict[str, Strategy]:
-    """The built-in ones, and those of the package that LOADERBENCH_STRATEGIES names."""
+    """Return a workload's built-in strategies, and those of the package LOADERBENCH_STRATEGIES."""
     return _strategies(workload, os.environ.get("LOADERBENCH_STRATEGIES", ""))
 
 

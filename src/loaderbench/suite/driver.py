@@ -1,4 +1,4 @@
-"""Driving asv for `loaderbench run`, from a checkout or from an installed wheel."""
+"""This module drives asv for `loaderbench run`, from a checkout or from an installed wheel."""
 
 import importlib
 import os
@@ -44,13 +44,13 @@ def journal_path(plan: Plan) -> Path:
 
 
 def _search_path() -> dict[str, str]:
-    """asv works in other folders, so the import path has to be absolute."""
+    """Return PYTHONPATH with absolute entries, because asv works in other folders."""
     entries = [entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
     return {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, entries))} if entries else {}
 
 
 def is_unfinished(plan: Plan) -> bool:
-    """Whether its request's stage has trials left."""
+    """Tell whether the plan has trials left in the stage that its request asks for."""
     if not journal_path(plan).exists():
         return True
     journal = read_journal(journal_path(plan))

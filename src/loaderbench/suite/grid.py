@@ -1,4 +1,4 @@
-"""Comparisons, and the grids of cases that they expand to."""
+"""This module defines comparisons, and the grids of cases that they expand to."""
 
 import importlib
 import pkgutil
@@ -16,11 +16,11 @@ from loaderbench.system.limits import doublings as doublings
 
 Spec = tuple[str, Settings]
 ALLOCATORS = list(ALLOCATOR_VARIABLES)
-"""A baseline is tried under each, so that no rival is credited with what a variable gives."""
+"""A baseline runs under each allocator, so no rival is credited with what a variable gives."""
 
 
 def cases(strategies: str | Iterable[str], **axes: Any) -> list[Spec]:
-    """Every strategy with every combination of the settings. A list is an axis."""
+    """Return every strategy with every combination of the settings. A list is an axis."""
     names = [strategies] if isinstance(strategies, str) else list(strategies)
     return vary([(name, DEFAULTS) for name in names], axes)
 
@@ -31,7 +31,7 @@ def vary(specs: list[Spec], axes: dict[str, Any]) -> list[Spec]:
 
 
 def strategies_of(workload: str, *, without: Iterable[str] = ("NEEDS_CUDA",)) -> list[str]:
-    """The strategies in a workload's folder, less those that carry one of these flags."""
+    """Return the strategies in a workload's folder, less those with a flag in `without`."""
     return [name for name, s in catalog.strategies(workload).items() if s.flags.isdisjoint(without)]
 
 
@@ -43,21 +43,24 @@ class Comparison:
     baseline: dict[str, Any]
     """Ratios are to the fastest case that has these fields. A list allows any of its values."""
     grid: Callable[[bool], list[Spec]]
-    """Called with True for the quick size."""
+    """This function returns the cases. It is called with True for the quick size."""
     by_default: bool = True
-    """Whether `loaderbench run` without names includes it."""
+    """If this is true, `loaderbench run` without names includes the comparison."""
     in_quick: bool = True
-    """Whether that goes for the quick size too."""
+    """If this is false, a quick run without names leaves the comparison out."""
     repeats: int | None = None
-    """In place of the size's own number, at the sizes that repeat."""
+    """This number of repeats replaces the size's own, at the sizes that repeat."""
     likely_winner: dict[str, Any] = field(default_factory=dict)
-    """Fields as for `baseline`. With `--minutes` the two run first. It decides nothing else."""
+    """These fields pick a case, as those of `baseline` do.
+
+    With `--minutes`, that case and the baseline run first. The field decides nothing else.
+    """
     not_in_quick: tuple[str, ...] = ()
-    """Strategies that the question can do without. A quick run takes them only with `--data`."""
+    """The question can do without these strategies. A quick run takes them only with `--data`."""
 
 
 def benchmark_classes() -> dict[str, Any]:
-    """The asv classes in benchmarks/, by the name of their comparison."""
+    """Return the asv classes in benchmarks/, by the name of their comparison."""
     package = importlib.import_module("loaderbench.benchmarks")
     found = {}
     for info in pkgutil.iter_modules(package.__path__):
@@ -68,7 +71,10 @@ def benchmark_classes() -> dict[str, Any]:
 
 
 def comparisons() -> dict[str, Comparison]:
-    """In the order of their workloads, each of which begins with its namesake."""
+    """Return all comparisons by name, in the order of their workloads.
+
+    Within a workload, the comparison that has the workload's name comes first.
+    """
     found = [cls.comparison for cls in benchmark_classes().values()]
 
     def place(one: Comparison) -> tuple[int, bool]:

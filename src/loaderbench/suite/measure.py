@@ -1,4 +1,4 @@
-"""Running all the trials of one comparison. Every figure of the suite comes through here."""
+"""This module runs all the trials of one comparison. Every figure of the suite comes from it."""
 
 import math
 import random
@@ -22,7 +22,7 @@ from loaderbench.workloads.base import Manifest
 
 
 def _table_trials(plan: Plan, cases: list[Case], repeat: int) -> Iterator[Trial]:
-    """One trial of each of these cases, which do the same work."""
+    """Yield one trial of each of these cases, which do the same work."""
     request, size, folder = plan.request, SIZES[plan.request.size], plan.folder(cases[0])
     manifest, settings = Manifest.load(folder), cases[0].settings
     payload = manifest.payload_bytes

@@ -1,4 +1,4 @@
-"""One comparison under one request: its cases, their data, and the header of its record."""
+"""A plan is one comparison under one request: its cases, their data, and its journal's header."""
 
 import functools
 from dataclasses import dataclass, replace
@@ -24,9 +24,12 @@ from loaderbench.workloads import cache
 from loaderbench.workloads.base import Manifest
 
 COLD_BATCHES = 16
-"""For each worker. A cold figure is one epoch, which must be long beside its start-up."""
+"""A cold epoch has at least this many batches for each worker.
+
+A cold figure is one epoch, which must be long beside its start-up.
+"""
 LEAST_RAM = 400 * MIB
-"""About what importing torch takes."""
+"""A run needs this much free RAM, which is about what importing torch takes."""
 
 
 def run_name(request: Request) -> str:
@@ -67,7 +70,10 @@ class Plan:
         return [self._sized(*spec) for spec in grid.vary(specs, axes)]
 
     def _choose(self, names: list[str] | None) -> list[grid.Spec]:
-        """A named strategy that is not in the grid takes the settings of the first that is."""
+        """Return the grid's cases for the named strategies, or for all if `names` is None.
+
+        A named strategy that is not in the grid takes the settings of the first that is.
+        """
         specs = self.comparison.grid(self.request.size == "quick")
         if names is None:
             brief = self.request.size == "quick" and not self.user_folder
@@ -97,7 +103,7 @@ class Plan:
         return Case(strategy, sized, settings.label(strategy))
 
     def headline(self) -> list[Case]:
-        """The two cases that say most: the baseline and the likely winner, on the same work."""
+        """Return the two cases that say most: the baseline and the likely winner, on equal work."""
         comparison, usual = self.comparison, grid.default_workers()
         runnable = [c for c in self.cases if not self.why_skipped(c)]
         contenders = [c for c in runnable if not self.strategies[c.strategy].ceiling]
@@ -113,7 +119,7 @@ class Plan:
         return next(likely, pairs[0] if pairs else baselines[:1])
 
     def due(self, journal: Journal, repeat: int) -> list[Case]:
-        """The cases that lack this repeat, and that the request's stage takes in."""
+        """Return the cases that lack this repeat, and that the request's stage includes."""
         if repeat and self.request.stage != "everything":
             return []
         return [
@@ -144,7 +150,7 @@ class Plan:
         return strategy.missing()
 
     def folder(self, case: Case) -> Path:
-        """The case's data, generated now if it is not in the cache."""
+        """Return the folder of the case's data, which is generated now if it is not cached."""
         settings = case.settings
         if self.user_folder:
             return self.user_folder
@@ -153,7 +159,7 @@ class Plan:
         return with_patch(folder, settings.patch) if with_patch else folder
 
     def missing_data(self) -> dict[Path, int]:
-        """The folders still to generate, with the disk that each needs."""
+        """Return the folders that are still to be generated, with the bytes that each needs."""
         if self.user_folder:
             return {}
         needed = {

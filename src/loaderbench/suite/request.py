@@ -1,4 +1,4 @@
-"""What the user asked to run. It reaches asv's benchmark processes through the environment."""
+"""A request is what the user asked to run. It reaches asv's processes through the environment."""
 
 import json
 import os
@@ -19,17 +19,17 @@ class Request:
     size: str = "quick"
     overrides: dict[str, list[Any]] = field(default_factory=dict)
     own_data: dict[str, str] = field(default_factory=dict)
-    """The prepared folder of the user's files, by workload."""
+    """This maps each workload to the prepared folder of the user's files."""
     reading: dict[str, Any] = field(default_factory=dict)
-    """The options with which those were read."""
+    """The user's files were read with these options."""
     ram: int | None = None
     results: str = "results"
     stamp: str = field(default_factory=new_stamp)
     comparisons: list[str] = field(default_factory=list)
-    """Those that asv will run, where that is known. It need not work out the others' grids."""
+    """asv will run these comparisons, where that is known, and need not work out other grids."""
     stage: Stage = "everything"
     deadline: float | None = None
-    """When the run will be stopped, by `time.time()`."""
+    """The run will be stopped at this value of `time.time()`."""
 
     @property
     def custom(self) -> bool:
@@ -37,7 +37,7 @@ class Request:
 
     @property
     def profile(self) -> str:
-        """Runs with different profiles never share an asv result file."""
+        """Return a name for the size and options. Different ones never share an asv result file."""
         if not self.custom:
             return self.size
         data = sorted(os.path.basename(folder) for folder in self.own_data.values())
@@ -51,7 +51,10 @@ class Request:
 
     @classmethod
     def current(cls) -> "Request":
-        """Under plain asv, LOADERBENCH_SIZE and LOADERBENCH_SET stand for --size and --set."""
+        """Return the request that this process's environment holds.
+
+        Under plain asv, LOADERBENCH_SIZE and LOADERBENCH_SET stand for --size and --set.
+        """
         if "LOADERBENCH_REQUEST" in os.environ:
             return cls(**json.loads(os.environ["LOADERBENCH_REQUEST"]))
         size = os.environ.get("LOADERBENCH_SIZE", "quick")

@@ -1,4 +1,4 @@
-"""What `--resume` needs to know of a run. It is kept beside the run's trials, and has no path."""
+"""This module keeps what `--resume` needs to know, beside the run's trials and with no paths."""
 
 import json
 from collections.abc import Callable
@@ -18,7 +18,7 @@ from loaderbench.workloads import cache
 
 FORMAT_VERSION = 1
 NAME = "request.txt"
-"""It holds JSON, but asv takes every .json file among the results for one of its own."""
+"""This file holds JSON, but asv takes every .json file among the results for one of its own."""
 REMEMBERED = ("size", "overrides", "ram", "stamp", "reading")
 
 
@@ -55,7 +55,7 @@ def _read(path: Path) -> dict[str, Any]:
 def recall(
     results: Path, arguments: object | None, with_data: Callable[[Request], Request] | None
 ) -> list[Plan] | None:
-    """The plans of the last run into `results`, unless it was given other arguments than these.
+    """Return the plans of the last run into `results`, or None if it had other arguments.
 
     `with_data` prepares the files of `--data`, which another machine's cache does not hold.
     """

@@ -1,4 +1,4 @@
-"""Keeping the baseline's figure on a user's files, although it misreads some of them.
+"""This module keeps the baseline's figure on a user's files, although it misreads some of them.
 
 Ratios need the baseline, and one wrong file would cost it its figure. So those files are named, and
 left out for every strategy alike. If they are most of the files, a corrected baseline is measured.
@@ -20,7 +20,10 @@ PATIENCE_S = 120
 
 
 def _misread(workload: Workload, folder: Path) -> dict[str, str]:
-    """Why, by path. If the baseline cannot run at all, its row in the table says why."""
+    """Return the reason for each file that the baseline misreads, by the file's path.
+
+    If the baseline cannot run at all, its row in the table says why.
+    """
     baseline = catalog.strategies(workload.name)[workload.baseline]
     case, task = Case(baseline.name, Settings(), "screen"), ScreenTask(baseline.module, str(folder))
     trial = run_trial(case, task, 0, Bounds(0, PATIENCE_S), cache.scratch_root())
@@ -28,7 +31,7 @@ def _misread(workload: Workload, folder: Path) -> dict[str, str]:
 
 
 def screened(workload: Workload, folder: Path) -> Path:
-    """A prepared folder on which the baseline is right: this one, or one derived from it."""
+    """Return a prepared folder on which the baseline is right: this one, or one derived from it."""
     misread = _misread(workload, folder)
     if not misread:
         return folder

@@ -1,4 +1,4 @@
-"""Turning the arguments of `loaderbench run` into checked plans, anew or to resume."""
+"""This module turns the arguments of `loaderbench run` into checked plans, anew or to resume."""
 
 import codecs
 from dataclasses import replace

@@ -1,1 +1,1 @@
-"""Running one trial in a fresh process tree, and watching it. Nothing here imports torch."""
+"""This package runs each trial in a fresh process tree and watches it. It imports no torch."""

@@ -1,4 +1,4 @@
-"""What the rest of the machine was doing during a trial."""
+"""This module measures how busy the rest of the machine was during a trial."""
 
 import os
 import sys
@@ -15,7 +15,7 @@ BUSY = "The machine was busy with other work, so speeds read low. Rerun when it 
 
 
 def _others_cpu_seconds() -> float:
-    """A counter of CPU time on our cores, less that of this process and all below it."""
+    """Return the CPU time so far on our cores, less that of this process and its descendants."""
     cores = psutil.cpu_times(percpu=True)
     kinds = ("user", "nice", "system", "steal")
     mine = [cores[n] for n in limits.allowed_cpus() if n < len(cores)]

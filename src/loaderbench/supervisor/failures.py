@@ -1,4 +1,4 @@
-"""Turning a trial's last words into a cause that a user can act on."""
+"""This module turns a failed trial's error and log into a cause that a user can act on."""
 
 import linecache
 import os
@@ -79,7 +79,7 @@ def at_users_line(reason: str, log: str, otherwise: list[Any] | None) -> str:
 
 
 def without_paths(text: str) -> str:
-    """Stored results are shared, so an absolute path is cut down to its file name."""
+    """Cut each absolute path in the text down to its file name, as stored results are shared."""
     text = re.sub(r"""(['"])(?:/|[A-Za-z]:\\)[^'"]*[/\\]([^'"/\\]*)\1""", r"\1\2\1", text)
     return re.sub(r"(?<![\w.)/])(?!/dev/shm\b)(?:/|[A-Za-z]:\\)(?:[^\s/\\]+[/\\])+", "", text)[
         :LONGEST_REASON

@@ -1,4 +1,4 @@
-"""Stopping a process tree before it takes more RAM than there is."""
+"""This module stops a process tree before it takes more RAM than there is."""
 
 from loaderbench.common.units import GIB, MIB, show_bytes
 from loaderbench.stored.schema import Status, Sweep
@@ -13,7 +13,10 @@ class Stop(Exception):
 
 
 class RamGuard:
-    """Stops a tree before the kernel has to. Its check is cheap enough for every tick."""
+    """This guard stops a process tree before the kernel has to kill it for lack of RAM.
+
+    Its check is cheap enough to run on every tick of the supervisor.
+    """
 
     def __init__(self, limit: int | None) -> None:
         self._limit = limit

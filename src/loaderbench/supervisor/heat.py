@@ -1,4 +1,4 @@
-"""Timing several trials against each other in alternating slices, so that drift hits all alike.
+"""This module times trials in alternating slices, so that the machine's drift hits all alike.
 
 Each trial is a process tree of its own. One runs at a time, and the others are stopped by a signal.
 A stopped tree cannot fill its queue, and its clock leaves the pause out.
@@ -26,13 +26,19 @@ SLICE_S = 0.08
 LONGEST_SLICE_S = 1
 FIRST_SLICE_S = 0.15
 LEAST_BUSY_CORES = 0.6
-"""A tree that asks for less in its first slice waits for something that a signal does not stop."""
+"""A trial that asks for fewer cores in its first slice is timed unbroken.
+
+It waits for something that a signal does not stop.
+"""
 HELD_RAM_SHARE = 0.6
 """No more trials join once the stopped ones hold this share of the RAM that was free."""
 
 
 def can_be_sliced(case: Case, flags: frozenset[str]) -> bool:
-    """A disk, a GPU, a sleep or another node would go on working for a stopped tree."""
+    """Tell whether a case can be timed in slices, with its processes stopped in between.
+
+    A disk, a GPU, a sleep or another node would go on working for a stopped tree.
+    """
     settings = case.settings
     on_this_cpu = settings.cache == "warm" and settings.device == "cpu" and not settings.pin
     trees_are_told_apart = process.method() == process.PSS  # which only Linux gives
@@ -44,7 +50,7 @@ def _is_timing(session: Session) -> bool:
 
 
 def _runnable_seconds(session: Session) -> float:
-    """The tree's CPU time, and the time that its threads have queued for a core."""
+    """Return the trial's CPU time plus the time that its threads have queued for a core."""
     queued_ns = 0
     for pid in process.descendants(session.keeper.pid):
         with suppress(OSError):
@@ -63,7 +69,10 @@ def _expected_timed_s(session: Session) -> float:
 
 
 class Heat:
-    """As many of the waiting cases as RAM and time allow. Those that it takes leave `waiting`."""
+    """A heat times as many of the waiting cases together as RAM and time allow.
+
+    It removes the cases that it takes from `waiting`.
+    """
 
     def __init__(
         self,
@@ -127,7 +136,7 @@ class Heat:
         return in_time and taken < HELD_RAM_SHARE * self._free_before
 
     def _import_next(self, stack: ExitStack) -> deque[Session]:
-        """Imports are not measured, so every core does one."""
+        """Start the next trials and let them import, one per core, as imports are not timed."""
         at_once = max(1, min(limits.usable_cores(), limits.free_ram()[0] // 2**32))
         sessions: deque[Session] = deque()
         for case, task in list(self.waiting)[:at_once]:
@@ -139,7 +148,10 @@ class Heat:
         return sessions
 
     def _reaches_its_slices(self, session: Session) -> bool:
-        """Runs it into its timed epochs, and stops it there unless it has to go on unbroken."""
+        """Run a trial into its timed epochs, and tell whether it was stopped there for slicing.
+
+        A trial that has to go on unbroken is left running.
+        """
         session.follow(until="timed")
         before, began = _runnable_seconds(session), session.clock()
         session.follow(until="untimed", seconds=FIRST_SLICE_S)
@@ -150,7 +162,10 @@ class Heat:
         return True
 
     def _alternate(self) -> None:
-        """A case with long epochs gets longer slices, so that all span the same stretch of time."""
+        """Give the stopped trials slices in turn, until each has finished its timed epochs.
+
+        A case with long epochs gets longer slices, so that all span the same stretch of time.
+        """
         rounds = max(4, self.bounds.least_seconds / SLICE_S)
         chance = random.Random(self.repeat)
         while timing := list(filter(_is_timing, self.held)):
@@ -168,7 +183,7 @@ def run_together(
     scratch: Path | None = None,
     deadline: float = math.inf,
 ) -> Iterator[Trial]:
-    """One trial of each case, in heats where its flags allow that."""
+    """Yield one trial of each case, timed in alternating slices where its flags allow that."""
     sliced: deque[Entry] = deque()
     unbroken: list[Entry] = []
     for case, task, flags in entries:

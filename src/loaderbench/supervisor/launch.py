@@ -1,4 +1,4 @@
-"""The command that starts a trial, alone or under torchrun."""
+"""This module builds the command that starts a trial, alone or under torchrun."""
 
 import ctypes.util
 import os
@@ -21,11 +21,11 @@ from loaderbench.trial.messages import (
 
 TRIAL = ["-m", "loaderbench.trial"]
 INJECTED = Path(__file__).parents[1] / "doctor" / "inject"
-"""Its `sitecustomize` takes up the order inside a script of the user's."""
+"""The `sitecustomize` in this folder carries out a trial's order inside a user's script."""
 ENTER_SIDE = ["-m", "loaderbench.own.enter"]
 """This program confines a command to one side of a gate, and then becomes that command."""
 MEETING = {"MASTER_ADDR": "master-addr", "MASTER_PORT": "master-port", "NODE_RANK": "node-rank"}
-"""How several nodes find each other: each variable, and the torchrun option that it fills."""
+"""Nodes find each other by these variables, each of which fills the torchrun option beside it."""
 
 
 def require_meeting_place(nodes: int) -> None:
@@ -54,7 +54,10 @@ def allocator_variables(allocator: str) -> dict[str, str]:
 
 
 def variables_for(settings: Settings) -> dict[str, str]:
-    """Raises Unsupported where this system cannot have those settings."""
+    """Return the environment variables that select the settings' allocator and GIL mode.
+
+    Raise Unsupported where this system cannot have those settings.
+    """
     if settings.gil == "off" and not machine.FREE_THREADED:
         raise Unsupported("it needs a free-threaded Python, such as python3.14t")
     # Left to itself, Python turns the GIL on for Triton, which torchvision imports.

@@ -1,4 +1,4 @@
-"""How fast the machine is just now, by work that no library upgrade changes."""
+"""This module measures the machine's current speed, by work that no library upgrade changes."""
 
 import random
 import time
@@ -11,7 +11,7 @@ TURN_S = 0.02
 
 
 class Yardstick:
-    """Every core inflates the same bytes, for one turn between the trials' slices."""
+    """A yardstick has every core decompress the same bytes, between the trials' slices."""
 
     def __init__(self) -> None:
         self._packed = zlib.compress(bytes(random.Random(0).choices(range(24), k=2**17)))
@@ -33,5 +33,5 @@ class Yardstick:
 
     @property
     def pace(self) -> float:
-        """Rounds a second on one core, or 0 before the first turn."""
+        """Return the decompressions per second on one core, or 0 before the first turn."""
         return self._seconds and self._rounds / self._seconds

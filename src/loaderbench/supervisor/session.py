@@ -1,4 +1,4 @@
-"""Running one trial in a fresh process tree, and watching it from outside."""
+"""This module runs one trial in a fresh process tree, and watches it from outside."""
 
 import math
 import os
@@ -55,7 +55,7 @@ class Bounds:
     least_seconds: float
     """Epochs are timed until this much has passed."""
     timeout: float
-    """Seconds without a batch after which the case counts as hung."""
+    """A case counts as hung after this many seconds without a batch."""
     ram: int | None = None
 
 
@@ -69,7 +69,7 @@ def _listen(stream: IO[str], messages: "queue.Queue[Message | None]") -> None:
 
 
 class Session:
-    """The supervisor's side of the talk with one trial, which starts at once.
+    """A session is the supervisor's side of the exchange with one trial, which starts at once.
 
     `finish` or `close` ends it, and leaves no process or file behind.
     """
@@ -90,7 +90,7 @@ class Session:
         self.messages: queue.Queue[Message | None] = queue.Queue()
         self._mapped_bytes = 0
         self._held: tuple[float, float] | None = None
-        """The time and the supervisor's CPU time at which the tree was stopped."""
+        """This pair is the time and the supervisor's CPU time at which the tree was stopped."""
         self._others_meter_cpu = 0.0
         self._oom_kills, self._bystanders = limits.oom_kills(), Bystanders()
         with ExitStack() as stack:
@@ -206,7 +206,10 @@ class Session:
         return building and self.tree_cpu() - self._cpu_at_phase > 0.1 * seconds
 
     def _stacks(self) -> str:
-        """Those of the workers come first, as the main process may only be waiting for them."""
+        """Make the trial's processes dump their stacks, and return that text.
+
+        The workers' stacks come first, as the main process may only be waiting for them.
+        """
         start = os.fstat(self.log.fileno()).st_size
         if hasattr(signal, "SIGURG"):
             for pid in sorted(process.descendants(self.keeper.pid), reverse=True):
@@ -247,7 +250,10 @@ class Session:
             self.phase_began[message.name] = self.clock()
 
     def _settled_sweep(self) -> Sweep:
-        """Let the loader fill its queue first, as it does behind any real training step."""
+        """Read the trial's memory once the loader has filled its prefetch queue.
+
+        A loader fills that queue behind any real training step.
+        """
         deadline = time.monotonic() + MOST_SETTLING_S
         before, now, filled = -1.0, self.tree_cpu(), self.clock()
         while now - before > 0.011 and time.monotonic() < deadline:
@@ -286,7 +292,7 @@ class Session:
         return figures
 
     def finish(self) -> Trial:
-        """Whatever the trial does, this returns a record."""
+        """Run the trial to its end and return its record, however it ends."""
         try:
             self.follow()
             assert self.outcome
@@ -314,5 +320,5 @@ class Session:
 def run_trial(
     case: Case, task: Task, repeat: int, bounds: Bounds, scratch_root: Path | None = None
 ) -> Trial:
-    """One trial, alone and unbroken."""
+    """Run one trial of a case, alone and without pauses, and return its record."""
     return Session(case, task, repeat, bounds, scratch_root).finish()

@@ -1,1 +1,1 @@
-"""The part that runs inside the measured process tree. It is the only one to import torch."""
+"""This package runs inside the measured process tree, so that the supervisor imports no torch."""

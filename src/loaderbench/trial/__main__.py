@@ -1,4 +1,4 @@
-"""Do the order in the environment, and report to standard output."""
+"""This program carries out the order in its environment, and reports to standard output."""
 
 import faulthandler
 import gc

@@ -1,4 +1,4 @@
-"""The trial's line to its supervisor."""
+"""This module carries messages between a trial and its supervisor."""
 
 import os
 import time
@@ -7,11 +7,11 @@ from loaderbench.trial.messages import Alive, Checkpoint, Message, Phase, StepSi
 
 
 class Channel:
-    """Takes over standard input and output, so that a strategy's prints go to the log."""
+    """A channel takes over standard input and output, so that a strategy's prints go to the log."""
 
     def __init__(self, *, silent: bool = False) -> None:
         self.silent = silent
-        """Of a node's ranks, only the first talks to the supervisor."""
+        """A silent channel sends nothing. Only a node's first rank talks to the supervisor."""
         self._in = os.fdopen(os.dup(0))
         self._out = os.fdopen(os.dup(1), "w")
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

@@ -1,4 +1,4 @@
-"""The consumer that reads every batch and judges it against the workload's reference.
+"""This module reads every batch of a strategy and judges it against the workload's reference.
 
 In every epoch it copies out one value from each page of each sample, so lazy views do their work,
 and judges those probes with the labels and the order when the epoch ends. In one untimed epoch it
@@ -19,9 +19,9 @@ from loaderbench.workloads.base import Manifest, probe_positions
 
 CHUNK_VALUES = 2**16
 PROBE_SLACK = 2
-"""A mean over a few probes is noisier than one over the whole sample."""
+"""Probes get this many times the tolerance, as their mean is noisier than the whole sample's."""
 LOSSY_SLACK = 4
-"""For a copy that has lost detail. Another crop of the same photo is still far beyond it."""
+"""A lossy copy gets this many times the tolerance. Another crop of the photo is far beyond it."""
 LEAST_TO_JUDGE_ORDER = 16
 
 
@@ -144,7 +144,10 @@ class Checker:
             raise Wrong(f"x arrived on {x.device.type}, not on {self._settings.device}")
 
     def _difference(self, got: np.ndarray, want: np.ndarray) -> np.ndarray:
-        """Absolute, where NaN equals NaN and is infinitely far from any number."""
+        """Return the absolute difference.
+
+        NaN equals NaN, and is infinitely far from any number.
+        """
         with np.errstate(invalid="ignore", over="ignore"):
             difference = np.abs(got - want, dtype=np.float32)
             if self._manifest.tolerance.relative:
@@ -157,7 +160,10 @@ class Checker:
         return difference
 
     def _compare_all(self, flat: np.ndarray, position: int) -> None:
-        """In small chunks, so that the check itself leaves no mark on the memory figures."""
+        """Compare every value with the reference, and note each sample's mean error.
+
+        It works in small chunks, so that the check itself leaves no mark on the memory figures.
+        """
         order = self._order[position : position + len(flat)]
         self._check_range(order)
         width = self._size // len(self._scale)
@@ -181,7 +187,7 @@ class Checker:
         )
 
     def error_of(self, x: torch.Tensor, index: int) -> float:
-        """The mean distance from the reference of a batch that holds one sample."""
+        """Return the mean distance from the reference of a batch that holds one sample."""
         self._check_values_form(x, [index])
         self._order[0] = index
         self._compare_all(x.reshape(1, -1).numpy(), 0)
@@ -228,7 +234,10 @@ class Checker:
         self._epoch += 1
 
     def _judge_own_crops(self, thorough: bool) -> None:
-        """A sample's probes add up to the same sum only if it is the same picture."""
+        """Check the epoch of a loader that draws its own crops, which must be new in each epoch.
+
+        A sample's probes add up to the same sum only if it is the same picture.
+        """
         sums = self._got_probes.cpu().numpy().sum(axis=1)
         if np.mean(sums == self._last_sums[self._order]) > 0.5:
             raise Wrong("most samples are as in the epoch before: the crops are not drawn anew")

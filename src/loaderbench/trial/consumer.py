@@ -1,4 +1,4 @@
-"""The stand-in for a training loop, which takes a trial's batches and owns its clock."""
+"""This module stands in for a training loop: it takes a trial's batches and owns its clock."""
 
 import math
 import time
@@ -23,13 +23,13 @@ WARM_UP_S = 0.5
 
 
 class Reader(Protocol):
-    """Reads each batch, so that lazy views do their work."""
+    """A reader reads the values of each batch, so that lazy views do their work."""
 
     items: int | None
-    """The samples of the latest whole epoch, or as many as are expected."""
+    """This is the number of samples in the latest whole epoch, or the number that is expected."""
 
     def take(self, batch: Any, *, thorough: bool) -> tuple[int, Any]:
-        """Returns the samples of this epoch so far, and the arguments for a model."""
+        """Read a batch. Return the epoch's sample count so far, and the arguments for a model."""
 
     def end_epoch(self, *, thorough: bool) -> None: ...
 
@@ -40,25 +40,25 @@ class Consumer:
     ) -> None:
         self.settings, self.reader, self.channel, self.clock = settings, reader, channel, clock
         self.samples = 0
-        """Of all epochs so far."""
+        """This counts the samples of all epochs so far."""
         self.step: Step | None = None
         self.model: ModelStep | None = None
         self.stepping_s = 0.0
-        """From the first batch of each epoch to the end of its last step."""
+        """This sums the time from the first batch of each epoch to the end of its last step."""
         self.waits = array("d")
-        """For each batch but an epoch's first, where there is a model."""
+        """These are a model's waits, in seconds, for each batch but an epoch's first."""
         self.fetch_cpu_s, self.fetches = 0.0, 0
-        """What this thread has spent inside the loader, and on how many batches."""
+        """These are this thread's CPU time inside the loader, and the batches that it fetched."""
         self.traffic_before = store.traffic()
         self.figures: dict[str, Any] = {"epochs": []}
 
     @property
     def in_flight(self) -> int:
-        """The most batches that a loader with these settings prepares ahead."""
+        """Return the most batches that a loader with these settings prefetches."""
         return max(1, self.settings.workers) * self.settings.prefetch
 
     def calibrate_steps(self) -> None:
-        """They time themselves, so nothing else may be running."""
+        """Build the training steps. They time themselves, so nothing else may be running."""
         settings, device = self.settings, self.settings.device
         self.step = Step(settings.step_ms, device, self.clock) if settings.step_ms else None
         if self.step:
@@ -72,7 +72,7 @@ class Consumer:
         return self.clock()
 
     def now(self) -> float:
-        """The same on every rank, once all have got here."""
+        """Wait for all ranks, and return a reading of the clock that is the same on each."""
         self.own_time()
         ranks.wait()
         return ranks.agreed(self.clock())
@@ -134,7 +134,7 @@ class Consumer:
             self.figures["wait_p99_s"] = float(np.percentile(self.waits, 99))
 
     def stand_still(self, message: Phase | Checkpoint) -> None:
-        """All ranks wait while the supervisor acts."""
+        """Send a message, and make all ranks wait while the supervisor acts on it."""
         ranks.wait()
         self.channel.ask(message)
         ranks.wait()
@@ -147,9 +147,10 @@ class Consumer:
         return epoch
 
     def first_epoch(self, loader: Loader, longest_s: float = math.inf) -> Iterator[int] | None:
-        """The clock runs while the loader fills its queue, and not while both stand still.
+        """Run and time the first epoch, with a reading of the memory after its first batch.
 
-        Of an epoch that proves longer than `longest_s`, the rest is returned when it runs steadily.
+        The clock runs while the loader fills its queue, and not while both stand still. If the
+        epoch proves longer than `longest_s`, its rest is returned once it runs steadily.
         """
         began = self.now()
         rest = self.begin_first_epoch(loader, began)
@@ -164,7 +165,10 @@ class Consumer:
         return None
 
     def cold_epoch(self, loader: Loader) -> None:
-        """Timed whole, start-up included: a loader or the kernel may read any part of it ahead."""
+        """Time one epoch on a cold page cache, start-up included.
+
+        It is timed whole, as a loader or the kernel may read any part of it ahead.
+        """
         began = self.start_clock()
         for _ in self.begin_first_epoch(loader, began):
             pass
@@ -173,7 +177,7 @@ class Consumer:
         self.stop_clock()
 
     def timed_epochs(self, loader: Loader, least_seconds: float) -> None:
-        """Whole epochs with no pause before or between them, so no queue is filled for free."""
+        """Time whole epochs with no pause before or between them, so no queue fills for free."""
         epochs = self.figures["epochs"]
         began = previous = self.start_clock()
         while len(epochs) < self.settings.epochs or previous - began < least_seconds:
@@ -185,7 +189,10 @@ class Consumer:
         self.stop_clock()
 
     def timed_stretch(self, loader: Loader, rest: Iterator[int], least_seconds: float) -> None:
-        """Workers deliver in waves of one batch each, so a whole number of waves is timed."""
+        """Time a part of an epoch that is too long to be timed whole.
+
+        Workers deliver in waves of one batch each, so a whole number of waves is timed.
+        """
         wave, batches, restarted = max(1, self.settings.workers), 0, False
         before, began = self.samples, self.start_clock()
         while (
@@ -203,7 +210,10 @@ class Consumer:
         self._read_last_memory()
 
     def last_epoch(self, loader: Loader) -> None:
-        """Memory is read while the workers live and the queue is full, as at the first batch."""
+        """Run an untimed epoch that is checked thoroughly, and read the memory near its end.
+
+        The workers are then still alive and the queue is full, as at the first batch.
+        """
         self.channel.send(Phase("check"))
         measured, share = False, (self.reader.items or 0) // ranks.count()
         for seen in self.epoch(loader, thorough=True):

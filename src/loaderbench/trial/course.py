@@ -1,4 +1,4 @@
-"""The course of every timed trial: prepare, a first epoch, the timed epochs, and a last epoch."""
+"""Every timed trial takes this course: prepare, a first epoch, timed epochs and a last epoch."""
 
 import gc
 import math
@@ -39,7 +39,10 @@ def prepare(consumer: Consumer, build: Callable[[], Any], *, freeze: bool) -> An
 def run_epochs(
     consumer: Consumer, loader: Any, least_seconds: float, longest_epoch_s: float = math.inf
 ) -> dict[str, Any]:
-    """Returns the figures. Of an epoch that is longer than allowed, only a stretch is timed."""
+    """Run a trial's epochs and return its figures.
+
+    If an epoch is longer than `longest_epoch_s`, only a stretch of it is timed.
+    """
     consumer.stand_still(Phase("first epoch"))
     if consumer.settings.cache == "cold":
         consumer.cold_epoch(loader)

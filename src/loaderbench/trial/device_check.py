@@ -1,4 +1,4 @@
-"""The comparison of every value with the reference, on the device that holds the batch.
+"""This module compares every value with the reference, on the device that holds the batch.
 
 Only the reference travels, in its own narrow dtype, and one number for each sample comes back.
 """
@@ -10,11 +10,14 @@ from loaderbench.kit.tensors import to_tensor
 from loaderbench.workloads.base import Tolerance
 
 CHUNK_VALUES = 2**22
-"""Each temporary takes 16 MiB of the device, whatever the batch size."""
+"""With chunks of this size, each temporary takes 16 MiB of the device at any batch size."""
 
 
 def _difference(got: torch.Tensor, want: torch.Tensor, relative: float) -> torch.Tensor:
-    """Absolute, where NaN equals NaN and is infinitely far from any number."""
+    """Return the absolute difference.
+
+    NaN equals NaN, and is infinitely far from any number.
+    """
     difference = (got - want).abs_()
     same = (got == want) | (got.isnan() & want.isnan())
     if relative:
@@ -25,7 +28,7 @@ def _difference(got: torch.Tensor, want: torch.Tensor, relative: float) -> torch
 def mean_errors(
     flat: torch.Tensor, reference: np.ndarray, order: np.ndarray, tolerance: Tolerance
 ) -> np.ndarray:
-    """The mean distance of each row of `flat` from the row of `reference` that `order` names."""
+    """Return each row's mean distance from the row of `reference` that `order` names for it."""
     scale, offset = (
         torch.tensor(values, dtype=torch.float32, device=flat.device).view(-1, 1)
         for values in (tolerance.scale, tolerance.offset)

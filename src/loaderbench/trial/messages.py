@@ -1,4 +1,4 @@
-"""What the supervisor and a trial tell each other. Each message travels as one line of JSON."""
+"""The supervisor and a trial exchange these messages, each as one line of JSON."""
 
 import json
 from dataclasses import dataclass, field
@@ -9,12 +9,12 @@ from loaderbench.stored.schema import Status
 
 ORDER_VARIABLE = "LOADERBENCH_ORDER"
 PREFIX = "bench_"
-"""Of the functions that a bare file stands for."""
+"""A file that is named without a function stands for its functions with this prefix."""
 
 
 @dataclass(frozen=True)
 class StrategyTask:
-    """Measure a strategy on a prepared folder."""
+    """This task measures a strategy on a prepared folder."""
 
     runner: ClassVar[str] = "loaderbench.trial.strategy"
     module: str
@@ -25,7 +25,7 @@ class StrategyTask:
 
 @dataclass(frozen=True)
 class ScreenTask:
-    """Find the files of a prepared folder that a strategy gets wrong."""
+    """This task finds the files of a prepared folder that a strategy gets wrong."""
 
     runner: ClassVar[str] = "loaderbench.trial.screen"
     distributed: ClassVar[bool] = False
@@ -35,49 +35,49 @@ class ScreenTask:
 
 @dataclass(frozen=True)
 class Source:
-    """A Python file of the user's."""
+    """A source is a Python file of the user's, and the place where it runs."""
 
     file: str
     folder: str
-    """The working folder."""
+    """The code runs with this as its working folder."""
     side: str = ""
-    """In a gate, the file that describes the side as which the code runs."""
+    """In a gate, this file describes the side as which the code runs."""
 
 
 @dataclass(frozen=True)
 class SurveyTask:
-    """List the functions of a file."""
+    """This task lists the functions of a user's file."""
 
     runner: ClassVar[str] = "loaderbench.trial.users.survey"
     distributed: ClassVar[bool] = False
     source: Source
     names: list[str]
-    """The names of the functions that are wanted beside the `bench_*` ones."""
+    """The functions of these names are wanted beside the `bench_*` ones."""
 
 
 @dataclass(frozen=True)
 class Timing:
     longest_epoch_s: float
-    """Of an epoch that takes longer, only a stretch is timed."""
+    """If an epoch takes longer than this, only a stretch of it is timed."""
     first_batch_samples: int = 0
-    """Where the check has counted them."""
+    """This is the number of samples in the first batch, or 0 if the check has not counted them."""
 
 
 @dataclass(frozen=True)
 class Recording:
-    """In place of timing the loader, write down the samples of a few epochs."""
+    """A recording writes down the samples of a few epochs, in place of timing the loader."""
 
     folder: str
     seconds: float
     most_samples: int
-    """These two bound each epoch."""
+    """`seconds` and `most_samples` bound each epoch."""
     seed: int = 0
     """Two records with different seeds draw independently in their unseeded epochs."""
     first_epoch_only: bool = False
     least_samples: int = 0
-    """Of an epoch that is not read whole, at least so many are kept, as the reference's were."""
+    """At least this many samples of a partly read epoch are kept, to match the reference."""
     whole_is_expected: bool = False
-    """The reference's epoch has ended, so all that was read of a longer one is kept."""
+    """If this is true, the reference's epoch ended, so all that is read of a longer one is kept."""
     may_draw_whole: bool = True
     """This is false if the reference's later epochs were cut short."""
     known_fingerprint: int | None = None
@@ -86,21 +86,21 @@ class Recording:
 
 @dataclass(frozen=True, kw_only=True)
 class LoaderTask:
-    """Time or record a loader of the user's."""
+    """This task times or records a loader of the user's."""
 
     distributed: ClassVar[bool] = False
     purpose: Timing | Recording = Timing(0)
     is_tuned: bool = False
-    """Whether `tune` will change its settings, for which it has to be one of torch's."""
+    """This is true if `tune` will change the loader's settings, which needs one of torch's."""
     as_is: bool = True
-    """Otherwise the order's settings take the place of the loader's own."""
+    """If this is false, the order's settings take the place of the loader's own."""
     with_kit: bool = False
-    """Whether the kit's DataLoader takes the place of torch's."""
+    """If this is true, the kit's DataLoader takes the place of torch's."""
 
 
 @dataclass(frozen=True)
 class FunctionTask(LoaderTask):
-    """The loader is what a function returns."""
+    """This task measures the loader that a function of the user's returns."""
 
     runner: ClassVar[str] = "loaderbench.trial.users.function"
     source: Source
@@ -110,12 +110,12 @@ class FunctionTask(LoaderTask):
 
 @dataclass(frozen=True)
 class ScriptTask(LoaderTask):
-    """The loader is measured in the process of the user's script, when that first uses it."""
+    """This task measures a loader inside the user's script, when the script first uses it."""
 
     runner: ClassVar[str] = "loaderbench.tune.script"
     command: list[str]
     loader: int | None
-    """Its number. Without one, it is the one that trains."""
+    """This is the loader's number in the script. None means the loader that trains."""
 
 
 Task = StrategyTask | ScreenTask | SurveyTask | FunctionTask | ScriptTask
@@ -135,26 +135,29 @@ class Order:
 
 @dataclass(frozen=True)
 class Alive:
-    """Batches are arriving."""
+    """This message tells the supervisor that batches are arriving."""
 
 
 @dataclass(frozen=True)
 class Phase:
-    """The trial stands still for a reading of its memory before `prepare` and `first epoch`."""
+    """This message says that the trial enters a phase.
+
+    Before `prepare` and `first epoch`, the trial stands still for a reading of its memory.
+    """
 
     name: Literal["your import", "prepare", "first epoch", "timed", "untimed", "check"]
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """The trial stands still until its queue is full and its memory has been read."""
+    """After this message, the trial waits until its queue is full and its memory has been read."""
 
     name: Literal["first", "last"]
 
 
 @dataclass(frozen=True)
 class StepSize:
-    """The trial offers its step's number of products, and is told the number that all must use."""
+    """This message offers a step's number of matrix products. The reply is what all must use."""
 
     products: int
 
@@ -163,24 +166,24 @@ class Parameter(TypedDict):
     name: str
     required: bool
     default: Any
-    """None unless it is a number, a string or a path."""
+    """The default is None unless it is a number, a string or a path."""
 
 
 class Findings(TypedDict, total=False):
-    """What a task learnt beside its figures."""
+    """Findings are what a task has learnt beside its figures."""
 
     settings: dict[str, Any]
-    """Of the user's own loader, where it is one of torch's."""
+    """These are the settings of the user's own loader, where it is one of torch's."""
     is_dataset: bool
-    """Whether their function returned a bare Dataset."""
+    """This is true if the user's function returned a bare Dataset."""
     on_gpu: bool
     place: list[Any]
-    """The file and line of the function. It is for messages, and is not stored."""
+    """The place is the file and line of the function. It is for messages, and is not stored."""
     kind: str
-    """The name of its class."""
+    """The kind is the name of the loader's class."""
     kit_fits: bool
     loaders: list[str]
-    """All that the script had made, of which `loader` is the number of this one."""
+    """These are all the loaders that the script had made. `loader` numbers the measured one."""
     loader: int
     asks_for_its_worker: bool
     length: int | None
@@ -189,9 +192,9 @@ class Findings(TypedDict, total=False):
     epoch_samples: int
     functions: dict[str, list["Parameter"]]
     installed_copies: dict[str, str]
-    """Imported packages that pip has copied from a folder, each with that folder."""
+    """This maps each imported package that pip has copied from a folder to that folder."""
     misread: dict[str, str]
-    """Why a screened strategy fails, by the path of the file."""
+    """This maps the path of each file that a screened strategy gets wrong to the reason."""
 
 
 @dataclass(frozen=True)
@@ -204,7 +207,7 @@ class Done:
     status: Status
     reason: str = ""
     figures: dict[str, Any] = field(default_factory=dict)
-    """By the names of the fields of a Trial, or of metrics."""
+    """Each figure is under the name of a field of Trial, or of a metric."""
 
 
 Message = Alive | Phase | Checkpoint | StepSize | Found | Done
@@ -217,5 +220,8 @@ def encode(message: Message | Order) -> str:
 
 
 def decode(line: str) -> Any:
-    """Raises ValueError if the line is no JSON, as what torchrun itself prints is not."""
+    """Return the message or order that a line holds.
+
+    Raise ValueError if the line is no JSON, as with the lines that torchrun itself prints.
+    """
     return json.loads(line, object_hook=lambda f: _TYPES[f.pop("@")](**f) if "@" in f else f)

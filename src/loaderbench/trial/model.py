@@ -1,4 +1,4 @@
-"""A real, small model for the consumer to train. Its many small calls each need the GIL."""
+"""This module has a small real model to train, whose many small calls each need the GIL."""
 
 import statistics
 from collections.abc import Callable
@@ -13,7 +13,7 @@ LONE_STEPS = 20
 
 
 class ModelStep:
-    """Forward, backward and an optimiser's step, on a few values of each sample."""
+    """A model step runs forward, backward and an update, on a few values of each sample."""
 
     def __init__(self, settings: Settings, clock: Callable[[], float]) -> None:
         batch_size, device, depth = settings.batch_size, settings.device, settings.model_layers
@@ -28,7 +28,7 @@ class ModelStep:
             self(x.to(device), label)
             lone.append(self.take_busy_seconds())
         self.lone_s = statistics.median(lone)
-        """A step with no loader beside it."""
+        """A step takes this many seconds with no loader beside it."""
 
     def __call__(self, x: torch.Tensor, label: torch.Tensor) -> None:
         began = self._clock()
@@ -47,6 +47,6 @@ class ModelStep:
         self.steps += 1
 
     def take_busy_seconds(self) -> float:
-        """The time spent in steps since the last call, which also resets their count."""
+        """Return the time spent in steps since the last call, and reset the count of steps."""
         busy, self._busy, self.steps = self._busy, 0.0, 0
         return busy

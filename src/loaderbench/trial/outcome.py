@@ -1,4 +1,4 @@
-"""How a trial's work ends, as its last message."""
+"""This module turns the result or exception of a trial's work into its last message."""
 
 import traceback
 from collections.abc import Callable

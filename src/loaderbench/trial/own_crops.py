@@ -1,4 +1,4 @@
-"""Checking a peer that draws its own crops, and so has no reference to be compared with.
+"""This module checks a library that draws its own crops, and so matches no reference.
 
 Some of its samples are reduced to a coarse grid of colours, and the box of the photo that gives
 each grid is searched for. That shows crops and flips of the right photo, at the right brightness.
@@ -18,7 +18,7 @@ SEARCHED = 24
 CELLS, PHOTO_SIDE = 7, 192
 TRIES, ROUNDS, KEPT = 1500, 7, 15
 MOST_ERROR = 4
-"""Of 255, for the median sample. A crop of another photo is off by about 30."""
+"""The median sample may be off by this much of 255. A crop of another photo is off by about 30."""
 CROPPED_AREA = 0.7
 """The usual recipe keeps less than this share of about three photos in four."""
 LEAST_TO_JUDGE_DRAWS = 16
@@ -31,14 +31,17 @@ class Found(NamedTuple):
 
 
 def coarse(picture: np.ndarray) -> np.ndarray:
-    """The mean colours of a 3×H×W picture, as CELLS×CELLS×3."""
+    """Return the mean colours of a 3×H×W picture, as CELLS×CELLS×3."""
     planes = (Image.fromarray(np.ascontiguousarray(plane, np.float32)) for plane in picture)
     small = (plane.resize((CELLS, CELLS), Image.Resampling.BOX) for plane in planes)
     return np.dstack([np.asarray(plane) for plane in small])
 
 
 def _grids(sums: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-    """`coarse` for many boxes, each of them top, left, bottom and right as shares of the photo."""
+    """Return what `coarse` gives for each of many boxes of a photo.
+
+    A box is its top, left, bottom and right, as shares of the photo.
+    """
     rows, columns = (
         (np.linspace(boxes[:, axis], boxes[:, axis + 2], CELLS + 1, axis=1) * PHOTO_SIDE)
         .round()
@@ -50,7 +53,7 @@ def _grids(sums: np.ndarray, boxes: np.ndarray) -> np.ndarray:
 
 
 def locate(path: str, grid: np.ndarray) -> Found:
-    """A random search, which narrows round its best boxes."""
+    """Find the photo's crop that best fits the grid, by a random search that narrows down."""
     photo = open_upright(path).resize((PHOTO_SIDE, PHOTO_SIDE), Image.Resampling.BOX)
     sums = np.pad(np.asarray(photo), [(1, 0), (1, 0), (0, 0)]).cumsum(0, np.float32).cumsum(1)
     random = np.random.default_rng(0)
@@ -69,7 +72,7 @@ def locate(path: str, grid: np.ndarray) -> Found:
 
 
 def judge(grids: dict[str, np.ndarray]) -> None:
-    """The grids are by the path of the photo."""
+    """Raise Wrong unless the grids, keyed by their photos' paths, show random crops and flips."""
     found = [locate(path, grid) for path, grid in grids.items()]
     if (error := np.median([one.error for one in found])) > MOST_ERROR:
         raise Wrong(f"samples are not crops of their photos: the nearest differ by {error:.3g}")

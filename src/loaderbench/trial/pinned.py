@@ -1,4 +1,4 @@
-"""Page-locked host memory of this process, whichever library locked it."""
+"""This module measures the pinned host memory of this process, whichever library pinned it."""
 
 import ctypes
 from collections.abc import Callable
@@ -8,7 +8,7 @@ import torch
 
 
 def mapped_bytes(counts: Callable[[int], bool]) -> int:
-    """The length of the writable mappings for whose first address `counts` is true."""
+    """Return the total length of the writable mappings whose first address `counts` accepts."""
     total = 0
     maps = Path("/proc/self/maps")
     for line in maps.read_text(errors="replace").splitlines() if maps.exists() else []:
@@ -20,7 +20,7 @@ def mapped_bytes(counts: Callable[[int], bool]) -> int:
 
 
 def _is_pinned(address: int) -> bool:
-    """Torch asks CUDA about the address itself, so the answer covers DALI's pools too."""
+    """Tell whether an address is pinned. Torch asks CUDA, so this covers DALI's pools too."""
     view = (ctypes.c_char * 1).from_address(address)
     return bool(torch.frombuffer(view, dtype=torch.uint8).is_pinned())
 

@@ -1,4 +1,4 @@
-"""What the ranks of a trial under torchrun do together. A lone process is a group of one."""
+"""This module coordinates a trial's ranks under torchrun. A lone process is a group of one."""
 
 from typing import Any
 
@@ -25,7 +25,7 @@ def wait() -> None:
 
 
 def agreed(seconds: float) -> float:
-    """The first rank's reading, so that all ranks decide alike on it."""
+    """Return rank 0's value on every rank, so that all ranks decide alike on it."""
     if count() == 1:
         return seconds
     shared = torch.tensor(seconds, dtype=torch.float64)

@@ -1,4 +1,4 @@
-"""Running a strategy on each of the user's files alone, to learn which ones it gets wrong."""
+"""This module runs a strategy on each of the user's files alone, to find those it gets wrong."""
 
 import importlib
 from dataclasses import replace

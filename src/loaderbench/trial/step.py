@@ -1,4 +1,4 @@
-"""A stand-in for the model: a fixed amount of real work on the device for each batch."""
+"""This module stands in for a model, with a fixed amount of work on the device for each batch."""
 
 from collections import deque
 from collections.abc import Callable
@@ -60,7 +60,7 @@ class Step:
             self._busy += start.elapsed_time(end) / 1000
 
     def take_busy_seconds(self) -> float:
-        """The time spent in steps since the last call."""
+        """Return the time spent in steps since the last call."""
         self._wait(leave=0)
         busy, self._busy = self._busy, 0.0
         return busy

@@ -1,4 +1,4 @@
-"""A trial of one of the suite's strategies, on a workload whose right output is known."""
+"""This module runs a trial of a suite's strategy, on a workload whose right output is known."""
 
 import importlib
 import multiprocessing

@@ -1,1 +1,1 @@
-"""Searching DataLoader settings for a dataset of the user."""
+"""This package searches for the best DataLoader settings for a user's Dataset."""

@@ -1,4 +1,4 @@
-"""A trial inside an unedited script, which runs as usual until it first iterates its loader."""
+"""This module runs a trial inside an unedited script, when that first iterates its loader."""
 
 import atexit
 import os
@@ -21,7 +21,10 @@ class Interception:
         self.order, self.task, self.channel = order, task, Channel()
         self.pid, self.began = os.getpid(), began
         self.loaders: list[tuple[Any, str]] = []
-        """With the line that made each. One that is rebuilt on the same Dataset counts once."""
+        """This lists the script's loaders, each with the line that made it.
+
+        A loader that is rebuilt on the same Dataset counts once.
+        """
         self.measuring = False
         atexit.register(self._report_the_end)
 
@@ -43,7 +46,11 @@ class Interception:
         return len(self.loaders)
 
     def _trains(self, loader: Any) -> bool:
-        """It shuffles, or gradients are on and no other loader shuffles."""
+        """Tell whether a loader is the one that the script trains on.
+
+        Gradients must be on, and the loader shuffles, has an IterableDataset, or has no other
+        loader beside it that shuffles.
+        """
         if not sys.modules["torch"].is_grad_enabled():
             return False
         others_shuffle = any(facts.shuffles(other) for other, _ in self.loaders)

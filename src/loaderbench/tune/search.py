@@ -1,4 +1,4 @@
-"""A short climb through the settings, where a grid would try them all."""
+"""This module searches the settings by a short hill climb, where a grid would try them all."""
 
 import multiprocessing
 import statistics
@@ -23,7 +23,7 @@ from loaderbench.tune.target import describe
 STRATEGY, KIT = "yours", "kit"
 TRIAL_S = 1.5
 CHECKED_S, CHECKED_SAMPLES = 4, 50_000
-"""These two bound an epoch of the check."""
+"""An epoch of the check is bounded by these seconds and samples."""
 CHECK_TRIALS = 2
 GAIN = 1.03
 """A setting that costs memory must be this much faster to be kept."""
@@ -139,7 +139,10 @@ class Search:
             )
 
     def _check_growth(self, settings: Settings, trial: Trial) -> None:
-        """A trial of part of an epoch has seen only part of what forked workers will copy."""
+        """Mark a trial as out of memory if its growth would pass `--ram` by the epoch's end.
+
+        A trial of part of an epoch has seen only part of what forked workers will copy.
+        """
         seen, length, growth = (
             trial.found.get("seen"),
             trial.found["length"],
@@ -171,7 +174,7 @@ class Search:
         self._keep(self.theirs, trial)
 
     def attempt(self, settings: Settings, *, again: bool = False) -> float:
-        """Its speed, which is 0 if it does not work or there is no time to try it."""
+        """Try the settings and return their speed, or 0 if they fail or there is no time."""
         settings = (settings if settings.workers else replace(settings, prefetch=2)).normalised()
         if (again or settings not in self.trials) and self._has_time():
             self._keep(settings, self._run(settings))
@@ -187,7 +190,7 @@ class Search:
         return self.trials[settings][-1].status if settings in self.trials else ""
 
     def best(self) -> Settings | None:
-        """Of those about as fast as the fastest, the one with the least in flight."""
+        """Return the settings that prefetch least, among those about as fast as the fastest."""
         fastest = max(map(self.speed, self.trials))
         close = [s for s in self.trials if fastest and self.speed(s) * GAIN >= fastest]
         return min(close, key=lambda s: (s.workers * s.prefetch, -self.speed(s)), default=None)
@@ -236,7 +239,7 @@ class Search:
         self._confirm()
 
     def try_kit(self) -> None:
-        """With the best settings so far, and a second time if it looks like winning."""
+        """Try the kit's loader with the best settings so far, and again if it seems to win."""
         if not (settings := self.best()) or not self.found.get("kit_fits"):
             return
         trials: list[Trial] = []
@@ -257,7 +260,7 @@ class Search:
         return bool(self.kit and len(self.kit[1]) > 1 and self._beats_torch(self.kit[1]))
 
     def _confirm(self) -> None:
-        """The fastest of several single trials is partly luck, so the leaders run again."""
+        """Rerun the leaders and the user's settings, as the best single trial is partly luck."""
         leaders = sorted(filter(self.speed, self.trials), key=self.speed, reverse=True)[:2]
         for settings in dict.fromkeys([*leaders, self.theirs]):
             if self.speed(settings):

@@ -1,4 +1,4 @@
-"""What is tuned: the loader that a function returns, or the one that a script builds."""
+"""This module finds what to tune: the loader that a function returns, or that a script builds."""
 
 import ast
 import os
@@ -26,7 +26,7 @@ def _locate(target: str) -> tuple[Path, str]:
 
 
 def task_of(words: list[str], loader: int | None) -> FunctionTask | ScriptTask:
-    """One word names a factory, unless it is a program."""
+    """Return the task for `tune`'s arguments. One word names a factory, unless it is a program."""
     if len(words) == 1 and (":" in words[0] or not shutil.which(words[0])):
         if loader:
             raise UserError("--loader chooses among a script's loaders: tune -- python train.py")

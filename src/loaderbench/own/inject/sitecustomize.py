@@ -1,4 +1,4 @@
-"""Makes a process of the gate keep to its side's files.
+"""This module makes a process of the gate keep to its side's files.
 
 Python imports this at start-up, also in a spawned worker, as its folder is first on PYTHONPATH.
 """

@@ -1,4 +1,4 @@
-"""Timing or recording a loader of the user's, on the course that every trial takes."""
+"""This module times or records a loader of the user's, on the course that every trial takes."""
 
 import os
 import time
@@ -38,7 +38,10 @@ from loaderbench.trial.users.survey import named_parameters
 
 
 def usable_device(wanted: str) -> Literal["cpu", "cuda"]:
-    """A GPU can be present and of no use: torch is a CPU build, or the driver is too old."""
+    """Return "cuda" if it is wanted and works, and otherwise "cpu".
+
+    A GPU can be present and of no use: torch is a CPU build, or the driver is too old.
+    """
     if wanted == "cuda":
         with suppress(AssertionError, RuntimeError):  # a CPU build raises the first
             torch.zeros(1).to("cuda")
@@ -47,7 +50,10 @@ def usable_device(wanted: str) -> Literal["cpu", "cuda"]:
 
 
 def _call(function: Callable[..., Any], arguments: dict[str, Any], settings: Settings) -> Any:
-    """A parameter keeps its default unless `--set` names it. One without a default is a setting."""
+    """Call the user's function, whose parameters keep their defaults unless `--set` names them.
+
+    A parameter without a default gets the setting of its name.
+    """
     named = {}
     for parameter in named_parameters(function):
         name = SETTINGS_BY_TORCHS_NAME.get(parameter.name, parameter.name)
@@ -60,7 +66,7 @@ def _call(function: Callable[..., Any], arguments: dict[str, Any], settings: Set
 
 
 class UsersTrial:
-    """`found` is what is known of the loader already."""
+    """This trial times or records a user's loader. `found` is what is known of it already."""
 
     def __init__(self, order: Order, task: LoaderTask, channel: Channel, found: Findings) -> None:
         self.task, self.channel, self.found = task, channel, found
@@ -83,7 +89,7 @@ class UsersTrial:
             found["call"].append("pin_memory=True")
 
     def _adopted(self, made: Any) -> Any:
-        """With the settings that it is to be measured under."""
+        """Return the loader with the settings that it is to be measured under, and report on it."""
         loader = loaders.torch_loader_in(made)
         self.found["length"] = loaders.length_of(made)
         if loader is not None:
@@ -100,7 +106,10 @@ class UsersTrial:
     def run(
         self, build: Callable[[], Any], module: Any = None, built_s: float = 0
     ) -> dict[str, Any]:
-        """`built_s` is the time that has gone into the loader already."""
+        """Time or record the loader that `build` returns, and return the figures.
+
+        `built_s` is the time that has gone into building the loader already.
+        """
         purpose = self.task.purpose
         if isinstance(purpose, Recording):
             self._record(purpose, build, module)

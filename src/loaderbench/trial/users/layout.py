@@ -1,4 +1,4 @@
-"""Finding the samples in a batch of any structure.
+"""This module finds the samples in a batch of any structure.
 
 A list may hold a batch's fields, as `[x, label]` does, or its samples, as a list of pictures of
 different sizes does. The first batch decides which, and later ones are read in the same way.
@@ -28,8 +28,11 @@ Kind = Literal["rows", "columns", "samples", "fields", "whole"]
 class Column(NamedTuple):
     name: str
     kind: Kind
-    """`columns` is an array with the samples along its second axis, as `pad_sequence` makes.
-    `whole` is one value for the whole batch."""
+    """The kind says how the value holds its samples.
+
+    `columns` is an array with the samples along its second axis, as `pad_sequence` makes. `whole`
+    is one value for the whole batch.
+    """
     value: Any
 
 
@@ -52,7 +55,7 @@ def _is_list(value: Any) -> bool:
 
 
 def parts_of(value: Any) -> dict[str, Any] | None:
-    """What a container holds, by name or by place. None for all else."""
+    """Return what a container holds, by name or by position, or None if it is no container."""
     if is_array(value) or isinstance(value, ATOMS) or is_instance(value, "PIL.Image", "Image"):
         return None
     if is_lazy_array(value):
@@ -97,7 +100,7 @@ def _are_alike(values: Any) -> bool:
 
 
 def _votes(value: Any, depth: int = DEEPEST) -> dict[int, float]:
-    """The numbers of samples that it might hold, each with its weight."""
+    """Return the numbers of samples that a value might hold, each with its weight."""
     votes: dict[int, float] = defaultdict(float)
     if is_array(value):
         sides = _sides(value)
@@ -186,7 +189,7 @@ class Layout:
 
 
 def leaves(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
-    """The parts of one sample. A list of numbers or words is one part."""
+    """Yield the named parts of one sample. A list of numbers or words is one part."""
     is_plain_list = _is_list(value) and all(isinstance(part, ATOMS) for part in value)
     parts = None if name.count(".") > DEEPEST else parts_of(value)
     if parts is None or (is_plain_list and (not value or _are_alike(value))):

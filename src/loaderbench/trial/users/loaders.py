@@ -1,4 +1,4 @@
-"""What a function of the user's returned: what it is, and the options that it has."""
+"""This module tells what a user's function returned, and reads or changes its settings."""
 
 import inspect
 import multiprocessing
@@ -15,7 +15,7 @@ from loaderbench.trial.users.layout import Layout, vars_of
 
 
 def torch_loader_in(made: Any) -> Any:
-    """Itself, or the one that a wrapper such as `WebLoader` draws from, or None."""
+    """Return `made` if it is a DataLoader, or the one that it wraps (as `WebLoader`), or None."""
     if DataLoader in type(made).__mro__:
         return made
     for value in (vars_of(made) or {}).values() if hasattr(type(made), "__iter__") else []:
@@ -26,7 +26,10 @@ def torch_loader_in(made: Any) -> Any:
 
 
 def is_dataset(made: Any, *, strictly: bool) -> bool:
-    """With `strictly`, a list is one only if what it holds does not look like batches."""
+    """Tell whether `made` is a bare Dataset, and not a loader.
+
+    With `strictly`, a list is a Dataset only if what it holds does not look like batches.
+    """
     if torch_loader_in(made) is not None:
         return False
     if strictly and isinstance(made, list | tuple):
@@ -35,7 +38,7 @@ def is_dataset(made: Any, *, strictly: bool) -> bool:
 
 
 def batch_samples(made: Any) -> int:
-    """Its batch size, or 0 if it does not say."""
+    """Return the loader's batch size, or 0 if it does not say."""
     loader = torch_loader_in(made)
     for owner in (made, loader, getattr(loader, "batch_sampler", None)):
         if type(size := getattr(owner, "batch_size", None)) is int:
@@ -44,14 +47,14 @@ def batch_samples(made: Any) -> int:
 
 
 def length_of(made: Any) -> int | None:
-    """About how many samples an epoch has, where it says so."""
+    """Return about how many samples an epoch has, or None if the loader does not say."""
     with suppress(TypeError, NotImplementedError):
         return len(made) * batch_samples(made) or None
     return None
 
 
 def set_epoch(made: Any, epoch: int) -> None:
-    """As a training loop would."""
+    """Call `set_epoch` on the loader, its Dataset and its samplers, as a training loop would."""
     loader = torch_loader_in(made)
     parts = (getattr(loader, name, None) for name in ("dataset", "sampler", "batch_sampler"))
     for part in (made, *parts):
@@ -60,7 +63,10 @@ def set_epoch(made: Any, epoch: int) -> None:
 
 
 class Repeating:
-    """An iterator serves for one epoch, so each further one calls the user's function again."""
+    """This wrapper lets any loader be iterated for several epochs.
+
+    An iterator serves for one epoch, so it is reset, or the user's function is called again.
+    """
 
     def __init__(self, made: Any, build: Callable[[], Any]) -> None:
         self.made, self._build = made, build
@@ -99,7 +105,7 @@ def settings_of(loader: DataLoader[Any]) -> dict[str, Any]:
 
 
 def apply(settings: Settings, loader: DataLoader[Any]) -> None:
-    """In place, so that a subclass or a wrapper keeps all that it does."""
+    """Change a loader's settings in place, so that a subclass or wrapper keeps all that it does."""
     workers = settings.workers
     vars(loader).update(
         num_workers=workers,
@@ -116,7 +122,7 @@ def apply(settings: Settings, loader: DataLoader[Any]) -> None:
 
 
 def kept_arguments(theirs: DataLoader[Any]) -> list[str]:
-    """The arguments that `tune` leaves alone, as the user would write them."""
+    """Return the DataLoader arguments that `tune` leaves alone, as the user would write them."""
     data = torch.utils.data
     arguments = [f"batch_size={theirs.batch_size}"]
     if theirs.drop_last:

@@ -1,4 +1,4 @@
-"""Taking a user's batches while the clock runs."""
+"""This module takes a user's batches while the clock runs."""
 
 from typing import Any
 
@@ -15,11 +15,11 @@ from loaderbench.trial.users.layout import (
 )
 
 PAGE_STEP = 1021
-"""Values apart. A page of memory holds 1,024 floats."""
+"""One value in this many is read, as a page of memory holds 1,024 floats."""
 
 
 class CountingReader:
-    """Counts the samples, and reads a value from each page or copies the batch to the GPU."""
+    """This reader counts samples, and reads a value of each page or copies the batch to the GPU."""
 
     def __init__(self, settings: Settings, batch_samples: int, length: int | None) -> None:
         self.items, self.epoch_samples = length, 0

@@ -98,7 +98,7 @@ class Recorder:
     def _read(
         self, role: Role, is_enough: Callable[[Epoch, float], bool], replayed: Batches | None = None
     ) -> Epoch:
-        """Read an epoch until it ends, or until `is_enough` of it and the seconds spent on it."""
+        """Read an epoch until it ends, or until `is_enough(epoch, seconds_spent)` is true."""
         self._begin(role, replayed or [])
         epoch, batches, began = Epoch(role), [], 0.0
         passes, mark = self.sampler.passes if self.sampler is not None else 0, rng_mark()

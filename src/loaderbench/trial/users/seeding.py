@@ -55,7 +55,7 @@ def _next_draws() -> int:
 
 
 class _Seeder:
-    """Threads share the global generators, so they take turns."""
+    """This class seeds the global RNGs for each sample. Threads share them, so they take turns."""
 
     def __init__(self, folder: Path) -> None:
         with (folder / "seed").open("r+b") as file:
@@ -107,7 +107,10 @@ class _Seeder:
             self._turn.release()
 
     def wrap(self, kind: Any) -> None:
-        """torch's own Datasets only pass an index on, and the one that they pass is used."""
+        """Wrap the `__getitem__` of a Dataset class, so that each sample is seeded.
+
+        torch's own Datasets are left alone: they only pass an index on, and that index is used.
+        """
         getitem = getattr(kind, "__getitem__", None)
         is_theirs = not getattr(getitem, "__module__", "torch.").startswith(("torch.", "builtins"))
         if is_theirs and getitem and not hasattr(getitem, "is_seeded"):
@@ -133,7 +136,7 @@ _seeder = functools.cache(_Seeder)
 
 
 class _InWorker:
-    """A `worker_init_fn`, for workers that are not forked and so import the classes anew."""
+    """This `worker_init_fn` seeds samples in unforked workers, which import the classes anew."""
 
     def __init__(self, folder: Path, theirs: Any) -> None:
         self._folder, self._theirs = folder, theirs
@@ -192,7 +195,7 @@ class Seeding:
             loader.worker_init_fn = _InWorker(self._folder, loader.worker_init_fn)
 
     def follow_all_datasets(self, module_name: str) -> None:
-        """For a loop of the user's own, in which no DataLoader is handed the Dataset."""
+        """Seed every Dataset class, for a user's loop that hands its Dataset to no DataLoader."""
         module = sys.modules.get(module_name)
         theirs = [
             kind

@@ -1,4 +1,4 @@
-"""Importing a file of the user's, under the name by which spawned workers will look for it too."""
+"""This module imports a user's file, under the name by which spawned workers will look for it."""
 
 import importlib
 import os

@@ -1,4 +1,4 @@
-"""Noticing an iterable Dataset that never asks which worker it is in, so each yields all of it."""
+"""This module notices an IterableDataset that every worker repeats, as it never asks its id."""
 
 import multiprocessing
 from collections.abc import Sized
@@ -11,7 +11,7 @@ from loaderbench.kit.loading.private import set_worker_info
 
 
 class _Noticing:
-    """Stands in for a worker's info."""
+    """This stand-in for a worker's info notes when its `id` or `num_workers` is read."""
 
     def __init__(self, info: Any, asked: Any) -> None:
         self._info, self._asked = info, asked
@@ -23,7 +23,7 @@ class _Noticing:
 
 
 class _NoticeQuestions:
-    """A `worker_init_fn` that runs the user's own, and then begins to notice."""
+    """This `worker_init_fn` runs the user's own, and then watches for reads of the worker info."""
 
     def __init__(self, theirs: Any) -> None:
         self.asked, self._theirs = multiprocessing.RawValue("b", 0), theirs
@@ -46,7 +46,10 @@ class SplitWatch:
         return not self._noticer or bool(self._noticer.asked.value)
 
     def check(self, *, has_ended: bool) -> None:
-        """An endless stream that draws at random needs no split."""
+        """Raise Wrong if each worker yields all of a finite Dataset.
+
+        An endless stream that draws at random needs no split.
+        """
         dataset = self._loader.dataset
         is_finite = has_ended or isinstance(dataset, Sized)
         if self._loader.num_workers > 1 and is_finite and not self.has_asked:

@@ -1,4 +1,4 @@
-"""Listing the functions of a user's file, with their parameters."""
+"""This module lists the functions of a user's file, with their parameters."""
 
 import importlib.metadata
 import inspect
@@ -29,7 +29,10 @@ def _described(parameter: inspect.Parameter) -> Parameter:
 
 
 def _installed_copies() -> dict[str, str]:
-    """pip notes the folder from which it installed a package, and whether it only linked to it."""
+    """Return the imported packages that pip copied from a folder, each with that folder.
+
+    pip notes the folder from which it installed a package, and whether it only linked to it.
+    """
     loaded = {getattr(m, "__dict__", {}).get("__file__") for m in list(sys.modules.values())}
     copies = {}
     for package in importlib.metadata.distributions():
