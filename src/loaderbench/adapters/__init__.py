@@ -1,4 +1,4 @@
-"""What joins a recipe to the suite. No printed script imports it."""
+"""The adapters join a recipe to the suite. No printed script imports them."""
 
 import inspect
 from collections.abc import Callable
@@ -16,7 +16,10 @@ from loaderbench.kit import MappedBatches
 def call(
     about: About, make_loader: Callable[..., Any], data: Data, settings: Settings, **given: Any
 ) -> Any:
-    """Call a recipe as its script would. Of `given`, it gets what it names, and the order."""
+    """Call a recipe's `make_loader` as its script would.
+
+    Of `given`, it gets the arguments that it names, and the sampler or batch sampler.
+    """
     parameters = inspect.signature(make_loader).parameters.values()
     names = tuple(p.name for p in parameters if p.kind != p.VAR_KEYWORD)
     signature = Signature(names, takes_options=len(names) < len(parameters))
@@ -34,14 +37,14 @@ def call(
 
 
 def indices(data: Data) -> np.ndarray:
-    """A recipe's labels, so that each `(x, label)` tells the check which sample it is."""
+    """Return the samples' indices, which as labels tell the check which sample each `x` is."""
     return np.arange(len(data.labels), dtype=np.int64)
 
 
 def adapt(
     about: About, make_loader: Callable[..., Any], data: Data, settings: Settings, **given: Any
 ) -> Loader:
-    """A recipe whose batches are `(x, label)`, as a loader of the contract."""
+    """Turn a recipe whose batches are `(x, label)` into a loader of `(x, label, index)`."""
     labels = data.labels
     batches = call(about, make_loader, data, settings, **{"labels": indices(data), **given})
     return MappedBatches(

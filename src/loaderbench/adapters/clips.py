@@ -1,4 +1,4 @@
-"""The suite's recordings, as the kit's `find_recordings` gives them to a script."""
+"""This adapter gives a recipe the suite's recordings, as `find_recordings` would."""
 
 from collections.abc import Callable
 from typing import Any

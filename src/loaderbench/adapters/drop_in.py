@@ -1,4 +1,4 @@
-"""The Datasets of `drop-in`, written as people write them, with nothing of the kit."""
+"""The Datasets of `drop-in` are written as people write them, with nothing of the kit."""
 
 import re
 import time
@@ -32,7 +32,10 @@ class ArrayFiles(Dataset):
 
 
 class TrainingPhotos(Dataset):
-    """`RandomResizedCrop`, `RandomHorizontalFlip`, `ToTensor` and `Normalize`, with given draws."""
+    """This Dataset applies the usual training transforms, with the random draws in `crops`.
+
+    They are `RandomResizedCrop`, `RandomHorizontalFlip`, `ToTensor` and `Normalize`.
+    """
 
     def __init__(self, paths: list[str], crops: np.ndarray) -> None:
         from torchvision.transforms import functional
@@ -88,7 +91,7 @@ class RaggedTokens(Tokens):
 
 
 class Texts(Dataset):
-    """Tokenised as they are read, in pure Python, with one dict for all samples."""
+    """This Dataset tokenises each text as it is read, in pure Python, with one dict for all."""
 
     def __init__(self, folder: Path) -> None:
         self.texts = (folder / "texts.txt").read_text().split("\n")
@@ -111,7 +114,7 @@ def padded(samples: list[Sample], length: int) -> tuple[torch.Tensor, torch.Tens
 
 
 class Shuffled(IterableDataset):
-    """All workers draw the same order, and each reads its share of it."""
+    """In this stream, all workers draw the same order, and each reads its share of it."""
 
     def __init__(self, samples: Tokens) -> None:
         self.samples, self.epoch = samples, 0

@@ -1,4 +1,4 @@
-"""The work that every engine runs."""
+"""This adapter builds the samples that every engine loads."""
 
 from collections.abc import Callable
 from typing import Any

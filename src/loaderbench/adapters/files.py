@@ -1,4 +1,4 @@
-"""The suite's files, in the forms that the kit's `find_` functions give a script."""
+"""These helpers describe the suite's files as the kit's `find_` functions would."""
 
 import numpy as np
 
@@ -30,4 +30,4 @@ UNPLAIN_NUMBERS = (
     "typographic characters",
     IRREGULAR,
 )
-"""A recipe reads these by its slow path, whose speed says nothing about its parser."""
+"""A recipe reads files with these traits by its slow path, which says nothing of its parser."""

@@ -1,4 +1,4 @@
-"""The small model of the training loops, and the order of the batches that go to the GPU."""
+"""These adapters supply the training loops' small model, and the batch order for GPU transfers."""
 
 import itertools
 from collections.abc import Callable, Iterator
@@ -41,7 +41,10 @@ def adapt_training(about: About, make_loader: Recipe, data: Data, settings: Sett
 
 
 class _Shuffled:
-    """A batch sampler. In the `varying` variant, batches range from an eighth to the full size."""
+    """This batch sampler shuffles.
+
+    In the `varying` variant, batches range from an eighth to the full size.
+    """
 
     def __init__(self, data: Data, settings: Settings) -> None:
         self.items = len(data.labels)

@@ -1,4 +1,4 @@
-"""The suite's stand-in for what a user does with each string: a small feature."""
+"""This adapter makes a small feature of each string, which stands in for a user's own work."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -36,7 +36,7 @@ class BatchFeatures(Features):
 
 
 class Zeros(Features):
-    """For a ceiling, which holds no strings."""
+    """This Dataset gives batches of zeros, for a ceiling that holds no strings."""
 
     def __getitems__(self, indices: list[int]) -> Batch:
         index = np.array(indices, np.int64)
@@ -45,7 +45,10 @@ class Zeros(Features):
 
 
 class Share:
-    """Like `DistributedSampler`, which would repeat samples to give all ranks the same number."""
+    """This sampler gives each rank its share of an epoch, without padding.
+
+    `DistributedSampler` would repeat samples to give all ranks the same number.
+    """
 
     def __init__(self, length: int) -> None:
         self.length, self.epoch = length, 0
@@ -66,7 +69,7 @@ def adapt_lines(
     data: Data,
     settings: Settings,
 ) -> Loader:
-    """`container` is the recipe's Dataset of strings."""
+    """Build the recipe's loader over features of the strings in its Dataset, `container`."""
     lines = container(read_lines(data.paths[0]))
     kind = Zeros if about.bare else BatchFeatures if hasattr(lines, "__getitems__") else Features
     order = {"sampler": Share(len(lines))} if about.distributed else {}

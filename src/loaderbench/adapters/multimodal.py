@@ -1,4 +1,7 @@
-"""The generated scenes' modalities, and draws that give each sample one correct output."""
+"""This module names the generated scenes' modalities, and seeds their draws by sample index.
+
+Each sample therefore has one correct output.
+"""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""The suite's volumes as `find_volumes` gives them, and what a recipe decompresses of them."""
+"""These adapters give a recipe the suite's volumes, and estimate how much it decompresses."""
 
 import math
 from collections import OrderedDict, defaultdict
@@ -22,12 +22,15 @@ Reads = Iterable[tuple[Stored, Region]]
 
 
 def volumes_of(data: Data) -> tuple[Volumes, float]:
-    """And the share of all the user's data that they are."""
+    """Return the prepared volumes, and the share of all the user's data that they are."""
     return volumes_file.load(Path(data.paths[0]).parent, indices(data))
 
 
 def require(data: Data, format: str, codec: str = "") -> None:
-    """Skip a strategy that would only do what another one does."""
+    """Skip the strategy unless an array has this `format` and `codec`.
+
+    Without such an array, it would only do what another strategy does.
+    """
     arrays = volumes_of(data)[0].all_arrays
     if not any(one.format == format and codec in ("", one.codec) for one in arrays):
         raise Unsupported(f"it is for {format.upper()} files{codec and f' with {codec}'}")
@@ -39,14 +42,17 @@ def patch_reads(volumes: Volumes, keys: Iterable[Key]) -> Reads:
 
 
 def _stream_bytes(stored: Stored, region: Region, keeps_file: bool) -> int:
-    """Of a .nii.gz file: up to the region's last value, from its first if the file stays open."""
+    """Return how many bytes of a .nii.gz file are decompressed to read `region`.
+
+    They reach to the region's last value, from its first if the file stays open.
+    """
     corners = [[span.start, span.stop - 1] for span in region]
     first, last = np.ravel_multi_index(corners, stored.shape, order="F").tolist()
     return int(last + 1 - first * keeps_file) * stored.itemsize
 
 
 class _Caches:
-    """For each array, the chunks that were used last, as HDF5 keeps them."""
+    """This class simulates HDF5's cache of each array's most recently used chunks."""
 
     def __init__(self, cache_bytes: Callable[[Stored], float] | None) -> None:
         self._cache_bytes = cache_bytes
@@ -71,7 +77,7 @@ def decompressed_ratio(
     cache_bytes: Callable[[Stored], float] | None = None,
     reads: Callable[[Volumes, Iterable[Key]], Reads] = patch_reads,
 ) -> float:
-    """Of a later epoch, in which the caches are full."""
+    """Return the bytes decompressed for each byte of patch, in an epoch with full caches."""
     sampler, caches = CyclingSeeds(len(volumes), 2), _Caches(cache_bytes)
     for _ in range(4):
         keys = list(sampler)
@@ -92,7 +98,10 @@ def adapt_patches(
     decompressed: Callable[[Volumes], float] = decompressed_ratio,
     **given: Any,
 ) -> Loader:
-    """`decompressed` gets the volumes that the recipe's Dataset reads, which may be a copy."""
+    """Build a recipe's loader of patches, which also reports its `decompressed_ratio`.
+
+    `decompressed` gets the volumes that the recipe's Dataset reads, which may be a copy.
+    """
     made = adapt_seeded(about, make_loader, data, settings, volumes=volumes_of(data)[0], **given)
 
     def figures() -> dict[str, float]:
@@ -116,7 +125,7 @@ def adapt_cached(
     cache_bytes: float,
     sizes: Callable[[Volumes, float], dict[Stored, float]] = _even_shares,
 ) -> Loader:
-    """For a recipe whose arrays share `cache_bytes` of decompressed chunks."""
+    """Build the loader of a recipe whose arrays share `cache_bytes` of decompressed chunks."""
     cache_bytes *= volumes_of(data)[1]  # a sample must not fit in the cache better than all does
 
     def ratio(read: Volumes) -> float:

@@ -1,4 +1,4 @@
-"""The suite's photos, as objects on the S3 server that it has started."""
+"""This adapter gives a recipe the URLs of the photos on the suite's own S3 server."""
 
 import os
 import uuid

@@ -1,4 +1,4 @@
-"""The suite's file of rows, in the form that `find_rows` gives a script."""
+"""This adapter gives a recipe the suite's file of rows, as `find_rows` would."""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,4 +1,4 @@
-"""The order and the seeds of the workloads whose samples are drawn anew in each epoch."""
+"""This adapter supplies the order and seeds of samples that are drawn anew in each epoch."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -11,7 +11,7 @@ from loaderbench.kit.draws import Key, SeededSampler
 
 
 class CyclingSeeds(SeededSampler):
-    """The draws come round again after `period` epochs, as only so many have a reference."""
+    """This sampler repeats its seeds after `period` epochs, as only so many have a reference."""
 
     def __init__(self, count: int, period: int) -> None:
         super().__init__(RandomSampler(range(count)))

@@ -1,4 +1,4 @@
-"""The suite's corpus, as the kit's `find_tokens` gives it to a script."""
+"""This adapter gives a recipe the suite's corpus, as `find_tokens` would."""
 
 from collections.abc import Callable
 from pathlib import Path

@@ -1,1 +1,1 @@
-"""Errors, units and safe file writing, which every layer uses."""
+"""This package holds the errors, units and safe file writing that every layer uses."""

@@ -1,4 +1,4 @@
-"""Telling the whole of loaderbench from `loaderbench-lite`, which leaves the suite out."""
+"""This module tells the full loaderbench from `loaderbench-lite`, which has no suite."""
 
 import importlib.util
 

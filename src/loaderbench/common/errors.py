@@ -1,10 +1,13 @@
-"""The errors that are reported without a traceback."""
+"""These errors are reported without a traceback."""
 
 import errno
 
 
 class UserError(Exception):
-    """Bad input or an unusable environment. The message names the thing and the cause."""
+    """The input is bad or the environment is unusable.
+
+    The message names the thing and the cause.
+    """
 
 
 class Wrong(Exception):
@@ -12,7 +15,7 @@ class Wrong(Exception):
 
 
 def describe(error: Exception) -> str:
-    """One line that names the file and the cause."""
+    """Return one line about `error` that names the file and the cause."""
     if isinstance(error, OSError) and error.strerror:
         hint = {errno.EMFILE: ": raise the open-file limit with `ulimit -n`"}.get(
             error.errno or 0, ""

@@ -1,4 +1,4 @@
-"""Text and JSON files that are replaced in one step, and small facts about files."""
+"""These helpers replace text and JSON files atomically, size folders and hash values."""
 
 import hashlib
 import json
@@ -25,5 +25,5 @@ def folder_bytes(folder: Path) -> int:
 
 
 def digest(value: Any, length: int = 8) -> str:
-    """A short stable name for any JSON value."""
+    """Return a short stable name for any JSON value."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:length]

@@ -1,4 +1,4 @@
-"""Quantities as people type and read them."""
+"""These helpers parse and format sizes, counts and ratios as people write them."""
 
 import re
 
@@ -13,7 +13,7 @@ MOST_ITEMS = 10**12
 
 
 def parse_bytes(text: str, least_plain: int = LEAST_PLAIN_BYTES) -> int:
-    """Read '16G', '512 MiB' or '1.5GB'. All units are binary."""
+    """Parse a size such as '16G', '512 MiB' or '1.5GB' into bytes. All units are binary."""
     match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*(?:([KMGT])I?B?|(B))?", text.strip().upper())
     size = float(match[1]) * 1024 ** " KMGT".index(match[2] or " ") if match else 0
     if not match or not 1 <= size <= MOST_BYTES:
@@ -24,7 +24,7 @@ def parse_bytes(text: str, least_plain: int = LEAST_PLAIN_BYTES) -> int:
 
 
 def parse_count(text: str) -> int:
-    """Read '8M', '1.5k' or '8,000,000'."""
+    """Parse a count such as '8M', '1.5k' or '8,000,000'."""
     match = re.fullmatch(r"(\d{1,3}(?:[, _]\d{3})+|\d+(?:\.\d+)?)\s*([KMB]?)", text.strip().upper())
     digits = match[1].replace(",", "").replace(" ", "").replace("_", "") if match else "0"
     count = float(digits) * 1000 ** " KMB".index(match[2] or " ") if match else 0

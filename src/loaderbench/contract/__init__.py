@@ -1,4 +1,4 @@
-"""What a strategy is given, and what it must give back.
+"""The contract says what a strategy is given, and what it must give back.
 
 A strategy is a module with a function `loader(data, settings)`. It returns something that can be
 iterated once per epoch, and yields `(x, label, index)` tensors: `x` is float32 with the shape

@@ -1,4 +1,4 @@
-"""What a strategy declares of itself."""
+"""`About` holds what a strategy declares of itself."""
 
 from dataclasses import dataclass, fields
 from typing import Literal
@@ -6,39 +6,45 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class About:
-    """Assign one to `ABOUT`, with literal arguments: it is read without importing the strategy."""
+    """A strategy describes itself by assigning an `About` to `ABOUT`.
+
+    The arguments must be literals, because they are read without importing the strategy.
+    """
 
     title: str
     use_when: str
     avoid_when: str
     runs_on: Literal["processes", "threads"]
-    """What `workers` counts, and so whether `**options` are DataLoader's or ThreadLoader's."""
+    """`workers` counts these, so `**options` are either DataLoader's or ThreadLoader's."""
     needs_cuda: bool = False
-    """It runs only with `device=cuda`."""
+    """The strategy runs only with `device=cuda`."""
     ceiling: bool = False
-    """It shows how fast a loader could be at most, and gets no rank."""
+    """The strategy shows how fast a loader could be at most, and is not ranked."""
     bare: bool = False
-    """It is a ceiling that does only part of the work, so its `x` is not checked."""
+    """The strategy is a ceiling that does only part of the work, so its `x` is not checked."""
     distributed: bool = False
-    """It is measured under torchrun, where it gives each rank its share of an epoch."""
+    """The strategy is measured under torchrun, where it gives each rank its share of an epoch."""
     once_per_node: bool = False
-    """Its ranks share one copy of the data."""
+    """The ranks of a node share one copy of the data."""
     cautionary: bool = False
-    """It is known to be slow, so grids may try fewer settings of it."""
+    """The strategy is known to be slow, so grids may try fewer settings of it."""
     holds_data: bool = False
-    """It keeps the data set in RAM."""
+    """The strategy keeps the data set in RAM."""
     holds_float32: bool = False
-    """It does so as float32, however narrow the stored values are."""
+    """The strategy keeps the data in RAM as float32, however narrow the stored values are."""
     waits: bool = False
-    """It sleeps or waits for a server, which would go on while it is stopped. It is timed whole."""
+    """The strategy sleeps or waits for a server, so it is timed without pauses.
+
+    Such a wait would go on while its processes are stopped.
+    """
     lossy: bool = False
-    """It reads a copy that has lost detail, so its values may be further from the reference."""
+    """The strategy reads a lossy copy, so its values may be further from the reference."""
     regroups: bool = False
-    """It changes which samples share a batch, so an answer names it and does not choose it."""
+    """The strategy changes which samples share a batch, so advice names it but never picks it."""
     own_crops: bool = False
-    """Its library draws the crops of `train-images` itself, so the check has to search for them."""
+    """The strategy's library draws the crops of `train-images`, so the check searches for them."""
     most_items: int = 0
-    """The largest data set for which it keeps its speed, or 0 if there is no such limit."""
+    """The strategy keeps its speed up to this many samples. A 0 means that there is no limit."""
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -54,5 +60,5 @@ class About:
 
     @property
     def flags(self) -> frozenset[str]:
-        """Its true fields in capitals, which is how a strategy without `ABOUT` states them."""
+        """Return the true fields' names in capitals, as a strategy without `ABOUT` has them."""
         return frozenset(name.upper() for name, value in vars(self).items() if value is True)

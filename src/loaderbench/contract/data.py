@@ -1,4 +1,4 @@
-"""A workload's input, and the batches that a strategy makes of it."""
+"""These types describe a workload's input, and the batches that a strategy makes of it."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ Sample = tuple[Any, Any, int]
 Batch = tuple["torch.Tensor", "torch.Tensor", "torch.Tensor"]
 Loader = Iterable[Batch]
 IRREGULAR = "footers, comments, formatted numbers or columns in another order"
-"""The trait of tables that a fast parser might misread without an error."""
+"""This trait marks tables that a fast parser might misread without an error."""
 
 
 def dtypes_among(traits: Iterable[str]) -> list[str]:
@@ -26,7 +26,7 @@ def dtypes_among(traits: Iterable[str]) -> list[str]:
 
 @dataclass(frozen=True)
 class WithFigures:
-    """A loader that adds to its trial's figures. `figures` is called once the clock has stopped."""
+    """This loader adds figures to its trial. `figures` is called once the clock has stopped."""
 
     loader: Loader
     figures: Callable[[], dict[str, float]]
@@ -41,24 +41,24 @@ class Unsupported(Exception):
 
 @dataclass(frozen=True)
 class Data:
-    """A workload's input. Its files are only ever read."""
+    """`Data` is a workload's input. Its files are only ever read."""
 
     paths: list[str]
     labels: np.ndarray
     shape: tuple[int, ...]
-    """The shape of one sample of `x`."""
+    """One sample of `x` has this shape."""
     scratch: Path
-    """An empty folder on disk for converted copies. It is removed after the trial."""
+    """This empty folder on disk is for converted copies. It is removed after the trial."""
     key: str | None = None
-    """The member to read from npz files."""
+    """This key names the member to read from npz files."""
     dialects: list[Dialect] = field(default_factory=list)
-    """For text, one for each path."""
+    """Text files have one dialect for each path."""
     traits: dict[str, str] = field(default_factory=dict)
-    """Awkward properties found in the files, each with the name of one file that has it."""
+    """This maps each awkward property of the files to the name of one file that has it."""
     correct_baseline: bool = False
-    """Whether the baseline should mend what it usually gets wrong, as most of these files need."""
+    """If true, the baseline mends what it usually gets wrong, as most of these files need."""
     draw_period: int = 1
-    """Where samples are drawn anew in each epoch, the draws must repeat after so many epochs."""
+    """Where samples are drawn anew in each epoch, the draws must repeat after this many epochs."""
 
     def refuse(self, *traits: str) -> None:
         """Skip the case if any file has one of these traits."""

@@ -1,4 +1,4 @@
-"""What `--size` and `--set` ask for."""
+"""This module parses what `--size` and `--set` ask for."""
 
 from dataclasses import dataclass
 from typing import Any, get_args, get_type_hints
@@ -21,7 +21,7 @@ RUN_KEYS = {
     "seconds": (float, Rules("The least timed seconds of a trial.", may_be_zero=True)),
     "timeout": (float, Rules("Seconds without a batch after which a case counts as hung.")),
 }
-"""What `--set` takes beside the fields of Settings and `strategy`. Each has one value."""
+"""`--set` takes these keys beside `strategy` and the fields of Settings. Each has one value."""
 SET_KEYS: dict[str, tuple[Any, Rules]] = {
     "strategy": (str, Rules("Names from `loaderbench list`.")),
     **{name: (kind, RULES[name]) for name, kind in get_type_hints(Settings).items()},
@@ -59,7 +59,7 @@ def _value(key: str, text: str) -> Any:
 
 
 def split_assignment(assignment: str) -> tuple[str, list[str]]:
-    """The name and the values of `workers=0,2,4`."""
+    """Split an assignment such as `workers=0,2,4` into its name and its values."""
     key, _, text = assignment.partition("=")
     return key.strip().replace("-", "_"), [part.strip() for part in text.split(",") if text]
 

@@ -1,4 +1,7 @@
-"""The settings of a case. Parsing, labels, tables, advice and recipes all follow these fields."""
+"""This module defines a case's settings.
+
+Parsing, labels, tables, advice and recipes all follow these fields.
+"""
 
 import itertools
 import sys
@@ -16,14 +19,16 @@ class Rules:
     help: str
     may_be_zero: bool = False
     most: float = 10**10
-    """These two bound a number."""
+    """`may_be_zero` and `most` bound the value of a numeric setting."""
     only_if: Callable[["Settings"], object] = lambda _: True
-    """Where this is false the setting has no effect, and counts as being at its default."""
+    """Where this test is false, the setting has no effect and counts as being at its default."""
     work: tuple[int, Callable[[Any], str]] | None = None
-    """Set if it changes the work, so that cases which differ in it never share a table.
-    It holds the setting's place in a table's title, and its words there."""
+    """A setting that changes the work has this, so cases that differ in it never share a table.
+
+    It holds the setting's place in a table's title, and a function that gives its words there.
+    """
     advisable: bool = True
-    """False if `advise` must ignore cases that change it."""
+    """If this is false, `advise` ignores the cases that change the setting."""
 
 
 def _setting(default: Any, help: str, **rules: Any) -> Any:
@@ -32,7 +37,7 @@ def _setting(default: Any, help: str, **rules: Any) -> Any:
 
 @dataclass(frozen=True)
 class Settings:
-    """Everything about a case but its strategy."""
+    """`Settings` holds everything about a case except its strategy."""
 
     workers: int = _setting(
         0, "Worker processes, or threads for a loader that has no processes.", may_be_zero=True
@@ -152,11 +157,11 @@ class Settings:
     )
 
     def changed(self) -> dict[str, Any]:
-        """The settings that are not at their defaults."""
+        """Return the settings that are not at their defaults."""
         return {n: value for n, value in vars(self).items() if value != getattr(DEFAULTS, n)}
 
     def normalised(self) -> "Settings":
-        """With what has no effect reset, so that equal cases are run once."""
+        """Return a copy with ineffective settings reset, so that equal cases are run once."""
         settings = self
         for name, rules in RULES.items():
             if not rules.only_if(settings):
@@ -164,13 +169,13 @@ class Settings:
         return settings
 
     def varied(self, axes: dict[str, Any]) -> Iterator["Settings"]:
-        """Every combination of the values in `axes`, where a list is several values."""
+        """Yield every combination of the values in `axes`, where a list is several values."""
         lists = [values if isinstance(values, list) else [values] for values in axes.values()]
         for values in itertools.product(*lists):
             yield replace(self, **dict(zip(axes, values, strict=True))).normalised()
 
     def label(self, strategy: str) -> str:
-        """The strategy, the workers, and each setting that is not the default."""
+        """Return a label of the strategy, the workers, and each setting that is not the default."""
         words = (
             f"{name}={f'{value:g}' if isinstance(value, float) else str(value).lower()}"
             for name, value in ({"workers": self.workers} | self.changed()).items()
@@ -178,7 +183,10 @@ class Settings:
         return " ".join([strategy, *words])
 
     def work(self) -> tuple[Any, ...]:
-        """Cases get ratios and ranks against each other only where this is equal."""
+        """Return the settings that change the work.
+
+        Cases are compared and ranked against each other only where these are equal.
+        """
         return tuple(getattr(self, name) for name, rules in RULES.items() if rules.work)
 
     def work_title(self) -> str:
@@ -190,7 +198,7 @@ class Settings:
         return all(RULES[name].advisable for name in self.changed())
 
     def loader_options(self, runs_on: str = "processes") -> dict[str, Any]:
-        """The keyword arguments of DataLoader, or of the kit's ThreadLoader, but for the order."""
+        """Return the keyword arguments of DataLoader or ThreadLoader, but for the order."""
         options: dict[str, Any] = {"batch_size": self.batch_size}
         if runs_on == "threads":
             options |= {"threads": self.workers or 1, "prefetch": self.prefetch}
@@ -203,7 +211,7 @@ class Settings:
         return options | {"pin_memory": self.pin}
 
     def dataloader(self, dataset: Any, **overrides: Any) -> Loader:
-        """A shuffling `torch.utils.data.DataLoader` with these settings."""
+        """Return a shuffling `torch.utils.data.DataLoader` with these settings."""
         from torch.utils.data import DataLoader
 
         return DataLoader(dataset, **{"shuffle": True, **self.loader_options(), **overrides})
@@ -214,7 +222,10 @@ ALLOCATOR_VARIABLES = {
     "torch-huge": {"THP_MEM_ALLOC_ENABLE": "1"},
     "glibc-huge": {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"},
 }
-"""Each saves page faults: the first keeps freed batches, and the others ask for 2 MiB pages."""
+"""These environment variables save page faults.
+
+"thresholds" keeps freed batches, and the others ask for 2 MiB pages.
+"""
 TORCHS_NAMES = {
     "workers": "num_workers",
     "prefetch": "prefetch_factor",
@@ -222,7 +233,7 @@ TORCHS_NAMES = {
     "pin": "pin_memory",
     "start_method": "multiprocessing_context",
 }
-"""What DataLoader calls these settings."""
+"""This maps the name of a setting to DataLoader's name for it."""
 SETTINGS_BY_TORCHS_NAME = {torchs: ours for ours, torchs in TORCHS_NAMES.items()}
 DEFAULTS = Settings()
 RULES: dict[str, Rules] = {one.name: one.metadata["rules"] for one in fields(Settings)}

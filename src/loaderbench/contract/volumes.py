@@ -1,4 +1,4 @@
-"""The volumes of `patches`, as a file in its prepared folder."""
+"""This module saves and loads the volumes of `patches`, as a file in its prepared folder."""
 
 import json
 from dataclasses import asdict
@@ -14,7 +14,10 @@ FILE = "volumes.json"
 
 
 def save(folder: Path, volumes: Volumes, share: float = 1) -> None:
-    """`share` is the part of all the data that these volumes are. The folder may yet be renamed."""
+    """Save `volumes` in `folder`, with relative paths so that the folder may be renamed.
+
+    `share` is the part of all the data that these volumes are.
+    """
 
     def fields(stored: Stored) -> dict[str, Any]:
         path = Path(stored.path)

@@ -1,4 +1,4 @@
-"""Small parts for your own data pipeline. The recipes use them from here.
+"""The kit holds small parts for your own data pipeline. The recipes use them from here.
 
 Importing this package imports neither torch nor OpenCV, so the modules that need them, such as
 `kit.threads` and `kit.decode`, are not imported here. `DataLoader` is imported on first use.

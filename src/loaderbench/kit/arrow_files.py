@@ -1,4 +1,4 @@
-"""Writing samples as Arrow batches, and streaming a Parquet file in a random order."""
+"""This module writes samples as Arrow batches, and streams a Parquet file in a random order."""
 
 import itertools
 import math
@@ -16,11 +16,11 @@ from loaderbench.kit.row_files import RowFile
 
 GROUP_ROWS, LEAST_GROUPS = 1024, 16
 STREAM_ROWS = 1000
-"""In each batch of a stream, as `datasets` writes its own files."""
+"""Each batch of an Arrow stream has this many rows, as in the files that `datasets` writes."""
 
 
 def in_batches(rows: Iterable[tuple[Any, ...]], schema: pa.Schema, size: int) -> Any:
-    """A reader of record batches with this `schema`, which takes `size` of the `rows` at a time.
+    """Return a reader of record batches with this `schema`, each with `size` of the `rows`.
 
     >>> reader = in_batches([(1,), (2,), (3,)], schema, 2)
     """
@@ -44,7 +44,9 @@ def write_stream(path: Path, rows: Iterable[tuple[Any, ...]], schema: pa.Schema)
 
 
 def group_rows(count: int, batch_size: int) -> int:
-    """The rows of a group, for `count` in all: whole batches, and enough groups for every worker.
+    """Return the size of a Parquet row group, for `count` rows in all.
+
+    A group holds whole batches, and there are enough groups for every worker.
 
     >>> group_rows(100_000, 48)
     1008
@@ -63,7 +65,7 @@ def write_parquet(path: Path, batches: Any) -> None:
 
 
 def row_batches(table: RowFile, size: int) -> Any:
-    """A reader of the `table`'s rows, `size` at a time, as the columns `number` and `x`.
+    """Return a reader of the `table`'s rows, `size` at a time, as the columns `number` and `x`.
 
     >>> row_values(row_batches(find_rows("rows.npy"), 2).read_next_batch(), (3,)).tolist()
     [[0.0, 1.0, 2.0], [3.0, 4.0, 5.0]]
@@ -89,7 +91,7 @@ def row_batches(table: RowFile, size: int) -> Any:
 
 
 def row_values(rows: Any, shape: Sequence[int]) -> torch.Tensor:
-    """The column `x` of a table or a batch from `row_batches`, in which a row has this `shape`.
+    """Return the column `x` of a table or batch from `row_batches`, with rows of this `shape`.
 
     >>> row_values(row_batches(find_rows("rows.npy"), 2).read_all(), (3,)).shape
     torch.Size([4, 3])
@@ -99,7 +101,9 @@ def row_values(rows: Any, shape: Sequence[int]) -> torch.Tensor:
 
 
 class ShuffledRowGroups(IterableDataset):
-    """Batches of a Parquet file: its row groups in a random order, shuffled `buffer` at a time.
+    """This Dataset streams batches from a Parquet file's row groups, in a random order.
+
+    The rows of `buffer` groups are shuffled together.
 
     Each rank keeps to its own groups. `convert` makes a batch of a table of `batch_size` rows.
 

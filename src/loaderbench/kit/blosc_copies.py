@@ -1,4 +1,4 @@
-"""A copy of each volume as a Blosc2 array, which decompresses only the blocks that a patch cuts."""
+"""This module copies volumes to Blosc2, which decompresses only the blocks that a patch cuts."""
 
 import functools
 from typing import Any
@@ -10,7 +10,7 @@ from loaderbench.kit.files.labels import PathLike
 from loaderbench.kit.patches import Stored, Volumes, copy_into
 
 BLOCKS_IN_A_CHUNK = 256
-"""Blosc2 looks at each block of a chunk that it reads from."""
+"""A chunk has only about this many blocks, as Blosc2 looks at each one when it reads from it."""
 BLOCKS_ALONG_A_PATCH = 4
 
 
@@ -29,7 +29,7 @@ def _write(source: Stored, target: Stored) -> None:
 
 
 def as_blosc2(volumes: Volumes, cache_dir: PathLike) -> Volumes:
-    """The `volumes` in files for `open_blosc2`, which are written once, into `cache_dir`.
+    """Return the `volumes` as files for `open_blosc2`, which are written once into `cache_dir`.
 
     >>> copy = as_blosc2(scans, "cache")
     """
@@ -38,7 +38,9 @@ def as_blosc2(volumes: Volumes, cache_dir: PathLike) -> Volumes:
 
 
 def open_blosc2(stored: Stored) -> Any:
-    """For `Patches` in worker processes, as an array has one decoder, which threads would share.
+    """Open a Blosc2 array for `Patches` in worker processes.
+
+    It does not suit threads, which would share the array's one decoder.
 
     >>> x, label = Patches(as_blosc2(scans, "cache"), open_blosc2)[0, 7]
     """

@@ -1,4 +1,4 @@
-"""Long recordings of sound or video, from which each epoch takes a short random window."""
+"""This module cuts a short random window from each long sound or video file, in each epoch."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ AUDIO_WINDOW, VIDEO_WINDOW, VIDEO_SIZE = 16_000, 16, (112, 112)
 
 
 def is_video(path: str) -> bool:
-    """Whether `path` has the extension of a video.
+    """Return whether `path` has the extension of a video.
 
     >>> is_video("walk.MOV")
     True
@@ -31,7 +31,7 @@ def is_video(path: str) -> bool:
 
 
 def length_of(path: str) -> int:
-    """In samples or frames, by the file's header."""
+    """Return a recording's length in audio samples or video frames, by the file's header."""
     with reading(path):
         if is_video(path):
             with av.open(path) as file:
@@ -48,7 +48,9 @@ def length_of(path: str) -> int:
 
 @dataclass(frozen=True)
 class Recordings:
-    """What `find_recordings` gives. Sound is mixed to one channel, and frames get this `size`.
+    """This class holds the sound or video files that `find_recordings` found.
+
+    Sound is mixed to one channel, and frames are resized to `size`.
 
     >>> path, start = find_recordings("sounds", window=100).place((0, 7))
     """
@@ -57,7 +59,7 @@ class Recordings:
     labels: np.ndarray
     lengths: np.ndarray
     window: int
-    """In samples or frames, as the `lengths` are."""
+    """The window is this long, in audio samples or video frames as the `lengths` are."""
     size: tuple[int, int] = VIDEO_SIZE
 
     def __len__(self) -> int:
@@ -68,25 +70,25 @@ class Recordings:
         return is_video(self.paths[0])
 
     def place(self, key: Key) -> tuple[str, int]:
-        """The file, and the start of this epoch's window."""
+        """Return the path for an `(index, seed)` key, and the start of this epoch's window."""
         index, seed = key
         return self.paths[index], window_start(seed, int(self.lengths[index]), self.window)
 
     def sound(self, samples: np.ndarray) -> np.ndarray:
-        """A window of float32, from samples × channels. A short one ends in silence."""
+        """Return a mono float32 window of samples × channels. A short one ends in silence."""
         samples = samples[: self.window]
         window = np.zeros(self.window, np.float32)
         window[: len(samples)] = samples[:, 0] if samples.shape[1] == 1 else samples.mean(axis=1)
         return window
 
     def resized(self, frames: Any) -> Any:
-        """A tensor of T×3×H×W uint8, resized with antialiasing."""
+        """Resize a T×3×H×W uint8 tensor of `frames` to `size`, with antialiasing."""
         import torch
 
         return torch.nn.functional.interpolate(frames, self.size, mode="bilinear", antialias=True)
 
     def film(self, frames: Sequence[np.ndarray]) -> Any:
-        """A window of uint8, from H×W×3 frames. A short one repeats its last frame."""
+        """Return a resized uint8 window of H×W×3 `frames`. A short one repeats its last frame."""
         import torch
 
         if not len(frames):
@@ -96,7 +98,7 @@ class Recordings:
 
 
 def upright_pixels(frame: Any) -> np.ndarray:
-    """A `frame` of PyAV as H×W×3 uint8, turned as a phone's video asks.
+    """Return a PyAV `frame` as H×W×3 uint8, rotated as a phone's video asks.
 
     >>> pixels = upright_pixels(next(video.decode(video=0)))
     """
@@ -104,7 +106,7 @@ def upright_pixels(frame: Any) -> np.ndarray:
 
 
 def timestamp_before(stream: Any, frame: int) -> int:
-    """Half a frame before the one numbered `frame` is due, in the time base of `stream`.
+    """Return the time half a frame before frame number `frame`, in the time base of `stream`.
 
     >>> video.seek(timestamp_before(stream := video.streams[0], 2), stream=stream)
     """
@@ -113,7 +115,7 @@ def timestamp_before(stream: Any, frame: int) -> int:
 
 
 def frames_from(frames: Iterable[Any], timestamp: int) -> Iterator[Any]:
-    """The `frames` from this `timestamp` on, or else the last one.
+    """Yield the `frames` from this `timestamp` on, or else the last one.
 
     >>> later = list(frames_from(video.decode(video=0), 1000))
     """
@@ -131,7 +133,9 @@ def frames_from(frames: Iterable[Any], timestamp: int) -> Iterator[Any]:
 def find_recordings(
     path: PathLike, window: int | None = None, *, whole: bool = False
 ) -> Recordings:
-    """The videos at `path`, or its sound files if there are more. `whole` is as for `find_files`.
+    """Return the videos at `path`, or its sound files if there are more.
+
+    `whole` is as for `find_files`.
 
     >>> find_recordings("sounds", window=100).lengths.tolist()
     [800]

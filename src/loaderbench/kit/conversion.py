@@ -1,4 +1,4 @@
-"""Keeping a converted copy of a data set, which is made again when its sources change."""
+"""This module keeps a converted copy of a data set, and makes it again when its sources change."""
 
 import hashlib
 import inspect
@@ -20,7 +20,7 @@ STAMP = "converted.json"
 
 
 def cache_path(cache_dir: PathLike, name: str, sources: Sequence[PathLike]) -> Path:
-    """A path in `cache_dir` that begins with `name`, and differs for each list of `sources`.
+    """Return a path in `cache_dir` that begins with `name`, and differs for each list of `sources`.
 
     >>> place = cache_path("cache", "rows", ["rows.npy"])
     """
@@ -49,7 +49,7 @@ def converted(
     write: Callable[[Path], object],
     recipe: object = "",
 ) -> Path:
-    """A folder in `cache_dir` that `write(folder)` has filled, now or in an earlier run.
+    """Return a folder in `cache_dir` that `write(folder)` has filled, now or in an earlier run.
 
     It is written again if one of the `sources` has changed, or the text of `write`, a value that it
     names, or the text of `recipe`. Of several ranks, one writes while the others wait.
@@ -79,7 +79,9 @@ def converted(
 
 
 def writing_order(count: int, mix: bool = True) -> np.ndarray:
-    """`count` indices, in a fixed random order if `mix`. No shuffle buffer mixes sorted classes.
+    """Return `count` indices, in a fixed random order if `mix` is true.
+
+    The copy has to be mixed, because no shuffle buffer mixes sorted classes.
 
     >>> order = writing_order(1000)
     """

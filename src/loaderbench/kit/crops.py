@@ -1,4 +1,4 @@
-"""The random resized crop of the usual training recipe, which decodes only what it keeps."""
+"""This module does the usual random resized crop, and decodes only the pixels that it keeps."""
 
 import io
 import warnings
@@ -16,7 +16,7 @@ from loaderbench.kit.files.errors import reading
 from loaderbench.kit.images import ORIENTATION
 
 FULL_SIZE = 2**30
-"""As the least side of `decode_image`, it rules out a smaller decode."""
+"""Passing this as `least_side` makes `decode_image` decode at full size."""
 
 
 def random_box(
@@ -26,7 +26,7 @@ def random_box(
     ratio: Sequence[float] = CROP_ASPECTS,
     generator: torch.Generator | None = None,
 ) -> Box:
-    """The box that torchvision's `RandomResizedCrop` draws from the same state of the generator."""
+    """Return the box that torchvision's `RandomResizedCrop` draws from the same RNG state."""
 
     def uniform(low: float, high: float) -> torch.Tensor:
         return torch.empty(1).uniform_(low, high, generator=generator)
@@ -61,7 +61,7 @@ def warn_without_turbojpeg() -> None:
 
 
 def decode_crop(path: str, choose: Callable[[int, int], Box]) -> np.ndarray:
-    """The box `choose(height, width)` of the image at `path`, as upright H×W×3 uint8.
+    """Return the box `choose(height, width)` of the image at `path`, as upright H×W×3 uint8.
 
     >>> decode_crop(photo, lambda height, width: (0, 0, 10, width)).shape
     (10, 64, 3)
@@ -91,7 +91,7 @@ def read_random_crop(
     ratio: Sequence[float] = CROP_ASPECTS,
     generator: torch.Generator | None = None,
 ) -> torch.Tensor:
-    """`RandomResizedCrop(size, scale, ratio)` of the image at `path`, as 3×H×W uint8.
+    """Return `RandomResizedCrop(size, scale, ratio)` of the image at `path`, as 3×H×W uint8.
 
     >>> x = read_random_crop(photo, (224, 224), generator=torch.Generator())
     """

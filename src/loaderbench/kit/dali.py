@@ -1,4 +1,4 @@
-"""NVIDIA DALI pipelines for images and npy files, as PyTorch loaders of `(x, label)`."""
+"""This module wraps NVIDIA DALI pipelines for images and npy files as loaders of `(x, label)`."""
 
 import os
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ DECODED_SUFFIXES = (
 
 
 def pipeline_options(batch_size: int, workers: int, prefetch: int, device: str) -> dict[str, Any]:
-    """The arguments of `pipeline_def`, from the names that the suite gives these settings.
+    """Return the arguments of `pipeline_def`, from the names that the suite gives these settings.
 
     >>> options = pipeline_options(64, workers=2, prefetch=2, device="cpu")
     """
@@ -36,7 +36,7 @@ def pipeline_options(batch_size: int, workers: int, prefetch: int, device: str) 
 
 
 def reader_options(rank: int, world_size: int) -> dict[str, Any]:
-    """The arguments of a reader that gives `rank` its share of the files, of `world_size` shares.
+    """Return the arguments of a DALI reader that gives `rank` one of `world_size` shards.
 
     >>> reader = reader_options(0, 1) | {"files": [photo]}
     """
@@ -44,13 +44,16 @@ def reader_options(rank: int, world_size: int) -> dict[str, Any]:
 
 
 def _shuffled(reader: dict[str, Any]) -> dict[str, Any]:
-    """`random_shuffle` would only shuffle inside a buffer, and the default seed never changes."""
+    """Return the `reader` arguments with a full shuffle after each epoch.
+
+    `random_shuffle` would only shuffle inside a buffer, and the default seed never changes.
+    """
     seed = shuffle_seed(reader["num_shards"])
     return reader | {"shuffle_after_epoch": True, "shuffle_after_epoch_seed": seed}
 
 
 def dali_batches(pipeline: Any) -> MappedBatches:
-    """Batches of the two outputs of a `pipeline` whose reader has `reader_options`.
+    """Return a loader of the two outputs of a `pipeline` whose reader has `reader_options`.
 
     >>> read = pipeline_def(lambda: tuple(fn.readers.file(**photos)), **on_cpu)
     >>> encoded, label = next(iter(dali_batches(read())))
@@ -84,7 +87,9 @@ def image_batches(
     augment: bool = False,
     **decoder: Any,
 ) -> MappedBatches:
-    """Resized and normalised. `reader` names the `files`, and `decoder` may move it to the GPU.
+    """Return a DALI loader of resized and normalised images, with their labels.
+
+    `reader` names the `files`, and the `decoder` options may move decoding to the GPU.
 
     With `augment`, only a random crop is decoded, and it is flipped at random.
 
@@ -126,7 +131,7 @@ def _require_plain_npy(paths: Sequence[str]) -> None:
 def array_batches(
     labels: np.ndarray, shape: Sequence[int], reader: dict[str, Any], options: dict[str, Any]
 ) -> MappedBatches:
-    """The middle `shape` of the npy `files` that `reader` names, as float32.
+    """Return a DALI loader of the npy `files` in `reader`, centre-cropped to `shape`, as float32.
 
     >>> [(x, label)] = array_batches(np.array([7]), (2, 2), photos | {"files": [rows]}, on_cpu)
     """

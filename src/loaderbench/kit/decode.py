@@ -1,4 +1,4 @@
-"""Decoding images with little time under the GIL, so that threads can share it."""
+"""This module decodes images with little time under the GIL, so that threads run in parallel."""
 
 import io
 import re
@@ -20,16 +20,19 @@ except ImportError:  # loaderbench-lite installs none, as a second OpenCV breaks
     cv2 = None  # type: ignore[assignment]
 
 _SEGMENT = struct.Struct(">HHBHHB")
-"""A JPEG marker and its length, and then what a frame header holds."""
+"""This struct unpacks a JPEG marker and its length, and then the fields of a frame header."""
 _XMP_ROTATION = re.compile(rb'tiff:Orientation(="|>)[2-8]')
 _scratch = threading.local()
-"""Not the buffer of the `borrow_` functions, whose result the caller may still hold."""
+"""Decoding has its own buffer, as the caller may still hold the result of a `borrow_` function."""
 _SCALE = (1 / (255 * torch.tensor(STD))).view(3, 1, 1)
 _SHIFT = (-torch.tensor(MEAN) / torch.tensor(STD)).view(3, 1, 1)
 
 
 def _shorter_side(encoded: memoryview) -> int:
-    """Of a JPEG that OpenCV reads rightly, or else 0. Pillow's parser holds the GIL for longer."""
+    """Return the shorter side of a JPEG that OpenCV reads correctly, or else 0.
+
+    Pillow's parser would hold the GIL for longer.
+    """
     if encoded[:2] != b"\xff\xd8" or encoded[-2:] != b"\xff\xd9":
         return 0  # OpenCV would pass over a truncated file, where Pillow raises
     at = 2
@@ -56,7 +59,9 @@ def _decode_jpeg(encoded: memoryview, reduction: int) -> np.ndarray | None:
 
 
 def decode_image(path: str, least_side: int) -> np.ndarray:
-    """Upright RGB as H×W×3 uint8. A JPEG is decoded smaller, if both sides keep `least_side`.
+    """Decode the image at `path` as upright RGB, H×W×3 uint8.
+
+    A JPEG is decoded at a reduced size, if both sides keep `least_side` pixels.
 
     >>> decode_image(photo, 24).shape
     (24, 32, 3)
@@ -65,7 +70,7 @@ def decode_image(path: str, least_side: int) -> np.ndarray:
 
 
 def decode_bytes(encoded: memoryview, least_side: int, path: str) -> np.ndarray:
-    """The same for a file that has been read. An error names it as `path`."""
+    """Decode the bytes of an image as `decode_image` does. An error names the file as `path`."""
     if cv2 and (side := _shorter_side(encoded)):
         reduction = next((n for n in (8, 4, 2) if n * least_side <= side), 1)
         if (pixels := _decode_jpeg(encoded, reduction)) is not None:
@@ -81,13 +86,13 @@ def decode_bytes(encoded: memoryview, least_side: int, path: str) -> np.ndarray:
 
 
 def resized(picture: np.ndarray, size: Sequence[int]) -> torch.Tensor:
-    """H×W×3 uint8, resized with antialiasing to `size` (height, width), as 3×H×W uint8."""
+    """Resize H×W×3 uint8 to `size` (height, width) with antialiasing, and return 3×H×W uint8."""
     pixels = torch.from_numpy(np.ascontiguousarray(picture)[None]).permute(0, 3, 1, 2)
     return torch.nn.functional.interpolate(pixels, tuple(size), mode="bilinear", antialias=True)[0]
 
 
 def read_image(path: str, size: Sequence[int]) -> torch.Tensor:
-    """The image at `path`, resized with antialiasing to `size` (height, width), as 3×H×W uint8.
+    """Read the image at `path` as 3×H×W uint8, resized to `size` (height, width) with antialiasing.
 
     >>> read_image(photo, (8, 16)).shape
     torch.Size([3, 8, 16])
@@ -96,7 +101,7 @@ def read_image(path: str, size: Sequence[int]) -> torch.Tensor:
 
 
 def normalise(pictures: torch.Tensor, out: torch.Tensor) -> None:
-    """`ToTensor` and ImageNet's `Normalize`, from uint8 `pictures` into float32 `out`.
+    """Apply `ToTensor` and ImageNet's `Normalize` to uint8 `pictures`, into float32 `out`.
 
     >>> normalise(read_image(photo, (8, 8)), x := torch.empty(3, 8, 8))
     """

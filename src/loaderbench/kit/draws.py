@@ -1,4 +1,4 @@
-"""Random draws that follow from the sample and the epoch, whichever worker or thread makes them."""
+"""These random draws depend on the sample and the epoch, and not on the worker or thread."""
 
 import math
 import random
@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 Key = tuple[int, int]
-"""A sample's index, and its seed for this epoch."""
+"""A key is a sample's index, and its seed for this epoch."""
 Box = tuple[int, int, int, int]
-"""Top, left, height and width, in the upright picture."""
+"""A box is the top, left, height and width of a crop, in the upright picture."""
 CROP_AREAS, CROP_ASPECTS, CROP_ATTEMPTS = (0.08, 1.0), (3 / 4, 4 / 3), 10
 
 
@@ -17,7 +17,7 @@ def sample_seed(epoch: int, index: int, seed: int = 0) -> int:
 
 
 class SeededSampler:
-    """Yields `(index, seed)` for each index of `sampler`, which a Dataset gets as its key.
+    """This sampler yields `(index, seed)` for each index of `sampler`, as a Dataset's key.
 
     Each pass is the next epoch, unless `set_epoch` says otherwise. Give `seed` another value for
     other draws.
@@ -50,7 +50,7 @@ def drawn_box(
     offset: Callable[[int], int],
     aspects: Sequence[float] = CROP_ASPECTS,
 ) -> Box:
-    """The rule of torchvision's `RandomResizedCrop`, with the draws of any generator.
+    """Draw a box by the rule of torchvision's `RandomResizedCrop`, with any source of randomness.
 
     The area is a share of the picture, and `offset(room)` lies from 0 to `room`.
     """
@@ -66,7 +66,7 @@ def drawn_box(
 
 
 def training_crop(seed: int, height: int, width: int) -> Box:
-    """The box for this `seed` in a picture of `height` and `width`, as `RandomResizedCrop` draws.
+    """Return the `RandomResizedCrop` box for this `seed`, in a picture of `height` and `width`.
 
     >>> top, left, height, width = training_crop(7, 375, 500)
     """
@@ -79,7 +79,7 @@ def training_crop(seed: int, height: int, width: int) -> Box:
 
 
 def is_flipped(seed: int) -> bool:
-    """True for half of all values of `seed`, whatever their crops.
+    """Return whether to flip a sample, which holds for half of all seeds, whatever their crops.
 
     >>> 400 < sum(map(is_flipped, range(1000))) < 600
     True
@@ -88,7 +88,7 @@ def is_flipped(seed: int) -> bool:
 
 
 def window_start(seed: int, length: int, window: int) -> int:
-    """Where a `window` of a recording of this `length` begins, for this `seed`.
+    """Return where a `window` of a recording of this `length` begins, for this `seed`.
 
     >>> window_start(7, length=100, window=100)
     0

@@ -1,4 +1,4 @@
-"""FFmpeg, as SPDL and TorchCodec use it. Both import without it, and would fail on a file."""
+"""These helpers serve SPDL and TorchCodec, which import without FFmpeg but then fail on a file."""
 
 from collections.abc import Sequence
 
@@ -39,7 +39,9 @@ def require_for_torchcodec() -> None:
 
 
 def resizing_filters(box: Sequence[int], whole: Sequence[int], size: Sequence[int]) -> str:
-    """Filters that cut `box` (top, left, height, width) from a `whole` JPEG, as RGB of this `size`.
+    """Return FFmpeg filters that cut `box` from a JPEG, and resize it to RGB of this `size`.
+
+    `box` is top, left, height and width, and `whole` is the JPEG's height and width.
 
     A JPEG has one colour for 2×2 pixels, and FFmpeg shifts the colours of a crop with an odd edge.
     So an even crop gets a colour for each pixel first. An odd last row repeats the one above it.

@@ -1,4 +1,4 @@
-"""Reading gzip chunks of an HDF5 file with libdeflate, which is twice as fast as HDF5's zlib."""
+"""This module reads HDF5's gzip chunks with libdeflate, which is twice as fast as HDF5's zlib."""
 
 import itertools
 import math
@@ -13,11 +13,11 @@ from loaderbench.kit.codecs.volume_files import Region, library
 from loaderbench.kit.patches import USUAL_CHUNK_CACHE, Stored, open_array
 
 DEFLATE, SHUFFLE = 1, 2
-"""HDF5's numbers for these filters."""
+"""HDF5 gives these two filters these numbers."""
 
 
 def _overlaps(span: slice, side: int) -> Iterator[tuple[int, slice, slice]]:
-    """Along one axis: where each chunk begins, the part to take, and its place in the span."""
+    """Yield each chunk's start along one axis, the part to take, and its place in `span`."""
     for start in range(span.start // side * side, span.stop, side):
         low, high = max(start, span.start), min(start + side, span.stop)
         yield start, slice(low - start, high - start), slice(low - span.start, high - span.start)
@@ -56,7 +56,9 @@ class _GzipChunks:
 
 
 def open_gzip_chunks(stored: Stored) -> Any:
-    """For `Patches`. An array that is not HDF5 with plain gzip is read by its own library.
+    """Open `stored` for `Patches`, so that libdeflate decompresses its chunks.
+
+    An array that is not HDF5 with plain gzip is read by its own library.
 
     >>> open_gzip_chunks(scans.all_arrays[0])[slice(0, 1), slice(0, 1), slice(3, 5)].tolist()
     [[[3, 4]]]

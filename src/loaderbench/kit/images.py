@@ -1,4 +1,4 @@
-"""Turning any Pillow image into the picture that a viewer would show."""
+"""This module turns any Pillow image into the picture that a viewer would show."""
 
 import io
 import os
@@ -12,9 +12,9 @@ from loaderbench.kit.files.errors import Ambiguous, reading
 MEAN = (0.485, 0.456, 0.406)
 STD = (0.229, 0.224, 0.225)
 ORIENTATION = 0x0112
-"""The EXIF tag."""
+"""This EXIF tag says how the picture is rotated or mirrored."""
 BITS_PER_SAMPLE, SAMPLE_FORMAT = 258, 339
-"""TIFF tags."""
+"""These TIFF tags give the width and the type of a pixel's values."""
 PIXEL_RANGE = "LOADERBENCH_PIXEL_RANGE"
 NARROW = 2**14
 """A 16-bit image that stays below this may be a dark one, or come from a sensor with fewer bits."""
@@ -26,7 +26,10 @@ def _tiff_tag(image: Image.Image, tag: int, default: int) -> int:
 
 
 def unranged_dtype(image: Image.Image) -> str | None:
-    """The dtype of an image whose type has no agreed black and white: signed, 32 bits or float."""
+    """Return the dtype of a signed, 32-bit or float image, or None for any other image.
+
+    Those types have no agreed black and white.
+    """
     signed = _tiff_tag(image, SAMPLE_FORMAT, 1) == 2
     if image.mode == "I" and image.format not in ("PNG", "PPM"):  # those two have 16 bits
         return "uint32" if image.format == "TIFF" and not signed else "int32"
@@ -34,7 +37,10 @@ def unranged_dtype(image: Image.Image) -> str | None:
 
 
 def _to_eight_bits(values: np.ndarray, bits: int | None, is_cut: bool = False) -> np.ndarray:
-    """`bits` is None if the type has no fixed range. `is_cut` says that the low 8 bits are lost."""
+    """Scale pixel `values` to uint8.
+
+    `bits` is None if the type has no fixed range. `is_cut` says that the low 8 bits are lost.
+    """
     finite = values[np.isfinite(values)] if values.dtype.kind == "f" else values
     lowest, highest = finite.min(initial=0), finite.max(initial=0)
     if given := os.environ.get(PIXEL_RANGE):
@@ -57,7 +63,9 @@ def _to_eight_bits(values: np.ndarray, bits: int | None, is_cut: bool = False) -
 
 
 def upright_rgb(image: Image.Image) -> Image.Image:
-    """`image`, turned as its EXIF or XMP data ask, in 8 bits where Pillow would clip, and in RGB.
+    """Return `image` in RGB, rotated as its EXIF or XMP data ask.
+
+    Values that Pillow would clip are scaled to 8 bits.
 
     >>> upright_rgb(Image.new("F", (1, 1), 0.2)).getpixel((0, 0))
     (51, 51, 51)
@@ -83,7 +91,7 @@ def upright_rgb(image: Image.Image) -> Image.Image:
 
 
 def open_upright(path: str) -> Image.Image:
-    """The file at `path`, as `upright_rgb` shows it. An error names the file.
+    """Return the file at `path`, as `upright_rgb` shows it. An error names the file.
 
     >>> open_upright(photo).size
     (64, 48)
@@ -93,7 +101,7 @@ def open_upright(path: str) -> Image.Image:
 
 
 def plain_jpeg(path: str) -> bytes:
-    """The image at `path` as an upright grey or colour JPEG. Any other is encoded again.
+    """Return the image at `path` as an upright grey or colour JPEG. Any other is encoded again.
 
     >>> encoded = plain_jpeg(photo)
     """

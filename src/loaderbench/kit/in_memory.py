@@ -1,4 +1,4 @@
-"""Data sets whose decoded samples are all in RAM, as the rows of one array."""
+"""These Datasets keep all decoded samples in RAM, as the rows of one array."""
 
 import os
 
@@ -15,7 +15,7 @@ from loaderbench.kit.tensors import to_tensor
 
 
 def load_rows(path: PathLike, *, allow_rounding: bool = False) -> tuple[torch.Tensor, torch.Tensor]:
-    """Samples and labels, from the images or arrays at `path`, or from the rows of one npy file.
+    """Load samples and labels from the images or arrays at `path`, or the rows of one npy file.
 
     `allow_rounding` accepts what float32 loses.
 
@@ -33,7 +33,7 @@ def load_rows(path: PathLike, *, allow_rounding: bool = False) -> tuple[torch.Te
 
 
 class Rows(Dataset):
-    """Gives one of the `rows` at a time, as float32, with its entry of `labels`.
+    """This Dataset gives one of the `rows` at a time, as float32, with its entry of `labels`.
 
     >>> x, label = Rows(*load_rows("rows.npy"))[0]
     """
@@ -49,7 +49,7 @@ class Rows(Dataset):
 
 
 class GatheredRows(Dataset):
-    """Gives a whole batch of `rows` and `labels` in one gather.
+    """This Dataset gives a whole batch of `rows` and `labels` in one gather.
 
     >>> [(x, label)] = DataLoader(GatheredRows(*load_rows("rows.npy")), 4, collate_fn=tuple)
     """

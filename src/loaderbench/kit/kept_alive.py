@@ -1,4 +1,4 @@
-"""Running a pipeline on from one epoch into the next, as persistent workers do."""
+"""This module keeps a pipeline running between epochs, as persistent workers do."""
 
 import copy
 import weakref
@@ -9,7 +9,7 @@ NextEpoch = Callable[[], Iterable[Any]]
 
 
 class Passes:
-    """The epochs of `batch_sampler`, one for each iteration.
+    """Each iteration of this object gives the next epoch of `batch_sampler`.
 
     A pipeline reads ahead of the training loop's `set_epoch`, so this counts on a copy of its own.
 
@@ -30,7 +30,9 @@ class Passes:
 
 
 def returning_errors(stage: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """`stage`, for a pipeline that would drop a failed batch. `KeptAlive` raises the error.
+    """Wrap `stage` so that it returns an error, which `KeptAlive` then raises.
+
+    A pipeline would otherwise drop the failed batch.
 
     >>> error = returning_errors(int)("x")
     """
@@ -45,7 +47,7 @@ def returning_errors(stage: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 
 class KeptAlive:
-    """A loader whose pipeline starts with the first epoch, and again only after a `break`.
+    """This loader starts its pipeline with the first epoch, and again only after a `break`.
 
     `start` builds the pipeline over `Passes`, and returns a function that gives its next epoch.
 

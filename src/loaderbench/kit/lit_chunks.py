@@ -1,4 +1,4 @@
-"""Writing LitData's chunks in this process, where its `optimize` would start others."""
+"""This module writes LitData's chunks in this process, where `optimize` would start others."""
 
 import os
 import sys
@@ -11,13 +11,16 @@ from unittest import mock
 from litdata.streaming import Cache
 
 CHUNK_BYTES, LEAST_CHUNKS = 64 * 10**6, 16
-"""LitData recommends the first. A small data set gets smaller chunks, so that they can be mixed."""
+"""LitData recommends `CHUNK_BYTES`.
+
+A small data set gets smaller chunks, so that they can be shuffled.
+"""
 LONE_WRITER = {"DATA_OPTIMIZER_GLOBAL_RANK": "0", "DATA_OPTIMIZER_NUM_WORKERS": "1"}
-"""Under torchrun, the writer would otherwise wait for chunks from every rank."""
+"""These variables keep the writer from waiting for chunks from every rank under torchrun."""
 
 
 def items_per_chunk(count: int, item_bytes: int) -> int:
-    """How many of `count` items, each of `item_bytes`, go into a chunk.
+    """Return how many of `count` items, each of `item_bytes`, go into a chunk.
 
     >>> items_per_chunk(1_000_000, 100_000)
     640

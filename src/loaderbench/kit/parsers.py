@@ -1,4 +1,4 @@
-"""Parsers of tables of numbers. Each raises ValueError on what it cannot read rightly."""
+"""These parsers read tables of numbers. Each raises ValueError on what it cannot read correctly."""
 
 import csv
 import itertools
@@ -13,7 +13,7 @@ _MERGES = [(10, 8, 0x00FF00FF00FF00FF), (100, 16, 0x0000FFFF0000FFFF), (10_000, 
 
 
 def parse_loadtxt(path: str, dialect: Dialect) -> np.ndarray:
-    """`np.loadtxt` of the file at `path`, whose `dialect` has plain numbers with decimal points.
+    """Read `path` with `np.loadtxt`. Its `dialect` must have plain numbers with decimal points.
 
     >>> table = parse_loadtxt("readings/0.csv", Dialect(skip_rows=1))
     """
@@ -29,7 +29,7 @@ def parse_loadtxt(path: str, dialect: Dialect) -> np.ndarray:
 
 
 def parse_tidied(path: str, dialect: Dialect) -> np.ndarray:
-    """`np.loadtxt`, after quotes, gaps, decimal commas and thousands marks are tidied away."""
+    """Read `path` with `np.loadtxt`, after tidying quotes, gaps, decimal commas and thousands."""
     if dialect.irregular or dialect.columns or not dialect.delimiter:
         return read_table(path, dialect)
     with open(path, encoding=dialect.encoding) as file:
@@ -48,7 +48,7 @@ def parse_tidied(path: str, dialect: Dialect) -> np.ndarray:
 
 
 def _unsigned_integers(raw: bytes, delimiter: str) -> np.ndarray | None:
-    """None unless it is equal rows of numbers of up to eight digits, and nothing else."""
+    """Parse equal rows of unsigned integers of up to eight digits, or return None for all else."""
     padded = bytes(8) + raw.rstrip(b"\n") + b"\n"
     text = np.frombuffer(padded, np.uint8, offset=8)
     ends = np.flatnonzero((text < ord("0")) | (text > ord("9")))
@@ -67,7 +67,7 @@ def _unsigned_integers(raw: bytes, delimiter: str) -> np.ndarray | None:
 
 
 def parse_vectorised(path: str, dialect: Dialect) -> np.ndarray:
-    """`parse_loadtxt`, but for unsigned integers by arithmetic that releases the GIL.
+    """Read as `parse_loadtxt` does, but parse unsigned integers by arithmetic that frees the GIL.
 
     >>> table = parse_vectorised("readings/0.csv", Dialect(skip_rows=1))
     """

@@ -1,4 +1,4 @@
-"""The Dataset of patches that the recipes share."""
+"""The recipes share this Dataset of patches."""
 
 import functools
 import os
@@ -20,7 +20,9 @@ def _kept_open(stored: Stored) -> Any:
 
 
 class Patches(Dataset):
-    """A Dataset of `(x, label)` for the keys of a `SeededSampler`, which `ThreadLoader` takes too.
+    """This Dataset gives a patch and its label for each key of a `SeededSampler`.
+
+    `ThreadLoader` takes it too.
 
     Each process calls `open(stored)` for itself, and keeps the 64 arrays that it used last.
 

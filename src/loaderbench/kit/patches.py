@@ -1,4 +1,4 @@
-"""Random patches of large arrays in HDF5, Zarr or NIfTI, with a mask that is cut alike."""
+"""This module cuts random patches from HDF5, Zarr or NIfTI arrays, and from their masks alike."""
 
 import functools
 import hashlib
@@ -30,14 +30,19 @@ Stored = volume_files.StoredArray
 VOLUME_SUFFIXES = HDF5_SUFFIXES | NIFTI_SUFFIXES | {ZARR}
 FORMATS = {".h5": "hdf5", ".zarr": "zarr", ".nii": "nifti", ".npy": "npy", ".b2nd": "blosc2"}
 USUAL_CHUNK_CACHE = 2**20
-"""HDF5's own default before its version 2.0. Since then it keeps 8 MiB for each open array."""
+"""This was HDF5's default chunk cache before version 2.0.
+
+Since then it keeps 8 MiB for each open array.
+"""
 NOISE = 1e-5
 """Values of a volume may merge in float32 if they differ by less than this share of its range."""
 
 
 @dataclass(frozen=True)
 class Volumes:
-    """What `find_volumes` gives. An epoch has a patch for each of the `labels`.
+    """This class holds the arrays that `find_volumes` found.
+
+    An epoch has a patch for each of the `labels`.
 
     A sample is float32, with the image's channels and then the mask's before the patch's axes.
 
@@ -61,14 +66,17 @@ class Volumes:
         return [stored for volume in self.arrays for stored in volume]
 
     def place(self, key: Key) -> tuple[Volume, tuple[int, ...]]:
-        """Each volume gets as many patches, and each corner in it is as likely."""
+        """Return the volume and the patch's corner for an `(index, seed)` key.
+
+        All volumes get equally many patches, and all corners in a volume are equally likely.
+        """
         index, seed = key
         volume, chance = self.arrays[index * len(self.arrays) // len(self)], random.Random(seed)
         rooms = (size - side for size, side in zip(volume[0].extent, self.patch, strict=True))
         return volume, tuple(chance.randint(0, room) for room in rooms)
 
     def windows(self, key: Key, x: np.ndarray) -> Iterator[tuple[Stored, Region, np.ndarray]]:
-        """Each array of this patch, the region to read, and the view that is to hold it.
+        """Yield each array of this patch, the region to read, and the view that is to hold it.
 
         The view takes the values as they are stored. They are in `x`, decoded and checked, when the
         loop goes on.
@@ -91,7 +99,10 @@ class Volumes:
                 _check_all(stored)
 
     def folder_for(self, cache_dir: PathLike, name: str, write: Callable[[Path], None]) -> Path:
-        """As `converted` gives it. Other arrays of the same files get another folder."""
+        """Return a cached folder that `write` has filled, as `converted` does.
+
+        Other arrays of the same files get another folder.
+        """
         files = [file for stored in self.all_arrays for file in volume_files.files_of(stored)]
         which = repr([self.patch, [stored.name for stored in self.all_arrays]])
         name = f"{name}-{hashlib.sha256(which.encode()).hexdigest()[:8]}"
@@ -105,7 +116,7 @@ class Volumes:
         codec: str = "",
         chunks_for: Callable[[Stored, Sequence[int]], tuple[int, ...]] = chunk_grid.fitting_chunks,
     ) -> "Volumes":
-        """The same patches, from a copy that `write(source, target)` makes of each array once.
+        """Return these volumes as a copy, which `write(source, target)` makes of each array once.
 
         The extension of `name` is the copy's format. A target has `chunks_for(source, patch)`.
         """
@@ -137,7 +148,9 @@ class Volumes:
 
 
 def open_array(stored: Stored, *, keep: bool = False, **of_h5py: Any) -> Any:
-    """The array as h5py, zarr or nibabel gives it. With `keep`, nibabel leaves its file open.
+    """Return the array as h5py, zarr or nibabel gives it.
+
+    With `keep`, nibabel leaves its file open.
 
     >>> open_array(scans.all_arrays[0])[0, 0, :2].tolist()
     [0, 1]
@@ -147,7 +160,7 @@ def open_array(stored: Stored, *, keep: bool = False, **of_h5py: Any) -> Any:
 
 @contextmanager
 def reading_array(stored: Stored) -> Iterator[None]:
-    """A context in which a library's error becomes a `DataError` that names the array.
+    """Turn a library's error inside this context into a `DataError` that names the array.
 
     >>> with reading_array(stored := scans.all_arrays[0]):
     ...     values = open_array(stored)[:2]
@@ -172,13 +185,16 @@ def _checked(stored: Stored, values: np.ndarray, check: Float32Check) -> np.ndar
 
 @functools.cache
 def _check_all(stored: Stored) -> None:
-    """A patch that float32 would harm may be only a plateau, so the whole array decides."""
+    """Check the whole array for values that float32 would harm.
+
+    A patch that seems harmed may be only a plateau, so the whole array decides.
+    """
     for _ in read_blocks(stored):
         pass
 
 
 def read_blocks(stored: Stored, unit: Sequence[int] = ()) -> Iterator[tuple[Region, np.ndarray]]:
-    """All of an array, up to 128 MiB at a time, in regions that hold whole chunks of `unit`.
+    """Yield all of an array, up to 128 MiB at a time, in regions that hold whole chunks of `unit`.
 
     The values are as they are stored. What float32 would lose of them raises `DataError`.
 
@@ -211,7 +227,7 @@ def _write_npy(source: Stored, target: Stored) -> None:
 
 
 def as_npy(volumes: Volumes, cache_dir: PathLike) -> Volumes:
-    """The `volumes` in npy files that are written once, into `cache_dir`, and are read as maps.
+    """Return the `volumes` as memory-mapped npy files, which are written once into `cache_dir`.
 
     >>> x, label = Patches(as_npy(scans, "cache"))[0, 7]
     """
@@ -219,7 +235,7 @@ def as_npy(volumes: Volumes, cache_dir: PathLike) -> Volumes:
 
 
 def covering_count(arrays: Sequence[Volume], patch: Sequence[int]) -> int:
-    """The patches that hold as many values as the volumes do, and one for each at least."""
+    """Return how many patches hold as many values as the volumes, and at least one per volume."""
     return max(len(arrays), sum(math.prod(one[0].extent) for one in arrays) // math.prod(patch))
 
 
@@ -234,7 +250,7 @@ def find_volumes(
     count: int | None = None,
     **options: Any,
 ) -> Volumes:
-    """The arrays named `key` in the HDF5 files, Zarr stores or NIfTI files at `path`.
+    """Return the arrays named `key` in the HDF5 files, Zarr stores or NIfTI files at `path`.
 
     An epoch has `count` patches, or else as many values as the data. A patch's label is the number
     of its volume. The `options` are those of `run --data`, such as `mask`.

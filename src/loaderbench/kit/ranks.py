@@ -1,11 +1,11 @@
-"""What the ranks of a distributed job have to agree on."""
+"""These helpers let the ranks of a distributed job agree on a shuffle."""
 
 import torch
 import torch.distributed as dist
 
 
 def is_distributed() -> bool:
-    """Whether this process has joined a process group.
+    """Return whether this process has joined a process group.
 
     >>> is_distributed()
     False
@@ -14,7 +14,7 @@ def is_distributed() -> bool:
 
 
 def shuffle_seed(world_size: int = 1) -> int:
-    """A seed that differs in each run unless torch is seeded, and that all ranks share.
+    """Return a seed that differs in each run unless torch is seeded, and that all ranks share.
 
     Several ranks with no process group cannot agree on one, so they all get 0.
 

@@ -1,4 +1,4 @@
-"""Photos in object storage, or at any other URL that fsspec knows."""
+"""This module reads photos from object storage, or from any other URL that fsspec knows."""
 
 import hashlib
 import math
@@ -30,15 +30,23 @@ FORMAT_VERSION = 1
 STAMP = "complete"
 SIZE = (224, 224)
 MOST_PER_SHARD, LEAST_SHARDS = 500, 16
-"""About 55 MB of ImageNet's photos. A small data set gets smaller shards, which can be mixed."""
+"""A full shard is about 55 MB of ImageNet's photos.
+
+A small data set gets smaller shards, which can be shuffled.
+"""
 Photo = tuple[bytes, int, str]
-"""The file's bytes, its label and its URL."""
+"""A photo is the file's bytes, its label and its URL."""
 CONNECTIONS = 128
-"""botocore allows 10, however many requests are waiting."""
+"""An S3 client gets this many connections.
+
+By default botocore allows 10, however many requests are waiting.
+"""
 
 
 def endpoint_option(url: str) -> dict[str, str]:
-    """The S3 server that the environment names for `url`, which botocore ignores before 1.31.
+    """Return fsspec's option for the S3 endpoint that the environment names for `url`.
+
+    botocore ignores that variable before version 1.31.
 
     >>> endpoint_option("photos")
     {}
@@ -49,7 +57,7 @@ def endpoint_option(url: str) -> dict[str, str]:
 
 
 def storage_options(url: str) -> dict[str, Any]:
-    """fsspec's options for `url`: on S3, the endpoint and enough connections for a batch.
+    """Return fsspec's options for `url`: on S3, the endpoint and enough connections for a batch.
 
     >>> storage_options("photos")
     {}
@@ -68,7 +76,7 @@ def _storage(url: str) -> tuple[Any, str]:
 
 
 def find_remote_images(url: str, *, whole: bool = False) -> tuple[list[str], np.ndarray]:
-    """`find_images` for a `url` such as s3://bucket/photos.
+    """Return the URLs and labels of the images at a `url` such as s3://bucket/photos.
 
     >>> urls, labels = find_remote_images("photos")
     """
@@ -91,7 +99,7 @@ def find_remote_images(url: str, *, whole: bool = False) -> tuple[list[str], np.
 
 
 def download(url: str) -> bytes:
-    """The bytes at `url`. fsspec keeps one client, with its connections, for each process.
+    """Return the bytes at `url`. fsspec keeps one client, with its connections, for each process.
 
     >>> encoded = download(photo)
     """
@@ -101,7 +109,7 @@ def download(url: str) -> bytes:
 
 
 def download_together(urls: Sequence[str]) -> list[bytes]:
-    """The bytes at the `urls`, with all requests in flight at once where the storage allows it.
+    """Download the `urls`, with all requests in flight at once where the storage allows it.
 
     >>> first, second = download_together([photo, photo])
     """
@@ -115,7 +123,7 @@ def download_together(urls: Sequence[str]) -> list[bytes]:
 
 
 def decode_photo(encoded: bytes, url: str) -> torch.Tensor:
-    """The `encoded` photo, upright and resized, as 3×224×224 uint8. An error names it as `url`.
+    """Decode a photo, upright and resized, as 3×224×224 uint8. An error names it as `url`.
 
     >>> x = decode_photo(download(photo), photo)
     """
@@ -124,7 +132,7 @@ def decode_photo(encoded: bytes, url: str) -> torch.Tensor:
 
 
 def decode_batch(photos: Iterable[Photo]) -> tuple[torch.Tensor, torch.Tensor]:
-    """A batch of `photos`, which a worker stacks straight into shared memory.
+    """Decode and collate `photos` into a batch, which a worker stacks straight into shared memory.
 
     `torch.stack` would leave a hole in glibc's heap, so that the worker grew with every batch.
 
@@ -136,7 +144,7 @@ def decode_batch(photos: Iterable[Photo]) -> tuple[torch.Tensor, torch.Tensor]:
 
 
 def normalised(loader: Iterable[object]) -> MappedBatches:
-    """The uint8 batches of `loader`, with `ToTensor` and ImageNet's `Normalize` done on arrival.
+    """Wrap a uint8 `loader`, so that `ToTensor` and ImageNet's `Normalize` run on arrival.
 
     >>> [(x, label)] = normalised([decode_batch([(download(photo), 0, photo)])])
     """
@@ -151,7 +159,7 @@ def normalised(loader: Iterable[object]) -> MappedBatches:
 
 
 def shard_count(photos: int, readers: int) -> int:
-    """How many shards to make of so many `photos`, so that each of the `readers` gets as many.
+    """Return a number of shards for this many `photos` that divides evenly among the `readers`.
 
     >>> shard_count(10_000, readers=8)
     24
@@ -161,7 +169,9 @@ def shard_count(photos: int, readers: int) -> int:
 
 
 def in_shards(urls: Sequence[str], labels: np.ndarray, count: int) -> Iterator[list[Photo]]:
-    """The photos at `urls` in `count` lists, mixed, as no shuffle buffer mixes sorted classes.
+    """Yield the photos at `urls` in `count` lists, in a fixed random order.
+
+    They are mixed here, because no shuffle buffer mixes sorted classes.
 
     >>> first, second = in_shards(*find_remote_images("photos"), 2)
     """
@@ -177,7 +187,7 @@ def uploaded(
     labels: np.ndarray,
     write: Callable[[Path], object],
 ) -> str:
-    """The URL of a folder below `shards_url` with the files that `write(folder)` has made.
+    """Return the URL of a folder below `shards_url` with the files that `write(folder)` has made.
 
     They are made once for each list of URLs and labels, in a temporary folder that must hold them.
     A photo that is replaced under its old name is not noticed.

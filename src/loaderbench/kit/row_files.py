@@ -1,4 +1,4 @@
-"""One table or array whose rows are the samples."""
+"""This module reads one table or array whose rows are the samples."""
 
 import math
 import os
@@ -29,7 +29,9 @@ ROW_SUFFIXES = ARRAY_SUFFIXES | TABLE_SUFFIXES | ARROW_SUFFIXES
 
 @dataclass(frozen=True)
 class RowFile:
-    """What `find_rows` gives. `len` is the number of rows, and `shape` is that of one row.
+    """This class reads the table that `find_rows` found.
+
+    `len` is the number of rows, and `shape` is that of one row.
 
     >>> np.load(find_rows("readings/0.csv").as_npy("cache"), mmap_mode="r").shape
     (2, 3)
@@ -39,15 +41,15 @@ class RowFile:
     count: int
     shape: tuple[int, ...]
     dtype: np.dtype
-    """The narrowest that loses nothing on the way to float32."""
+    """This is the narrowest dtype that loses nothing on the way to float32."""
     key: str | None = None
     dialect: Dialect | None = None
-    """Of a text file."""
+    """Only a text file has a dialect."""
     notes: list[str] = field(default_factory=list)
     unpacked_bytes: int = 0
-    """Of an npz member, which is in RAM while its rows are read."""
+    """An npz member takes this many bytes of RAM while its rows are read."""
     arrow: ArrowTable | None = None
-    """Of Parquet or Arrow files, which may be several."""
+    """This describes a table in Parquet or Arrow files, which may be several."""
 
     def __len__(self) -> int:
         return self.count
@@ -57,7 +59,7 @@ class RowFile:
         return list(self.arrow.paths) if self.arrow else [self.path]
 
     def blocks(self) -> Iterator[np.ndarray]:
-        """All rows in order, a few at a time. Only an npz member is ever held whole."""
+        """Yield all rows in order, a few at a time. Only an npz member is ever held whole."""
         if self.arrow:
             yield from self.arrow.blocks()
             return
@@ -72,7 +74,7 @@ class RowFile:
                 yield np.array(fields_as_axis(whole[start : start + step]).real, self.dtype)
 
     def read(self, dtype: Any = None) -> np.ndarray:
-        """All rows in RAM, as `dtype` if one is given."""
+        """Return all rows in RAM, as `dtype` if one is given."""
         rows, filled = np.empty((self.count, *self.shape), dtype or self.dtype), 0
         for block in self.blocks():
             rows[filled : filled + len(block)] = block
@@ -82,7 +84,7 @@ class RowFile:
         return rows
 
     def as_npy(self, cache_dir: PathLike) -> str:
-        """A file for `np.load(..., mmap_mode="r")`: this one if it will do, or else a copy."""
+        """Return a path for `np.load(..., mmap_mode="r")`: this file if it will do, or a copy."""
         if not (self.dialect or self.arrow):
             _, dtype, zipped = stored_as(self.path, self.key)
             if not zipped and dtype.kind in "biuf":
@@ -123,7 +125,7 @@ def _arrow_rows(files: list[str], root: PathLike, options: ReadOptions) -> RowFi
 
 
 def inspect_rows(files: list[str], root: PathLike, options: ReadOptions) -> RowFile:
-    """The one table that the `files` below `root` hold. An error names the file."""
+    """Return the one table that the `files` below `root` hold. An error names the file."""
     files = table_files(files, root)
     if all(map(is_arrow, files)):
         return _arrow_rows(files, root, options)
@@ -140,7 +142,7 @@ def inspect_rows(files: list[str], root: PathLike, options: ReadOptions) -> RowF
 
 
 def find_rows(path: PathLike, key: str | None = None, **options: Any) -> RowFile:
-    """The one CSV, npy or npz file at `path`, or the Parquet or Arrow files of one table.
+    """Find the one CSV, npy or npz file at `path`, or the Parquet or Arrow files of one table.
 
     `key` and the `options` are those of `run --data`.
 

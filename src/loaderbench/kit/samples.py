@@ -1,4 +1,4 @@
-"""Files of images or arrays as work that any engine can run, on threads or in processes.
+"""These classes load images or arrays in a way that any engine can run, on threads or processes.
 
 Threads make whole float32 batches. Processes send the narrow batch, which the main one widens.
 """
@@ -27,7 +27,7 @@ Batch = tuple[torch.Tensor, torch.Tensor]
 
 
 def empty_batch(shape: Sequence[int], dtype: torch.dtype) -> torch.Tensor:
-    """A DataLoader's worker gets shared memory, as in `default_collate`.
+    """Allocate a batch, which in a DataLoader worker is in shared memory, as in `default_collate`.
 
     A batch on its heap would be copied to be sent, and can leave a hole that is never reused.
     """
@@ -39,7 +39,9 @@ def empty_batch(shape: Sequence[int], dtype: torch.dtype) -> torch.Tensor:
 
 
 class Samples(ABC):
-    """The files at `paths` with their `labels`, as samples of this `shape` and stored `dtype`.
+    """This class loads the files at `paths`, with their `labels`, as samples of this `shape`.
+
+    `dtype` is the narrow dtype in which they are stored.
 
     >>> x, label = find_samples("arrays").whole_batch([0, 1])
     """
@@ -54,17 +56,17 @@ class Samples(ABC):
 
     @abstractmethod
     def read(self, index: int) -> torch.Tensor:
-        """One sample in its narrow dtype, which this thread's next read may overwrite."""
+        """Return one sample in its narrow dtype, which this thread's next read may overwrite."""
 
     @abstractmethod
     def convert(self, narrow: torch.Tensor, out: torch.Tensor) -> None:
-        """One sample or a batch, into float32."""
+        """Convert one sample or a batch from its narrow dtype into float32 `out`."""
 
     def __len__(self) -> int:
         return len(self.paths)
 
     def floats(self, rows: int) -> torch.Tensor:
-        """Room for a batch, from the same kind of pool that `ThreadLoader` has."""
+        """Allocate a float32 batch, from the same kind of pool that `ThreadLoader` has."""
         shape = (rows, *self.shape)
         return self.buffers.floats(shape) if self.buffers else torch.empty(shape)
 
@@ -94,7 +96,7 @@ class Samples(ABC):
 
 
 class ImageSamples(Samples):
-    """Resized to `size`, and normalised as for ImageNet.
+    """These samples are images, resized to `size` and normalised as for ImageNet.
 
     >>> x, label = ImageSamples(*find_images("photos"), (8, 8)).narrow_batch([0, 1])
     """
@@ -113,7 +115,7 @@ class ImageSamples(Samples):
 
 
 class ArraySamples(Samples):
-    """Cut to their middle `shape`."""
+    """These samples are arrays, centre-cropped to `shape`."""
 
     def read(self, index: int) -> torch.Tensor:
         with reading(self.paths[index]):
@@ -126,7 +128,7 @@ class ArraySamples(Samples):
 def find_samples(
     path: folders.PathLike, *, whole: bool = False, allow_rounding: bool = False
 ) -> Samples:
-    """The images at `path`, or its arrays if there are more.
+    """Return the images at `path`, or its arrays if there are more.
 
     `whole` and `allow_rounding` are as for `find_arrays`.
 

@@ -1,4 +1,4 @@
-"""Samples of several aligned pictures, such as colour, depth and a mask, augmented together."""
+"""A scene is a sample of aligned pictures, such as colour, depth and a mask, augmented together."""
 
 import re
 import sys
@@ -21,22 +21,22 @@ from loaderbench.kit.sharing.packed import PackedArrays
 Scene = Mapping[str, np.ndarray]
 GREY = np.array([0.299, 0.587, 0.114])
 MOST_CHANNELS = 512
-"""OpenCV's limit."""
+"""OpenCV takes at most this many channels."""
 
 
 @dataclass(frozen=True)
 class Modality:
     name: str
-    """Its key in the npz files."""
+    """The modality has this key in the npz files."""
     kind: Literal["colour", "continuous", "classes"]
     """Colour is jittered. Classes are resized by the nearest pixel, and the others smoothly."""
     channels: int = 1
     scale: float = 1
-    """Values are multiplied by it. For colour, it has to bring them to between 0 and 1."""
+    """Values are multiplied by `scale`. For colour, it has to bring them to between 0 and 1."""
     channels_first: bool = False
 
     def resized(self, array: np.ndarray, side: int) -> np.ndarray:
-        """A square, with any channels last, in a dtype that OpenCV takes."""
+        """Resize `array` to a square, with any channels last, in a dtype that OpenCV takes."""
         if self.channels_first:
             array = np.moveaxis(array, 0, -1)
         if array.dtype not in (np.uint8, np.uint16, np.int16, np.float32):
@@ -60,7 +60,7 @@ def _guess(name: str, array: np.ndarray) -> Modality:
 
 
 def read_npz(path: str) -> Scene:
-    """All the arrays of the npz file at `path`, by name.
+    """Return all the arrays of the npz file at `path`, by name.
 
     >>> depth = read_npz("scenes/0.npz")["depth"]
     """
@@ -71,7 +71,9 @@ def read_npz(path: str) -> Scene:
 def find_scenes(
     path: PathLike, *, whole: bool = False
 ) -> tuple[list[str], np.ndarray, list[Modality]]:
-    """The paths and labels of the npz files at `path`, and the modalities that the first suggests.
+    """Return the paths and labels of the npz files at `path`, and modalities guessed from one.
+
+    The guess comes from the first file.
 
     The guess is printed. Where it is wrong, write the list yourself.
 
@@ -92,14 +94,14 @@ def find_scenes(
 
 
 def random_draws(_index: int) -> Sequence[float]:
-    """Six new numbers. DataLoader seeds torch's generator differently in each worker."""
+    """Return six new random numbers. DataLoader seeds torch's RNG differently in each worker."""
     return torch.rand(6).tolist()
 
 
 def augment(
     scene: Scene, modalities: Sequence[Modality], draws: Sequence[float], out: np.ndarray
 ) -> None:
-    """One resized crop for all modalities, and colour jitter, from squares into float32 `out`."""
+    """Crop and resize all squares of `scene` alike, and jitter colour, into float32 `out`."""
     whole = len(scene[modalities[0].name])
     side = int(whole / 2 + whole / 2 * draws[0])
     top, left = (int((whole + 1 - side) * draw) for draw in draws[1:3])
@@ -132,14 +134,16 @@ class Augmentation:
     stored_side: int = 256
     side: int = 224
     draws: Callable[[int], Sequence[float]] = random_draws
-    """Gives the six random numbers, between 0 and 1, for the sample with this index."""
+    """This function gives six random numbers, between 0 and 1, for the sample with an index."""
 
     def squares(self, scene: Scene) -> Scene:
         return {m.name: m.resized(scene[m.name], self.stored_side) for m in self.modalities}
 
 
 class Scenes(Dataset, ABC):
-    """Scenes under an `augmentation`, with their `labels`. `cv_threads` lets OpenCV use threads.
+    """This Dataset gives augmented scenes with their `labels`.
+
+    `cv_threads` lets OpenCV use threads.
 
     >>> class Flat(Scenes):
     ...     def squares(self, index): return {"depth": np.ones((256, 256), np.float32)}
@@ -156,7 +160,7 @@ class Scenes(Dataset, ABC):
 
     @abstractmethod
     def squares(self, index: int) -> Scene:
-        """One sample's modalities, at the stored side."""
+        """Return one sample's modalities, each resized to a square of `stored_side`."""
 
     def _limit_threads(self) -> None:
         if not self.cv_threads and cv2.getNumThreads() > 1:
@@ -181,7 +185,7 @@ class Scenes(Dataset, ABC):
 
 
 class NpzScenes(Scenes):
-    """`Scenes` of the npz files at `paths`, which are resized on every read.
+    """This Dataset reads scenes from the npz files at `paths`, and resizes them on every read.
 
     >>> x, label = NpzScenes(["scenes/0.npz"], np.array([7]), augmentation)[0]
     """
@@ -202,7 +206,7 @@ class NpzScenes(Scenes):
 
 
 class PackedScenes(Scenes):
-    """`NpzScenes` whose modalities are resized once, each into a packed file in `cache_dir`.
+    """This Dataset resizes the npz files' modalities once, each into a packed file in `cache_dir`.
 
     >>> x, label = PackedScenes(["scenes/0.npz"], np.array([7]), augmentation, "cache")[0]
     """

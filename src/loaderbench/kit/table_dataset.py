@@ -1,4 +1,4 @@
-"""A data set of text files, for the layout that `find_tables` gives."""
+"""This module has a Dataset of text files, for the layout that `find_tables` gives."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from loaderbench.kit.tables.folder import Parser, TableLayout
 
 
 class TableFiles(Dataset):
-    """A data set of what `find_tables` gives, read by `parse(path, dialect)`, as float32.
+    """This Dataset reads the files of `find_tables` with `parse(path, dialect)`, as float32.
 
     >>> x, label = TableFiles(*find_tables("readings"), parse_loadtxt)[0]
     """

@@ -1,4 +1,4 @@
-"""From arrays to tensors, and the last step of a batch in the main process."""
+"""These helpers turn arrays into tensors, and finish a batch in the main process."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,7 +12,7 @@ from loaderbench.kit.loading.blocks import BlockPool
 
 
 def is_torch_compatible(array: np.ndarray) -> bool:
-    """Whether `torch.from_numpy` takes this `array`.
+    """Return whether `torch.from_numpy` takes this `array`.
 
     >>> is_torch_compatible(np.ones(2, ">f4"))
     False
@@ -25,7 +25,7 @@ def is_torch_compatible(array: np.ndarray) -> bool:
 
 
 def to_tensor(array: np.ndarray) -> torch.Tensor:
-    """`torch.from_numpy(array)`, or a float32 copy for a dtype or byte order that torch lacks.
+    """Return `torch.from_numpy(array)`, or a float32 copy if torch lacks its dtype or byte order.
 
     >>> x = to_tensor(np.ones(2, ">f4"))
     """
@@ -36,7 +36,7 @@ def to_tensor(array: np.ndarray) -> torch.Tensor:
 
 
 def to_batch(x: np.ndarray, labels: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
-    """The arrays `x` and `labels` as tensors.
+    """Return the arrays `x` and `labels` as tensors.
 
     >>> x, label = to_batch(np.ones((2, 3)), np.arange(2))
     """
@@ -44,7 +44,7 @@ def to_batch(x: np.ndarray, labels: np.ndarray) -> tuple[torch.Tensor, torch.Ten
 
 
 def as_floats(loader: Any) -> MappedBatches:
-    """The `(x, label)` of `loader` travel in a narrow dtype, and become float32 on arrival.
+    """Wrap `loader`, so that `x` travels in a narrow dtype and becomes float32 on arrival.
 
     >>> [(x, label)] = as_floats([(torch.ones(2, dtype=torch.uint8), 0)])
     """
@@ -54,7 +54,7 @@ def as_floats(loader: Any) -> MappedBatches:
 def normalised(
     loader: Any, device: str = "cpu", mean: Sequence[float] = MEAN, std: Sequence[float] = STD
 ) -> MappedBatches:
-    """`ToTensor` and `Normalize(mean, std)` for the uint8 `(x, label)` of `loader`, on `device`.
+    """Wrap a uint8 `(x, label)` `loader` in `ToTensor` and `Normalize(mean, std)`, on `device`.
 
     >>> [(x, label)] = normalised([(torch.ones(2, 3, 8, 8, dtype=torch.uint8), 0)])
     """
@@ -68,7 +68,7 @@ def normalised(
 
 
 class Buffers:
-    """Memory for batches, which is used again once nothing refers to it. Threads may share it.
+    """This pool reuses a batch's memory once nothing refers to it. Threads may share it.
 
     >>> Buffers().floats((2, 3)).shape
     torch.Size([2, 3])
@@ -81,6 +81,6 @@ class Buffers:
         return Buffers, ()
 
     def floats(self, shape: Sequence[int]) -> torch.Tensor:
-        """A float32 tensor of this `shape`, which may still hold an earlier batch."""
+        """Return a float32 tensor of this `shape`, which may still hold an earlier batch."""
         self._blocks.next_batch()
         return self._blocks.empty(tuple(shape), torch.float32, 4)

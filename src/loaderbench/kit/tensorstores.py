@@ -1,4 +1,4 @@
-"""Reading Zarr stores with TensorStore, which decodes a patch's chunks side by side."""
+"""This module reads Zarr stores with TensorStore, which decodes a patch's chunks in parallel."""
 
 import os
 from contextlib import suppress
@@ -14,7 +14,7 @@ from loaderbench.kit.zarr_copies import as_zarr
 
 
 class TensorStoreArray:
-    """This opens `stored` for `Patches`. The `options` are those of `tensorstore.open`.
+    """This class opens `stored` for `Patches`. The `options` are those of `tensorstore.open`.
 
     >>> x, label = Patches(for_tensorstore(scans, "cache"), TensorStoreArray)[0, 7]
     """

@@ -1,4 +1,4 @@
-"""Converting arrays to TFRecord, with the `tfrecord` package."""
+"""This module converts arrays to TFRecord, with the `tfrecord` package."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,7 +20,9 @@ def write_tfrecord(
     key: str | None = None,
     mix: bool = True,
 ) -> Path:
-    """A folder with all.tfrecord and all.index, whose records have the bytes `x` and an `index`.
+    """Convert the arrays at `paths` once, and return a folder with all.tfrecord and all.index.
+
+    Each record has the bytes `x` and an `index`.
 
     The other arguments are those of `read_crops` and `writing_order`.
 

@@ -1,4 +1,4 @@
-"""A loader whose threads write samples straight into batch buffers."""
+"""`ThreadLoader` is a loader whose threads write samples straight into batch buffers."""
 
 import collections
 import inspect
@@ -43,10 +43,10 @@ class SampleError(RuntimeError):
 
 
 def _own_read_into(dataset: Any) -> Callable[[Any, Any], None] | None:
-    """None where it would go round the data set's `__getitem__`, and so might read other samples.
+    """Return the Dataset's `read_into`, or None if it has none or that would bypass `__getitem__`.
 
-    That is so if a wrapper only forwards it, or a subclass overrides `__getitem__` or
-    `__getitems__` alone.
+    It might then read other samples. That is so if a wrapper only forwards it, or a subclass
+    overrides `__getitem__` or `__getitems__` alone.
     """
     if inspect.getattr_static(dataset, "read_into", None) is None:
         return None
@@ -62,7 +62,10 @@ def _own_read_into(dataset: Any) -> Callable[[Any, Any], None] | None:
 
 
 def _map(function: Callable[[Any], Any], tree: Any) -> Any:
-    """Containers come out as `default_collate` makes them: a plain tuple becomes a list."""
+    """Apply `function` to each leaf of `tree`.
+
+    Containers come out as `default_collate` makes them: a plain tuple becomes a list.
+    """
     if isinstance(tree, Mapping):
         return {key: _map(function, value) for key, value in tree.items()}
     if isinstance(tree, tuple | list):
@@ -117,7 +120,7 @@ class _Batch:
 
 
 class _WholeBatch:
-    """What `__getitems__` reads in one call."""
+    """This batch is read by one call of `__getitems__`."""
 
     def __init__(self, indices: list[Any]) -> None:
         self.indices = indices
@@ -138,7 +141,10 @@ class _WholeBatch:
 
 
 class _Witness:
-    """An epoch's first sample. If it changes, the threads are writing over each other's samples."""
+    """A witness keeps an epoch's first sample.
+
+    If that changes, the threads are writing over each other's samples.
+    """
 
     def __init__(self, sample: Any) -> None:
         self._sample, self._contents = sample, self._read(sample)
@@ -167,7 +173,7 @@ class _Keys:
 
 
 class ThreadLoader:
-    """Gives the batches of a `DataLoader` with the same arguments, in the same order.
+    """This loader gives the batches of a `DataLoader` with the same arguments, in the same order.
 
     A data set that draws random numbers needs generators of its own for that to hold, as threads
     share the global ones.
@@ -231,7 +237,7 @@ class ThreadLoader:
         return self._blocks.empty(shape, like.dtype, like.element_size())
 
     def _batches(self, order: Iterator[list[Any]], pool: ThreadPool) -> Iterator[Any]:
-        """Each batch that the threads have been given, and a witness while one is needed."""
+        """Yield each batch that the threads have been given, and a witness while one is needed."""
         direct, layout, witness = _own_read_into(self.dataset), None, None
         blocks = self._blocks = self._blocks or BlockPool()
         reads_whole_batches = not direct and reads_together(self.dataset)
@@ -266,7 +272,10 @@ class ThreadLoader:
         _copy(out, self.dataset[index])
 
     def __iter__(self) -> Iterator[Any]:
-        """As in torch, this call draws from the generator, and the first `next` shuffles."""
+        """Start an epoch.
+
+        As in torch, this call draws from the generator, and the first `next` shuffles.
+        """
         return self._epoch(iter(self._order))
 
     def _epoch(self, order: Iterator[list[Any]]) -> Iterator[Any]:

@@ -1,4 +1,4 @@
-"""A corpus as one flat file of token ids, whose rows are windows or whole documents."""
+"""This module keeps a corpus as one flat file of token ids, read as windows or whole documents."""
 
 import os
 from array import array
@@ -16,11 +16,11 @@ from loaderbench.kit.files.folders import PathLike, find_files
 from loaderbench.kit.files.inspection import ReadOptions
 
 TOKENS, ENDS = "tokens.npy", "ends.npy"
-"""The ids of all documents end to end, and where each document ends."""
+"""These files hold the ids of all documents end to end, and where each document ends."""
 
 
 def write_corpus(folder: Path, documents: Iterable[np.ndarray]) -> None:
-    """The ids are kept in 16 bits if they fit."""
+    """Write `documents` end to end into `folder`. The ids are kept in 16 bits if they fit."""
     ends, highest, wide = array("q", [0]), 0, folder / "wide.bin"
     with wide.open("wb") as file:
         for ids in documents:
@@ -38,7 +38,7 @@ def write_corpus(folder: Path, documents: Iterable[np.ndarray]) -> None:
 
 
 class TokenRows:
-    """Windows of `length` tokens, or with `ragged` the first `length` tokens of each document.
+    """Each row is a window of `length` tokens, or with `ragged` a document cut to `length`.
 
     Windows run across the ends of documents, and leave out the last tokens that do not fill one.
     A row is a view of the mapped file, in its narrow dtype. Workers get the path, and no copy.
@@ -51,7 +51,7 @@ class TokenRows:
         self.folder, self.length, self.ragged, self.pad = Path(folder), length, ragged, pad
         self.sources = [self.folder / TOKENS, self.folder / ENDS]
         self.cut = (length, ragged)
-        """What a converted copy depends on, beside the `sources`."""
+        """A converted copy depends on these values, beside the `sources`."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TokenRows, (self.folder, self.length, self.ragged, self.pad)
@@ -62,7 +62,7 @@ class TokenRows:
 
     @cached_property
     def starts(self) -> np.ndarray:
-        """Of the documents, and then the end of the last."""
+        """Return the offset at which each document starts, and then the end of the last."""
         return np.concatenate([[0], np.load(self.folder / ENDS)])
 
     @cached_property
@@ -87,7 +87,7 @@ class TokenRows:
         return np.full(len(self), self.length)
 
     def padded(self, rows: Sequence[Any]) -> np.ndarray:
-        """A batch of these rows as int64, as wide as the longest."""
+        """Return a batch of these rows as int64, as wide as the longest."""
         batch = np.empty((len(rows), max(map(len, rows))), np.int64)
         if self.ragged:
             batch.fill(self.pad)
@@ -96,7 +96,10 @@ class TokenRows:
         return batch
 
     def batch(self, numbers: Sequence[int]) -> np.ndarray:
-        """`padded` of the rows with these numbers. Windows are gathered in one call."""
+        """Return a padded batch of the rows with these `numbers`.
+
+        Windows are gathered in one call.
+        """
         if not self.ragged:
             return self.windows.take(numbers, axis=0).astype(np.int64)
         tokens, chosen = self.tokens, np.asarray(numbers)
@@ -118,7 +121,7 @@ def find_tokens(
     key: str | None = None,
     whole: bool = False,
 ) -> TokenRows:
-    """`TokenRows` of the documents at `path`, which are flattened once in `cache_dir`.
+    """Return `TokenRows` of the documents at `path`, which are flattened once in `cache_dir`.
 
     `key` names the field or the files with the ids, and `whole` reads all files of all splits.
 

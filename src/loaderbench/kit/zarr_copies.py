@@ -1,4 +1,4 @@
-"""A copy of each volume in Zarr's format 3, with Blosc LZ4 chunks that fit the patch."""
+"""This module copies volumes to Zarr's format 3, with Blosc LZ4 chunks that fit the patch."""
 
 import functools
 import math
@@ -12,11 +12,11 @@ from loaderbench.kit.patches import Stored, Volumes, copy_into
 
 CHUNKS_IN_A_SHARD = 512
 LARGE_CHUNK_BYTES = 10**6
-"""The least that zarr-python's guide recommends."""
+"""zarr-python's guide recommends chunks of at least this size."""
 
 
 def _large_chunks(source: Stored, patch: Sequence[int]) -> tuple[int, ...]:
-    """In the proportions of the patch."""
+    """Return a chunk shape of at least `LARGE_CHUNK_BYTES`, in the proportions of the patch."""
     patch_bytes = math.prod([*patch, *source.channel_shape]) * source.itemsize
     scale = max(0.5, (LARGE_CHUNK_BYTES / patch_bytes) ** (1 / len(patch)))
     return shape_of(source.region([0] * len(patch), [math.ceil(scale * side) for side in patch]))
@@ -39,7 +39,7 @@ def _write(sharded: bool, source: Stored, target: Stored) -> None:
 def as_zarr(
     volumes: Volumes, cache_dir: PathLike, *, sharded: bool = False, large: bool = False
 ) -> Volumes:
-    """The `volumes` in stores that are written once, into `cache_dir`.
+    """Return the `volumes` as Zarr stores, which are written once into `cache_dir`.
 
     With `large`, a chunk has at least a megabyte.
 

@@ -1,4 +1,4 @@
-"""The workloads: data, and what a correct epoch of it is. Each is a module with a `WORKLOAD`."""
+"""A workload is data, and what a correct epoch of it is. Each is a module with a `WORKLOAD`."""
 
 import functools
 import importlib
@@ -10,7 +10,7 @@ from loaderbench.workloads.base import Workload
 
 @functools.cache
 def discover() -> dict[str, Workload]:
-    """By name, in the order in which they are shown."""
+    """Return all workloads by name, in the order in which they are shown."""
     modules = (
         importlib.import_module(f"{__name__}.{m.name}") for m in pkgutil.iter_modules(__path__)
     )

@@ -1,4 +1,4 @@
-"""A 6×273×256 float16 file per sample, centre-cropped to 255×255 and converted to float32."""
+"""Each sample is a 6×273×256 float16 file, centre-cropped to 255×255 and converted to float32."""
 
 import math
 import warnings
@@ -19,11 +19,11 @@ from loaderbench.workloads.base import Manifest, ScriptInputs
 STORED = (6, 273, 256)
 CROP = 255
 MOST_BYTES = GIB
-"""The largest array that a user's file may declare."""
+"""A user's file may declare an array of at most this size."""
 
 
 def cropped_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
-    """The last two axes of a picture-like array are cut to 255. Vectors are kept whole."""
+    """Return `shape` with its last two axes cut to 255. A vector is kept whole."""
     return shape if len(shape) < 2 else (*shape[:-2], *(min(CROP, n) for n in shape[-2:]))
 
 

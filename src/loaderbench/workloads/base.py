@@ -1,4 +1,4 @@
-"""What every workload provides."""
+"""These classes and helpers define what every workload provides."""
 
 import json
 import math
@@ -19,14 +19,17 @@ from loaderbench.stored.schema import WholeData
 MANIFEST_VERSION = 2
 CLASSES = 10
 DRAW_PERIOD = 2
-"""Where samples are drawn anew in each epoch, so many epochs have a reference, and take turns."""
+"""Where samples are drawn anew in each epoch, this many epochs have a reference, and take turns."""
 PROBE_STRIDE = 1021
-"""A prime below the 1,024 float32 values of a page: probes touch every page, in no fixed column."""
+"""The stride is a prime below the 1,024 float32 values of a page.
+
+Probes therefore touch every page, and in no fixed column.
+"""
 
 
 @dataclass(frozen=True)
 class Tolerance:
-    """Allowed mean absolute difference from the reference, in the reference's units."""
+    """A tolerance is the allowed mean absolute difference from the reference, in its units."""
 
     overall: float = 0
     per_sample: float = 0
@@ -39,37 +42,40 @@ class Tolerance:
 
 @dataclass
 class Manifest:
-    """Describes a prepared folder, which also holds labels.npy, reference.npy and probes.npy."""
+    """A manifest describes a prepared folder.
+
+    The folder also holds labels.npy, reference.npy and probes.npy.
+    """
 
     paths: list[str]
-    """Relative to the folder, or absolute for users' files."""
+    """The paths are relative to the folder, or absolute for users' files."""
     shape: tuple[int, ...]
     payload_bytes: int
     tolerance: Tolerance = field(default_factory=Tolerance)
     ragged: bool = False
-    """Whether batches may be of any size up to the batch size."""
+    """If true, batches may be of any size up to the batch size."""
     root: str = ""
-    """The user's folder, to which names in messages are relative."""
+    """This is the user's folder, to which names in messages are relative."""
     key: str | None = None
     dialects: list[Dialect] = field(default_factory=list)
     traits: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
     traits_of_files: list[list[str]] = field(default_factory=list)
-    """For users' files, one list for each path."""
+    """Users' files have one list of traits for each path."""
     correct_baseline: bool = False
     dtype: str = "float32"
-    """Of a correct batch, by torch's name for it."""
+    """A correct batch has this dtype, by torch's name for it."""
     draw_period: int = 1
-    """The reference holds all the samples of so many epochs, one epoch after the other."""
+    """The reference holds all the samples of this many epochs, one epoch after the other."""
     unpadded_values: int = 0
-    """If set, an epoch has so many real values, and a batch may leave off any trailing zeros."""
+    """If set, an epoch has this many real values, and a batch may leave off trailing zeros."""
     whole_data: WholeData | None = None
-    """For users' files, if their size is known."""
+    """This gives the size of all of a user's data, if that is known."""
     finding: str = ""
-    """What the answer is to say of the user's files themselves."""
+    """The answer reports this finding about the user's files themselves."""
     partly_read: bool = False
-    """Whether the files hold more than the sample, so that only reading that may warm them."""
+    """If true, the files hold more than the sample, so only reading the sample may warm them."""
 
     def save(self, folder: Path) -> None:
         write_json(folder / "manifest.json", {"format_version": MANIFEST_VERSION, **asdict(self)})
@@ -101,14 +107,14 @@ class Manifest:
 @dataclass(frozen=True)
 class Variant:
     items: dict[str, int]
-    """By size, and so is `batch_size`."""
+    """`items` and `batch_size` each have a value for every `--size`."""
     batch_size: dict[str, int]
     disk_per_item: int
-    """Roughly, with the reference and one converted copy."""
+    """A sample takes roughly this many bytes on disk, with the reference and a converted copy."""
     waits: bool = False
-    """Whether reading a sample may sleep, so that its cases have to be timed whole."""
+    """If true, reading a sample may sleep, so the cases have to be timed without pauses."""
     needs: str = ""
-    """An optional library that writes its files."""
+    """This optional library is needed to write the variant's files."""
 
 
 def by_size(quick: int, standard: int, full: int) -> dict[str, int]:
@@ -117,14 +123,14 @@ def by_size(quick: int, standard: int, full: int) -> dict[str, int]:
 
 @dataclass(frozen=True)
 class Kind:
-    """The files for which `run --data` chooses a workload, if no comparison is named."""
+    """A kind names the files for which `run --data` picks a workload, if no comparison is named."""
 
     noun: str
     suffixes: frozenset[str]
     rank: int
-    """The lowest wins between kinds that have as many files."""
+    """The lowest rank wins between kinds that have equally many files."""
     handed_to: Callable[[str, bool], str] = lambda *_: ""
-    """Another workload for such a file, given its path and whether it is the only one."""
+    """This function names another workload for a file, from its path and whether it is alone."""
 
 
 def rows_if_alone(_: str, is_alone: bool) -> str:
@@ -133,26 +139,26 @@ def rows_if_alone(_: str, is_alone: bool) -> str:
 
 @dataclass(frozen=True)
 class Reader:
-    """How a workload takes users' files."""
+    """A reader says how a workload takes users' files."""
 
     suffixes: frozenset[str]
     inspect: Callable[[str, ReadOptions], Inspected]
     reference: Callable[[str, Inspected, tuple[int, ...], ReadOptions], np.ndarray]
-    """The correct output for one file, given the shape that all samples share."""
+    """This function returns the correct output for one file, given the shape of all samples."""
     dtype: Any
     tolerance: Tolerance
     limit_shape: Callable[[tuple[int, ...]], tuple[int, ...]] = tuple
     pitfalls: dict[str, str] = field(default_factory=dict)
-    """Why the baseline misreads a file, by the trait of the file."""
+    """This maps a file's trait to the reason why the baseline misreads such a file."""
     correction: str = "it reads them as the reference does"
-    """What the baseline does differently under `data.correct_baseline`."""
+    """This text says what the baseline does differently under `data.correct_baseline`."""
     reconcile: Callable[[dict[str, Inspected], ReadOptions], dict[str, str]] | None = None
-    """For tables. It makes the files agree, and says why any of them is no sample."""
+    """For tables, this function makes the files agree, and says why any of them is no sample."""
 
 
 @dataclass(frozen=True)
 class ScriptInputs:
-    """How a printed recipe gets from the user's PATH to the arguments of `make_loader`."""
+    """These fields say how a printed recipe gets `make_loader`'s arguments from the user's PATH."""
 
     path_is: str
     imports: str
@@ -160,51 +166,60 @@ class ScriptInputs:
     """`make_loader` gets each variable of this code that it has a parameter for. The user's
     options for reading take the place of `$key`, `$patch` and `$options`."""
     options: tuple[str, ...] = ()
-    """Those of `ReadOptions` that the code takes."""
+    """The code takes these fields of `ReadOptions`."""
     for_differing_shapes: str = ""
-    """The flag among its `$options` that lets files differ in shape."""
+    """This flag among the code's `$options` lets files differ in shape."""
     sized: str = "paths"
-    """The variable whose length is the number of samples."""
+    """The length of this variable of the code is the number of samples."""
     loop: str = (
         "for x, label in loader:\n"
         "    x = x.to(DEVICE, non_blocking=True)  # your training step goes below\n"
         "    samples += len(label)"
     )
     code_of_variant: dict[str, tuple[str, str]] = field(default_factory=dict)
-    """A piece of `code`, and what stands in its place for this variant."""
+    """This maps a variant to a piece of `code`, and the text that replaces it."""
     seeded: bool = False
-    """Whether the sampler gives `(index, seed)`, for a sample that is drawn anew in each epoch."""
+    """If true, the sampler gives `(index, seed)`, for samples that are drawn anew in each epoch."""
 
 
 @dataclass(frozen=True)
 class Workload:
     name: str
     version: int
-    """Raise it whenever the data or the correct output changes."""
+    """Raise the version whenever the data or the correct output changes."""
     variants: dict[str, Variant]
     generate: Callable[[Path, str, np.ndarray, np.random.Generator], Manifest]
-    """Write the files of a variant, one sample for each label, and call `save_reference`."""
+    """This function writes a variant's files, a sample per label, and calls `save_reference`."""
     reader: Reader | None = None
-    """With one, it takes `--data`."""
+    """A workload with a reader takes `--data`."""
     script: ScriptInputs | None = None
     baseline: str = ""
-    """The strategy that people usually write. With one, `advise` covers the workload."""
+    """The baseline is the strategy that people usually write.
+
+    With one, `advise` covers the workload.
+    """
     in_ram: bool = False
-    """Whether every strategy holds all of the data."""
+    """If true, every strategy holds all of the data in RAM."""
     across_ranks: str = ""
-    """The workload with the strategies that keep one copy of the same data for all of a node."""
+    """This names the workload whose strategies keep one copy of the same data for a whole node."""
     keeps_size: bool = False
-    """Whether a larger file gives a larger sample, as it does not where samples are resized."""
+    """If true, a larger file gives a larger sample, which is not so where samples are resized."""
     served: bool = False
-    """Whether its files are objects on an S3 server, which the suite starts for it."""
+    """If true, the files are objects on an S3 server, which the suite starts."""
     order: int = 100
-    """Its place in lists and on the site."""
+    """This number sets the workload's place in lists and on the site."""
     prepare: Callable[[Path, ReadOptions, int], Path] | None = None
-    """Takes `--data` in place of a `reader`, and prepares a folder of up to so many items."""
+    """This function takes `--data` in place of a `reader`.
+
+    It prepares a folder of up to the given number of items.
+    """
     prepared_as: str = ""
-    """A workload whose reader comes first. `prepare` then gets the folder which that has made."""
+    """This names a workload whose reader runs first.
+
+    `prepare` then gets the folder that it has made.
+    """
     with_patch: Callable[[Path, str], Path] | None = None
-    """Takes the setting `patch`, and prepares a generated folder again for it."""
+    """This function prepares a generated folder again, for a value of the setting `patch`."""
     kind: Kind | None = None
 
     @property
@@ -213,7 +228,7 @@ class Workload:
 
 
 def probe_positions(shape: tuple[int, ...]) -> np.ndarray:
-    """The values of a flattened sample that the consumer reads in every epoch."""
+    """Return the positions in a flattened sample that the consumer reads in every epoch."""
     size = math.prod(shape)
     return np.unique([*range(0, size, PROBE_STRIDE), size - 1])
 
@@ -227,13 +242,16 @@ def save_reference(folder: Path, samples: Iterable[np.ndarray], count: int, dtyp
 def save_drawn_reference(
     folder: Path, sample: Callable[[int, int], np.ndarray], count: int, dtype: Any
 ) -> None:
-    """`sample(index, seed)` is the correct output for a key of the kit's `SeededSampler`."""
+    """Save the reference of `DRAW_PERIOD` epochs, for samples that are drawn anew in each.
+
+    `sample(index, seed)` is the correct output for a key of the kit's `SeededSampler`.
+    """
     keys = ((i, sample_seed(epoch, i)) for epoch in range(DRAW_PERIOD) for i in range(count))
     save_reference(folder, (sample(*key) for key in keys), DRAW_PERIOD * count, dtype)
 
 
 def numbered(folder: Path, labels: np.ndarray, suffix: str) -> Iterator[str]:
-    """Relative names for a file per sample, in a folder per class."""
+    """Make a folder for each class, and return a relative file name for each sample."""
     for label in range(CLASSES):
         (folder / f"class{label}").mkdir()
     return (f"class{label}/{index:07}{suffix}" for index, label in enumerate(labels))

@@ -1,4 +1,4 @@
-"""The folder of generated data, outside any checkout."""
+"""This module manages the cache of generated data, a folder outside any checkout."""
 
 import os
 import re
@@ -36,7 +36,10 @@ def scratch_root() -> Path:
 
 
 def entries() -> list[Path]:
-    """Only folders with the names that this module gives: the root may hold the user's own too."""
+    """Return the cache's folders that this module has named.
+
+    The root may hold the user's own folders too.
+    """
     ours = re.compile(rf"{MARK}(scratch|\d+-[\w-]+-(\d+-v\d+|own-[0-9a-f]+)(\.partial)?)")
     named = (path for path in root().glob(f"{MARK}*") if ours.fullmatch(path.name))
     return sorted(path for path in named if path.is_dir() and not path.is_symlink())

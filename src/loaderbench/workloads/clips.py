@@ -1,4 +1,4 @@
-"""A short random window of each long recording, drawn anew in each epoch.
+"""Each sample is a short random window of a long recording, drawn anew in each epoch.
 
 PyAV and soundfile are optional, so they are imported only when data is prepared.
 """
@@ -27,9 +27,12 @@ from loaderbench.workloads.base import Manifest, ScriptInputs, Tolerance, Varian
 from loaderbench.workloads.recording import write_sound, write_video
 
 DISTINCT = 8
-"""The other files are copies of so many recordings. Their windows still differ."""
+"""Only this many recordings are distinct.
+
+The other files are copies, whose windows still differ.
+"""
 SOUND_TOLERANCE, VIDEO_TOLERANCE = Tolerance(1e-4, 1e-4), Tolerance(1.5, 3)
-"""Decoders round differently. A window that is one frame late is off by more."""
+"""These tolerances allow for decoders' rounding. A window that is one frame late is off by more."""
 LOSSY_SOUND = (".mp3", ".ogg", ".opus")
 MOST_VIDEOS = 256
 
@@ -47,7 +50,7 @@ def _sound(path: str, seed: int) -> np.ndarray:
 
 
 def _film(path: str, seed: int) -> np.ndarray:
-    """Decoded from the first frame on, so that it depends on no seek."""
+    """Return a video's reference window, decoded from the first frame on, with no seek."""
     import av
 
     from loaderbench.kit import clips
@@ -67,7 +70,7 @@ def _film(path: str, seed: int) -> np.ndarray:
 
 
 def _traits(path: str) -> Iterator[str]:
-    """A seek in such a file does not give exactly what decoding it from the start does."""
+    """Yield the trait of a file in which a seek gives other values than decoding from the start."""
     import av
 
     if path.lower().endswith(LOSSY_SOUND):
@@ -108,7 +111,7 @@ def generate(
 
 @scan.blaming_the_files()
 def prepare(source: Path, options: ReadOptions, items: int) -> Path:
-    """A seeded sample of a user's videos, or of the sound files if there are more of those."""
+    """Prepare a seeded sample of a user's videos, or of the sound files if there are more."""
     if not all(map(importlib.util.find_spec, ["av", "soundfile"])):
         raise UserError("clips needs two more packages: pip install av soundfile")
     from loaderbench.kit.clips import is_video, length_of

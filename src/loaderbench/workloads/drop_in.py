@@ -1,4 +1,4 @@
-"""Ordinary Datasets, which go through either DataLoader unedited. Each variant is one kind."""
+"""Each variant is one kind of ordinary Dataset, which goes through either DataLoader unedited."""
 
 import math
 from dataclasses import replace
@@ -16,7 +16,7 @@ SLOW_SHARE, SLOW_S = 1 / 1000, 0.1
 
 
 def _random_crop(random: np.random.Generator, width: int, height: int) -> list[int]:
-    """Top, left, height, width and whether to flip, by the rule of the usual training recipe."""
+    """Draw top, left, height, width and a flip, by the rule of the usual training recipe."""
     while True:
         area = width * height * random.uniform(0.08, 1)
         aspect = math.exp(random.uniform(math.log(3 / 4), math.log(4 / 3)))
@@ -27,7 +27,7 @@ def _random_crop(random: np.random.Generator, width: int, height: int) -> list[i
 
 
 def _photos(folder: Path, labels: np.ndarray, random: np.random.Generator) -> Manifest:
-    """The crops are drawn here, so that every sample has one right value."""
+    """Write the photos and draw their crops here, so that every sample has one correct value."""
     manifest, crops = images.write_photos(folder, "small", labels, random), []
 
     def cropped(path: str) -> np.ndarray:

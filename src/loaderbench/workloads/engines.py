@@ -1,4 +1,4 @@
-"""The small JPEGs of `images` and the files of `arrays`, as two variants of one workload."""
+"""This workload's two variants are the small JPEGs of `images` and the files of `arrays`."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""A JPEG per sample, resized to 224×224 and normalised, as in the usual ImageNet recipe."""
+"""Each sample is a JPEG, resized to 224×224 and normalised as in the usual ImageNet recipe."""
 
 import functools
 import os
@@ -22,8 +22,11 @@ from loaderbench.workloads.base import Manifest, ScriptInputs
 SHAPE = (3, 224, 224)
 SIDES = {"small": (500, 375), "large": (2000, 1500), "gpu": (500, 375)}
 FULL_COLOUR_SHARE = 0.7
-"""ImageNet's photos average 110 KB, as most have a high quality and no chroma subsampling.
-Measured on the 1,000 in github.com/EliSchwartz/imagenet-sample-images."""
+"""This share of the generated photos has a high quality and no chroma subsampling.
+
+ImageNet's photos average 110 KB, as most are like that. This was measured on the 1,000 in
+github.com/EliSchwartz/imagenet-sample-images.
+"""
 MOST_PIXELS = 80_000_000
 TOLERANCE = base.Tolerance(
     overall=2,
@@ -34,7 +37,7 @@ TOLERANCE = base.Tolerance(
 
 
 def picture(random: np.random.Generator, width: int, height: int) -> Image.Image:
-    """Coloured shapes under texture at several scales, which compresses as photographs do."""
+    """Draw coloured shapes under texture at several scales, which compress as photographs do."""
     canvas = Image.fromarray(random.integers(256, size=(3, 4, 3), dtype=np.uint8))
     canvas = canvas.resize((width, height), Image.Resampling.BILINEAR)
     draw = ImageDraw.Draw(canvas)
@@ -53,7 +56,10 @@ def picture(random: np.random.Generator, width: int, height: int) -> Image.Image
 
 @functools.cache
 def _formats() -> list[str]:
-    """Not all that Pillow knows: it hands some, such as PostScript, to other programs."""
+    """Return the formats that Pillow may open here.
+
+    That is not all that it knows, as it hands some, such as PostScript, to other programs.
+    """
     known = Image.registered_extensions()
     wanted = {known[suffix] for suffix in IMAGE_SUFFIXES if suffix in known}
     return [name for name in Image.ID if name in wanted]
@@ -66,7 +72,7 @@ def _resized(path: str | Path) -> np.ndarray:
 
 
 def cropped(photo: Image.Image, box: Sequence[int], flipped: bool) -> np.ndarray:
-    """The correct output for a box of top, left, height and width."""
+    """Return the correct output for a box of top, left, height and width."""
     top, left, height, width = box
     part = photo.crop((left, top, left + width, top + height))
     pixels = np.asarray(part.resize(SHAPE[1:], Image.Resampling.BILINEAR))

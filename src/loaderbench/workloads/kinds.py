@@ -1,4 +1,4 @@
-"""Which workload suits a user's files, when no comparison is named."""
+"""This module chooses the workload that suits a user's files, when no comparison is named."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from loaderbench.workloads import scan
 
 @scan.blaming_the_files()
 def workload_for(data: Path) -> str:
-    """That of the commonest kind of file, unless that kind hands these files on to another."""
+    """Return the workload for the commonest kind of file, unless that kind names another."""
     declared = [(name, one.kind) for name, one in workloads.discover().items() if one.kind]
     kinds = dict(sorted(declared, key=lambda pair: pair[1].rank))
     *others, last = (kind.noun for kind in kinds.values())

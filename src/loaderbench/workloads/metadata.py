@@ -1,4 +1,4 @@
-"""A long string per sample, held in RAM. Every 16th character becomes an 8×4×2 feature."""
+"""Each sample is a long string in RAM, whose every 16th character goes into an 8×4×2 feature."""
 
 from collections.abc import Iterator
 from pathlib import Path

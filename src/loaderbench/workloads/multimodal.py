@@ -1,4 +1,4 @@
-"""A compressed npz per sample with aligned colour, depth and labels, resized and augmented.
+"""Each sample is a compressed npz of aligned colour, depth and labels, resized and augmented.
 
 All are resized to 256×256, by area but for the labels. One random crop of that is resized to
 224×224, and the colours are jittered. The draws are seeded by the sample's index, so that there is
@@ -33,7 +33,10 @@ def _scene(random: np.random.Generator) -> dict[str, np.ndarray]:
 
 
 def _reference(path: Path, index: int) -> np.ndarray:
-    """Spelled out in float64, so that it does not lean on the code that the strategies share."""
+    """Return the correct output for one scene.
+
+    It is spelled out in float64, so that it does not lean on the code that the strategies share.
+    """
     import cv2
 
     draws = np.random.default_rng(index).random(6)

@@ -1,4 +1,4 @@
-"""Random patches of large arrays, with a mask that is cut alike, drawn anew in each epoch."""
+"""Each sample is a random patch of a large array and its mask, drawn anew in each epoch."""
 
 import functools
 import math
@@ -46,7 +46,10 @@ def _reference_dtype(arrays: Sequence[Volume]) -> np.dtype:
 
 
 def _with_reference(folder: Path, volumes: Volumes, share: float = 1) -> Manifest:
-    """NumPy cuts each patch from the whole volume, so the reference depends on no chunk."""
+    """Save the reference patches and the volumes' description, and return the manifest.
+
+    NumPy cuts each patch from the whole volume, so the reference depends on no chunk.
+    """
 
     @functools.lru_cache(len(volumes.arrays[0]))
     def channels_first(stored: Stored) -> np.ndarray:
@@ -75,7 +78,10 @@ def _with_reference(folder: Path, volumes: Volumes, share: float = 1) -> Manifes
 def generate(
     folder: Path, variant: str, labels: np.ndarray, random: np.random.Generator
 ) -> Manifest:
-    """An epoch has as many voxels as the scans, unless it has under half of one's."""
+    """Write scans with as many voxels as an epoch has, or two small ones for a short epoch.
+
+    An epoch is short if it has under half of one scan's voxels.
+    """
     count = round(len(labels) / PATCHES_IN_A_SCAN)
     (folder / SCANS).mkdir()
     for number in range(count or 2):
@@ -102,7 +108,7 @@ def _notes(chosen: list[Volume], every: Sequence[Volume], volumes: Volumes) -> l
 
 @scan.blaming_the_files()
 def prepare(source: Path, options: ReadOptions, items: int) -> Path:
-    """The prepared folder for up to `items` patches of a sample of the user's volumes."""
+    """Return the prepared folder for up to `items` patches of a sample of the user's volumes."""
     found = scan.sample(source, VOLUME_SUFFIXES, MOST_FILES)
 
     def on_bad(path: str, error: DataError) -> None:

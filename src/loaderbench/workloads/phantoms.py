@@ -1,4 +1,4 @@
-"""Made-up CT scans for `patches`: smooth organs with noise, in a round field of view."""
+"""This module makes up CT scans for `patches`: smooth, noisy organs in a round field of view."""
 
 from pathlib import Path
 
@@ -7,7 +7,10 @@ import numpy as np
 from loaderbench.kit.codecs.volume_files import library
 
 DENSITIES = np.array([-90, 40, 120, 600], np.float32)
-"""Of fat, two kinds of soft tissue and bone, in Hounsfield units. The mask has their numbers."""
+"""These are the densities of fat, two kinds of soft tissue and bone, in Hounsfield units.
+
+The mask holds their indices.
+"""
 AIR, NOISE, CELLS = -1024, 15, 12
 
 
@@ -25,7 +28,10 @@ def phantom(shape: tuple[int, ...], random: np.random.Generator) -> dict[str, np
 
 
 def write(stem: Path, variant: str, arrays: dict[str, np.ndarray]) -> None:
-    """With each library's usual gzip. A NIfTI file has its slices along its last axis."""
+    """Write a scan as NIfTI or HDF5, with the library's usual gzip.
+
+    A NIfTI file has its slices along its last axis.
+    """
     if variant == "nifti":
         nibabel = library("nibabel")
         for name, values in arrays.items():

@@ -1,4 +1,4 @@
-"""The metadata workload, split between the ranks of a distributed job."""
+"""This workload is `metadata`, split between the ranks of a distributed job."""
 
 from dataclasses import replace
 

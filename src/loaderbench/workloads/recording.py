@@ -1,4 +1,4 @@
-"""Writing the sound and video files of `clips`.
+"""This module writes the sound and video files of `clips`.
 
 Every module here is imported to find the workloads, so the optional libraries are imported late.
 """
@@ -12,11 +12,11 @@ from loaderbench.workloads.images import picture
 AUDIO_S, SAMPLE_RATE = 60, 16_000
 VIDEO_S, FRAME_RATE, WIDTH, HEIGHT = 20, 30, 340, 256
 KEY_FRAME_S = 2
-"""As item 1.13 of Apple's HLS authoring specification asks."""
+"""Key frames are this far apart, as item 1.13 of Apple's HLS authoring specification asks."""
 
 
 def write_sound(path: Path, random: np.random.Generator) -> None:
-    """Tones that change ten times a second, over noise, as 16-bit FLAC."""
+    """Write tones that change ten times a second, over noise, as 16-bit FLAC."""
     import soundfile
 
     pitch, loudness = (
@@ -29,7 +29,7 @@ def write_sound(path: Path, random: np.random.Generator) -> None:
 
 
 def write_video(path: Path, random: np.random.Generator) -> None:
-    """A camera that circles over a picture, as H.264 with B-frames, at x264's usual quality."""
+    """Write a camera's circles over a picture, as H.264 with B-frames at x264's usual quality."""
     import av
 
     scene = np.asarray(picture(random, 2 * WIDTH, 2 * HEIGHT))

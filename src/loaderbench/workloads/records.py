@@ -1,4 +1,4 @@
-"""A small uint8 array per sample. There is nothing to decode, so the format is all the cost."""
+"""Each sample is a small uint8 array. There is nothing to decode, so the format is all the cost."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""The small JPEGs of `images`, as objects behind an S3 server."""
+"""The samples are the small JPEGs of `images`, as objects behind an S3 server."""
 
 from pathlib import Path
 

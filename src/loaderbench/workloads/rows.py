@@ -1,4 +1,4 @@
-"""One table or array whose rows are the samples, each converted to float32."""
+"""The samples are the rows of one table or array, each converted to float32."""
 
 import math
 import os
@@ -23,11 +23,11 @@ SHAPE = (64,)
 FILE = "rows.npy"
 MOST_FILES = 10**6
 MOST_SAMPLE_BYTES = GIB // 2
-"""Of a user's rows, as float32."""
+"""The sample of a user's rows takes at most this many bytes as float32."""
 PARSER_BYTES = 60 * MIB
-"""What pandas and a block of cells add to a process that has read a text table."""
+"""pandas and a block of cells add this many bytes to a process that has read a text table."""
 ARROW_BYTES = 60 * MIB
-"""The same for pyarrow, beside its buffers."""
+"""pyarrow adds this many bytes, beside its buffers, to a process that has read a table."""
 
 
 def _with_reference(folder: Path) -> Manifest:
@@ -42,7 +42,10 @@ def generate(folder: Path, _: str, labels: np.ndarray, random: np.random.Generat
 
 
 def _sample(table: RowFile, count: int) -> Iterator[np.ndarray]:
-    """Every row is parsed, so that a bad cell is named wherever it is."""
+    """Yield a seeded sample of `count` rows.
+
+    Every row is parsed, so that a bad cell is named wherever it is.
+    """
     chosen = np.sort(np.random.default_rng(cache.SEED).choice(len(table), count, replace=False))
     start = 0
     for block in table.blocks():
@@ -59,7 +62,7 @@ def _reader_bytes(table: RowFile) -> int:
 
 @scan.blaming_the_files()
 def prepare(source: Path, options: ReadOptions, items: int) -> Path:
-    """The prepared folder for up to `items` rows of a user's file, which is only read."""
+    """Return the prepared folder for up to `items` rows of a user's file, which is only read."""
     found = scan.sample(source, ROW_SUFFIXES, MOST_FILES)
     if not found.sample:
         raise scan.nothing_usable(source, WORKLOAD.name, ROW_SUFFIXES)

@@ -1,4 +1,4 @@
-"""Taking a seeded sample of a user's folder, in one pass and in bounded memory."""
+"""This module takes a seeded sample of a user's folder, in one pass and in bounded memory."""
 
 import hashlib
 import heapq
@@ -22,14 +22,14 @@ MOST_PROBLEMS = 1000
 class Scan:
     root: Path
     sample: list[str] = field(default_factory=list)
-    """Paths in a seeded random order that does not depend on the order of the listing."""
+    """These paths are in a seeded random order that does not depend on the order of the listing."""
     found: int = 0
     problems: list[str] = field(default_factory=list)
     passed_over: Counter[str] = field(default_factory=Counter)
-    """The files of other kinds, by extension."""
+    """This counts the files of other kinds, by extension."""
 
     def name_of(self, path: str) -> str:
-        """A store may be the root itself."""
+        """Return `path` relative to the root, or its own name if a store is the root itself."""
         return os.path.relpath(path, self.root.parent if path == str(self.root) else self.root)
 
     def note(self, path: str, cause: object) -> None:
@@ -60,7 +60,7 @@ def sample(source: Path, suffixes: frozenset[str], count: int) -> Scan:
 
 
 def stamps(paths: Iterable[str]) -> list[tuple[str, int, int]]:
-    """What changes when one of these files does."""
+    """Return each file's path, size and modification time, which change when the file does."""
     return [(path, os.path.getsize(path), os.stat(path).st_mtime_ns) for path in paths]
 
 
@@ -71,7 +71,10 @@ def nothing_usable(source: Path, workload: str, suffixes: Iterable[str], *why: s
 
 @contextmanager
 def blaming_the_files() -> Iterator[None]:
-    """The kit's error names the file and the cause, which is all that a user has to see."""
+    """Turn the kit's errors into a `UserError`, which is shown without a traceback.
+
+    They name the file and the cause, which is all that a user has to see.
+    """
     try:
         yield
     except (DataError, MissingLibrary) as error:

@@ -1,4 +1,4 @@
-"""A CSV file of integers per sample, parsed to float32."""
+"""Each sample is a CSV file of integers, parsed to float32."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,7 @@
-"""Tokenised documents of very uneven length, as windows of 2,048 tokens or padded to a batch."""
+"""The samples are tokenised documents of very uneven length.
+
+They are read as windows of 2,048 tokens, or padded to a batch.
+"""
 
 import math
 import os
@@ -25,7 +28,10 @@ from loaderbench.workloads.base import Manifest, ScriptInputs, Variant, Workload
 
 LENGTH, VOCABULARY = 2048, 50_257
 MEAN_TOKENS, LOG_SPREAD = 700, 1.0
-"""FineWeb's sample of 10 billion GPT-2 tokens has 14.9 million documents. The spread is assumed."""
+"""The mean is FineWeb's, whose sample of 10 billion GPT-2 tokens has 14.9 million documents.
+
+The spread is assumed.
+"""
 MOST_FILES = 1000
 
 
@@ -67,7 +73,7 @@ def generate(
 
 @scan.blaming_the_files()
 def prepare(source: Path, options: ReadOptions, items: int) -> Path:
-    """The first windows of a user's corpus, with its files in a seeded random order."""
+    """Prepare the first windows of a user's corpus, with its files in a seeded random order."""
     found = scan.sample(source, TOKEN_SUFFIXES, MOST_FILES)
     paths = [path for path in found.sample if os.path.isfile(path) and os.path.getsize(path)]
     with warnings.catch_warnings(record=True) as left_out:

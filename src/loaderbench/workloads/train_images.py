@@ -1,4 +1,4 @@
-"""The JPEGs of `images`, randomly cropped, resized, flipped and normalised anew in each epoch."""
+"""This workload randomly crops, resizes, flips and normalises `images` anew in each epoch."""
 
 import shutil
 from dataclasses import replace
@@ -28,7 +28,7 @@ def generate(folder: Path, _: str, labels: np.ndarray, random: np.random.Generat
 
 
 def prepare(photos: Path, _: ReadOptions, items: int) -> Path:
-    """From the folder that `images` has prepared of a user's files."""
+    """Prepare this workload's folder from the one that `images` has made of a user's files."""
 
     def build(folder: Path) -> Manifest:
         shutil.copy(photos / "labels.npy", folder)

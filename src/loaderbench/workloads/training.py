@@ -1,4 +1,4 @@
-"""Small decoded images, for strategies that train a real model on each batch as it passes."""
+"""The samples are small decoded images, on which the strategies train a real model."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +17,10 @@ from loaderbench.workloads.base import (
 SHAPE = (3, 64, 64)
 ITEM_BYTES = 3 * 64 * 64
 VARIANTS = ("predictions", "losses", "profiler", "cycle", "dataset")
-"""The data is the same. Each is a table of its own, as each pair of loops does its own work."""
+"""The variants share their data.
+
+Each has its own table, as each pair of loops does its own work.
+"""
 
 
 def generate(folder: Path, _: str, labels: np.ndarray, random: np.random.Generator) -> Manifest:

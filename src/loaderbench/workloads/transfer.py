@@ -1,4 +1,4 @@
-"""Decoded 3×224×224 images in RAM, so that only their way to the device is measured."""
+"""The samples are decoded 3×224×224 images in RAM, so only their way to the device is measured."""
 
 from pathlib import Path
 

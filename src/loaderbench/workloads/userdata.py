@@ -1,4 +1,4 @@
-"""Making a workload of a user's own files, which are only ever read."""
+"""This module makes a workload of a user's own files, which are only ever read."""
 
 import math
 import os
@@ -24,9 +24,9 @@ from loaderbench.workloads import cache, scan
 from loaderbench.workloads.base import Manifest, Reader, Workload, file_bytes, save_reference
 
 SPARE_FILES = 1000
-"""Sampled beyond the need, to take the place of files that are left out."""
+"""This many extra files are sampled, to take the place of files that are left out."""
 READING_VERSION = 5
-"""Raise it when a user's file is read in another way, so that no stale reference is used."""
+"""Raise this version when a user's file is read in another way, so no stale reference is used."""
 
 
 def _inspect(
@@ -62,7 +62,10 @@ def _inspect(
 
 @scan.blaming_the_files()
 def prepare(workload: Workload, source: Path, options: ReadOptions, items: int) -> Path:
-    """The prepared folder for up to `items` of the files. Its name ends in their fingerprint."""
+    """Return the prepared folder for up to `items` of the files.
+
+    Its name ends in their fingerprint.
+    """
     reader = workload.reader
     assert reader
     found = scan.sample(source, reader.suffixes, items + SPARE_FILES)
@@ -120,7 +123,7 @@ def prepare(workload: Workload, source: Path, options: ReadOptions, items: int) 
 def derive(
     source: Path, notes: list[str], without: Collection[str] = (), correct_baseline: bool = False
 ) -> Path:
-    """Another prepared folder of the same files, less some, and with further notes."""
+    """Return a prepared folder like `source`, less the files in `without`, with more `notes`."""
     manifest, reference = Manifest.load(source), np.load(source / "reference.npy", mmap_mode="r")
     kept = [index for index, path in enumerate(manifest.paths) if path not in without]
 

@@ -1,4 +1,4 @@
-"""The part of a user's volumes that a run of `patches` measures, and how their chunks fit."""
+"""This module samples a user's volumes for `patches`, and says how well their chunks fit."""
 
 import math
 from collections import Counter
@@ -16,7 +16,10 @@ from loaderbench.kit.patches import Stored, read_blocks
 from loaderbench.workloads import cache
 
 MOST_BYTES = 384 * MIB
-"""Before compression. Each trial of a converted copy writes this much."""
+"""The sample takes at most this many bytes before compression.
+
+Each trial of a converted copy writes this much.
+"""
 MOST_VOLUMES = 256
 CLOSE_ENOUGH = 1.5
 
@@ -26,7 +29,10 @@ def nbytes(volumes: Sequence[Volume]) -> int:
 
 
 def _corner_of(volume: Volume, patch: Sequence[int]) -> Volume:
-    """Halved until it is small enough, along the axis where that changes the reads least."""
+    """Return a corner of `volume` that fits in `MOST_BYTES`, as far as the patch allows.
+
+    The volume is halved again and again, along the axis where that changes the reads least.
+    """
     while nbytes([volume]) > MOST_BYTES:
         image = volume[0]
         units = [
@@ -51,7 +57,10 @@ def sample(
     most: int,
     on_bad: Callable[[str, DataError], None],
 ) -> list[Volume]:
-    """Each is read through, as only that shows a damaged chunk or a truncated .nii.gz file."""
+    """Return a seeded sample of at most `most` readable volumes.
+
+    Each is read through, as only that shows a damaged chunk or a truncated .nii.gz file.
+    """
     chosen: dict[int, Volume] = {}
     for number in np.random.default_rng(cache.SEED).permutation(len(volumes)).tolist():
         volume = _corner_of(volumes[number], patch)
@@ -71,7 +80,7 @@ def sample(
 
 
 def _touched(stored: Stored, chunks: Sequence[int], patch: Sequence[int]) -> float:
-    """The values in the chunks that a patch touches, on average, for each value of the patch."""
+    """Return the mean number of values in the chunks that a patch touches, per value of patch."""
     ratio, sides = 1.0, dict(zip(stored.axes, patch, strict=True))
     for axis, (size, chunk) in enumerate(zip(stored.shape, chunks, strict=True)):
         side = sides.get(axis, size)
@@ -81,7 +90,7 @@ def _touched(stored: Stored, chunks: Sequence[int], patch: Sequence[int]) -> flo
 
 
 def chunk_advice(volumes: Sequence[Volume], patch: Sequence[int]) -> str:
-    """For the commonest layout of the images."""
+    """Return advice on the chunk shape for `patch`, for the commonest layout of the images."""
     layouts = Counter((image.chunks, image.codec) for image, *_ in volumes)
     [(commonest, _)] = layouts.most_common(1)
     image = next(one for one, *_ in volumes if (one.chunks, one.codec) == commonest)

@@ -1,1 +1,1 @@
-"""Formats of files: npy and npz, tokenised documents, and parts of JPEGs."""
+"""This package reads file formats, such as npy, npz, tokenised documents and parts of JPEGs."""

@@ -1,4 +1,4 @@
-"""A folder of npy or npz files with one sample each: its common shape and dtype, and its crops."""
+"""This module reads a folder of npy or npz files with one sample each, cropped to one shape."""
 
 import math
 import statistics
@@ -35,7 +35,7 @@ DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
 )
-"""What NumPy and zipfile raise on a file that is not what it claims to be."""
+"""NumPy and zipfile raise these errors on a file that is not what it claims to be."""
 Shape = tuple[int, ...]
 
 
@@ -60,7 +60,7 @@ def _member(archive: zipfile.ZipFile, key: str | None) -> str:
 
 
 def stored_as(path: str, key: str | None = None) -> tuple[Shape, np.dtype, bool]:
-    """The shape and dtype in a file's header, and whether it is an npz. No value is read."""
+    """Return the shape and dtype in a file's header, and whether it is an npz. No value is read."""
     try:
         with open(path, "rb") as file:
             zipped = file.read(2) == b"PK"
@@ -83,7 +83,7 @@ def _as_read(shape: Shape, dtype: np.dtype) -> tuple[Shape, np.dtype]:
 
 
 def declared(path: str, key: str | None = None) -> tuple[Shape, np.dtype, bool]:
-    """`stored_as`, but with the shape and dtype that `read_array` gives."""
+    """Return what `stored_as` does, but with the shape and dtype that `read_array` gives."""
     shape, dtype, zipped = stored_as(path, key)
     return *_as_read(shape, dtype), zipped
 
@@ -95,7 +95,7 @@ def field_notes(dtype: np.dtype) -> list[str]:
 
 
 def storage_dtype(dtypes: Iterable[DTypeLike]) -> np.dtype:
-    """The narrowest dtype that loses nothing on the way to float32."""
+    """Return the narrowest dtype that loses nothing on the way to float32."""
     common = np.result_type(*set(dtypes)).newbyteorder("=")
     return common if common.itemsize <= 2 else np.dtype(np.float32)
 
@@ -103,7 +103,9 @@ def storage_dtype(dtypes: Iterable[DTypeLike]) -> np.dtype:
 def find_arrays(
     path: PathLike, key: str | None = None, *, crop: bool = False, **options: bool
 ) -> tuple[list[str], np.ndarray, Shape, np.dtype]:
-    """The paths, the labels, the largest shape that every file has room for, and a dtype for all.
+    """Return the paths, labels, shape and dtype of the npy or npz files at `path`.
+
+    The shape is the largest that every file has room for, and the dtype suits all of them.
 
     `key` names an npz member, and the `options` are `whole` and `allow_rounding`. A shape that is
     under half of the usual size needs `crop`. Files with another number of axes are left out.
@@ -146,7 +148,7 @@ def find_arrays(
 
 
 def read_crop(path: str, shape: Sequence[int], key: str | None = None) -> np.ndarray:
-    """The middle `shape` of `read_array(path, key)`. An error names the file.
+    """Return the middle `shape` of `read_array(path, key)`. An error names the file.
 
     >>> read_crop("rows.npy", (2, 1)).tolist()
     [[4.0], [7.0]]
@@ -158,7 +160,7 @@ def read_crop(path: str, shape: Sequence[int], key: str | None = None) -> np.nda
 def read_crops(
     paths: Iterable[str], shape: Sequence[int], dtype: DTypeLike, key: str | None = None
 ) -> Iterator[np.ndarray]:
-    """`read_crop` of each of the `paths`, as `dtype`, for a one-off conversion.
+    """Yield `read_crop` of each of the `paths`, as `dtype`, for a one-off conversion.
 
     >>> [crop] = read_crops(["rows.npy"], (2, 1), "float16")
     """
@@ -166,7 +168,7 @@ def read_crops(
 
 
 def stack_bytes(records: Iterable[bytes], shape: Sequence[int], dtype: DTypeLike) -> np.ndarray:
-    """A batch, from `records` that are the `tobytes()` of arrays of this `shape` and `dtype`.
+    """Stack `records`, the `tobytes()` of arrays of this `shape` and `dtype`, into a batch.
 
     >>> stack_bytes([b"ab", b"cd"], [2], "uint8").tolist()
     [[97, 98], [99, 100]]

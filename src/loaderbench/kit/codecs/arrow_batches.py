@@ -1,4 +1,4 @@
-"""Reading Parquet and Arrow files a batch of rows at a time."""
+"""This module reads Parquet and Arrow files a batch of rows at a time."""
 
 import glob
 import importlib
@@ -14,14 +14,14 @@ from loaderbench.kit.files.folders import PathLike, leave_out
 PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
 ARROW_SUFFIXES = frozenset({*PARQUET_SUFFIXES, ".arrow", ".feather"})
 BUFFER_BYTES = 2**16
-"""For each column. Without a buffer, a whole row group is read at once."""
+"""Each column gets a read buffer of this size. Without one, a whole row group is read at once."""
 LOGS = {
     "_delta_log": "a Delta table",
     ".hoodie": "a Hudi table",
     "metadata/[v0-9]*.metadata.json": "an Iceberg table",
     "_spark_metadata": "the output of a Spark stream",
 }
-"""A table with one of these keeps files that are no longer, or not yet, a part of it."""
+"""A table with one of these logs keeps files that are no longer, or not yet, a part of it."""
 
 
 def _pyarrow(module: str = "pyarrow") -> Any:
@@ -32,7 +32,7 @@ def _pyarrow(module: str = "pyarrow") -> Any:
 
 
 def _is_parquet(path: str) -> bool:
-    """Hive and Trino give their Parquet files no extension."""
+    """Return whether `path` is a Parquet file. Hive and Trino give theirs no extension."""
     if os.path.splitext(path)[1]:
         return path.lower().endswith(PARQUET_SUFFIXES)
     with reading(path), open(path, "rb") as file:
@@ -72,7 +72,10 @@ def table_files(paths: list[str], root: PathLike) -> list[str]:
 
 
 def _is_leftover(path: str) -> bool:
-    """`datasets` keeps the result of each `map` beside the data, and lists the files it saved."""
+    """Return whether `path` is a cache file of `datasets`, and no part of the saved data.
+
+    `datasets` keeps the result of each `map` beside the data, and lists the files it saved.
+    """
     state, name = Path(path).with_name("state.json"), os.path.basename(path)
     if not Path(path).with_name("dataset_info.json").exists():
         return False
@@ -85,7 +88,7 @@ def _is_leftover(path: str) -> bool:
 
 
 class ArrowFile:
-    """A Parquet file, or an Arrow file in either of its forms."""
+    """This class reads a Parquet file, or an Arrow file in the file or the stream format."""
 
     def __init__(self, path: str) -> None:
         pa, pq = _pyarrow(), _pyarrow("pyarrow.parquet")
@@ -105,11 +108,14 @@ class ArrowFile:
 
     @property
     def held_bytes(self) -> int:
-        """What reading holds just now, which for Parquet is a dictionary and a page a column."""
+        """Return the bytes that reading holds now.
+
+        For Parquet, that is a dictionary and a page for each column.
+        """
         return int(self._allocated() - self._before)
 
     def batches(self, columns: Sequence[str], rows: int) -> Iterator[Any]:
-        """One pass over the file, with at least these columns and at most so many rows at once."""
+        """Yield the file in batches of at most `rows` rows, with at least these `columns`."""
         if self._parquet:
             yield from self._parquet.iter_batches(rows, columns=list(columns), use_threads=False)
         for batch in self._batches:

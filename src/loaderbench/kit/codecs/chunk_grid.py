@@ -1,4 +1,4 @@
-"""Which chunks a box touches, and which shape of chunk suits a patch."""
+"""This module works out which chunks a box touches, and which shape of chunk suits a patch."""
 
 import itertools
 import math
@@ -9,13 +9,13 @@ import numpy as np
 from loaderbench.kit.codecs.volume_files import Region, StoredArray
 
 LEAST_VALUES, MOST_VALUES = 2**12, 2**18
-"""In a chunk. Below that range a chunk costs more to find than to decompress."""
+"""A chunk should hold this many values. A smaller one costs more to find than to decompress."""
 BLOCK_BYTES = 2**27
 Place = tuple[int, ...]
 
 
 def fitting_chunks(stored: StoredArray, patch: Sequence[int], parts: int = 2) -> tuple[int, ...]:
-    """So many `parts` of the patch along each axis that it cuts, with all channels."""
+    """Return a chunk shape that divides each side of `patch` into `parts`, with all channels."""
     sides, channels = [-(-side // parts) for side in patch], math.prod(stored.channel_shape)
     while channels * math.prod(sides) > MOST_VALUES and max(sides) > 1:
         sides[sides.index(max(sides))] = -(-max(sides) // 2)
@@ -28,7 +28,7 @@ def fitting_chunks(stored: StoredArray, patch: Sequence[int], parts: int = 2) ->
 
 
 def gathered(stored: StoredArray, count: int) -> tuple[int, ...]:
-    """The shape of a shard of about so many chunks."""
+    """Return the shape of a shard that holds about `count` chunks."""
     across = round(count ** (1 / len(stored.axes)))
     pairs = zip(stored.shape, stored.chunks, strict=True)
     return tuple(side * min(across, -(-size // side)) for size, side in pairs)
@@ -39,13 +39,13 @@ def shape_of(region: Region) -> tuple[int, ...]:
 
 
 def places(region: Region, chunks: Sequence[int]) -> Iterator[Place]:
-    """The first position of each chunk that the region touches."""
+    """Yield the first position of each chunk that the region touches."""
     pairs = zip(region, chunks, strict=True)
     return itertools.product(*(range(s.start // side * side, s.stop, side) for s, side in pairs))
 
 
 def blocks(stored: StoredArray, unit: Sequence[int]) -> Iterator[Region]:
-    """Regions that cover the array, hold whole units, and are small enough for RAM."""
+    """Yield regions that cover the array, hold whole blocks of shape `unit`, and fit in RAM."""
     counts = [-(-size // side) for size, side in zip(stored.shape, unit, strict=True)]
     slowest_first = range(len(counts))[:: -1 if stored.format == "nifti" else 1]
     for axis in slowest_first:

@@ -1,4 +1,4 @@
-"""The other files that hold an HDF5 file's values, through links and virtual datasets."""
+"""This module follows links and virtual datasets to the files that hold an HDF5 file's values."""
 
 import os
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from loaderbench.kit.files.errors import BadFile
 
 
 def identity(member: Any) -> tuple[str, int]:
-    """The identity of a group or a dataset is the same under each of its names."""
+    """Return an identity for a group or dataset, which is the same under each of its names."""
     return os.path.realpath(member.file.filename), h5py.h5o.get_info(member.id).addr
 
 
@@ -28,7 +28,10 @@ def members(group: Any, above: tuple[Any, ...] = ()) -> Iterator[tuple[str, Any]
 
 
 def _source_file(dataset: Any, name: str) -> str:
-    """HDF5 does not say which file it took, so this searches as `H5Pset_virtual` documents."""
+    """Return the path of the source file `name` of a virtual dataset.
+
+    HDF5 does not say which file it took, so this searches as `H5Pset_virtual` documents.
+    """
     own = dataset.file.filename
     if name == ".":
         return str(own)

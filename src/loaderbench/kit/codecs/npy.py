@@ -1,4 +1,4 @@
-"""Reading, cropping and packing NumPy arrays."""
+"""This module reads, crops and packs NumPy arrays."""
 
 import functools
 import io
@@ -17,7 +17,7 @@ from loaderbench.kit.files.errors import DataError, reading
 from loaderbench.kit.files.precision import unmasked
 
 _PACK_MARK = b" " * 200 + b"\n"
-"""NumPy pads a header with fewer spaces, so these tell a file of ours from one of the user's."""
+"""This padding marks a file that `pack` wrote, as NumPy pads a header with fewer spaces."""
 
 
 def read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
@@ -28,7 +28,10 @@ def read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
 
 @functools.lru_cache(maxsize=256)
 def _layout(header: bytes) -> tuple[tuple[int, ...], bool, np.dtype]:
-    """NumPy's header parser is Python, and a data set has few different headers."""
+    """Parse an npy `header` into its shape, Fortran order and dtype.
+
+    The result is cached, as NumPy's parser is Python and a data set has few different headers.
+    """
     return read_header(io.BytesIO(header))
 
 
@@ -37,7 +40,7 @@ def numeric_fields(dtype: np.dtype) -> list[str]:
 
 
 def fields_as_axis(array: np.ndarray) -> np.ndarray:
-    """A structured array's numeric fields, copied side by side along a new last axis."""
+    """Return a structured array's numeric fields, copied side by side along a new last axis."""
     if array.dtype.names is None:
         return array
     if not (names := numeric_fields(array.dtype)):
@@ -51,7 +54,7 @@ def fields_as_axis(array: np.ndarray) -> np.ndarray:
 def read_array(
     path: str, key: str | None = None, mmap_mode: Literal["r", "c"] | None = None
 ) -> np.ndarray:
-    """`np.load` of an npy file, or of the member `key` of an npz file. Nothing is unpickled.
+    """Load an npy file, or the member `key` of an npz file. Nothing is unpickled.
 
     The numeric fields of a structured array become its last axis.
 
@@ -66,7 +69,7 @@ def read_array(
 
 
 def borrow_npy(path: str) -> np.ndarray:
-    """The array at `path`, in a buffer that this thread's next `borrow_` call overwrites.
+    """Return the array at `path`, in a buffer that this thread's next `borrow_` call overwrites.
 
     >>> kept = borrow_npy("rows.npy").copy()
     """
@@ -74,7 +77,7 @@ def borrow_npy(path: str) -> np.ndarray:
 
 
 def borrow_array(path: str, key: str | None = None) -> np.ndarray:
-    """`borrow_npy`, or a new array of the member `key` if the file is an npz.
+    """Read an array as `borrow_npy` does, or a new array of the member `key` from an npz file.
 
     >>> kept = borrow_array("scenes/0.npz", "depth").copy()
     """
@@ -94,7 +97,7 @@ def _npy_array(view: memoryview, path: str) -> np.ndarray:
 
 
 def centre_crop(array: np.ndarray, shape: Sequence[int]) -> np.ndarray:
-    """A view of the middle of `array`, with this `shape`.
+    """Return a view of the middle of `array`, with this `shape`.
 
     >>> centre_crop(np.arange(5), [3])
     array([1, 2, 3])

@@ -1,4 +1,4 @@
-"""Reading tokenised documents from the files in which people keep them."""
+"""This module reads tokenised documents from JSON Lines, Parquet, Arrow, npy and bin files."""
 
 import itertools
 import json
@@ -25,7 +25,7 @@ PIECE = 2**22
 
 
 def corpus_files(paths: list[str], root: PathLike, options: ReadOptions) -> list[str]:
-    """Of the files below `root`, those that hold the token ids of one split."""
+    """Return those of the `paths` below `root` that hold the token ids of one split."""
     if not os.path.isdir(root):
         return paths
     paths = table_files(paths, root)
@@ -82,7 +82,7 @@ def _table(path: str, key: str | None) -> Iterator[Any]:
 
 
 def holds_documents(path: str) -> bool:
-    """Whether a Parquet or Arrow file has a column of lists of whole numbers."""
+    """Return whether a Parquet or Arrow file has a column of lists of whole numbers."""
     import pyarrow as pa
 
     with reading(path):
@@ -92,7 +92,10 @@ def holds_documents(path: str) -> bool:
 
 
 def _raw(path: str) -> np.ndarray:
-    """The ids are 32 bits wide if every second 16 bits are nearly zero and the others are not."""
+    """Memory-map the token ids of a .bin file, and guess their width.
+
+    The ids are 32 bits wide if every second 16 bits are nearly zero and the others are not.
+    """
     raw: np.ndarray = np.memmap(path, np.uint8, "r")
     if int.from_bytes(raw[:4].tobytes(), "little") in LLMC_MAGICS:
         raw = raw[LLMC_HEADER_BYTES:]
@@ -119,7 +122,10 @@ def _as_ids(document: Any, number: int) -> np.ndarray:
 
 
 def read_documents(path: str, key: str | None = None) -> Iterator[np.ndarray]:
-    """Each document that has any tokens. A flat array is one, and so is each row of a matrix."""
+    """Yield each document that has any tokens.
+
+    A flat array is one, and so is each row of a matrix.
+    """
     with reading(path):
         documents: Any
         if is_arrow(path):

@@ -1,4 +1,4 @@
-"""Decoding part of a JPEG, with the TurboJPEG library of libjpeg-turbo 3 or later."""
+"""This module decodes part of a JPEG, with the TurboJPEG library of libjpeg-turbo 3 or later."""
 
 import ctypes
 import functools
@@ -11,11 +11,14 @@ import numpy as np
 
 _FILES = ("libturbojpeg.so.0", "libturbojpeg.0.dylib", "turbojpeg.dll")
 _DECOMPRESS, _RGB = 1, 0
-"""TJINIT_DECOMPRESS and TJPF_RGB of turbojpeg.h."""
+"""These values are TJINIT_DECOMPRESS and TJPF_RGB of turbojpeg.h."""
 _BLOCK = 32
-"""A multiple of every width of a JPEG's blocks. A region has to begin at the edge of one."""
+"""This is a multiple of every JPEG block width. A region has to begin at a block's edge."""
 _MARGIN = 4
-"""Colour is interpolated from neighbours, so the outermost pixels of a region are not exact."""
+"""A region gets this margin in pixels, as its edge is not exact.
+
+Colour is interpolated from neighbouring pixels.
+"""
 
 
 class _Region(ctypes.Structure):
@@ -24,7 +27,7 @@ class _Region(ctypes.Structure):
 
 @functools.cache
 def library() -> ctypes.CDLL | None:
-    """That of the conda environment, or else the system's."""
+    """Load TurboJPEG from the conda environment or else the system, or return None."""
     for name in (*(str(Path(sys.prefix, "lib", file)) for file in _FILES), *_FILES):
         with suppress(OSError, AttributeError):  # version 2 has none of these functions
             found = ctypes.CDLL(name)
@@ -40,7 +43,10 @@ def library() -> ctypes.CDLL | None:
 def decode_region(
     encoded: bytes, image_width: int, top: int, left: int, height: int, width: int
 ) -> np.ndarray | None:
-    """H×W×3 uint8, or None if the library is missing or finds any fault with the file."""
+    """Decode a box of a JPEG as H×W×3 uint8.
+
+    Return None if the library is missing or finds any fault with the file.
+    """
     turbo = library()
     if not turbo or not (handle := turbo.tj3Init(_DECOMPRESS)):
         return None

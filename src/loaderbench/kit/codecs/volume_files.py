@@ -1,4 +1,4 @@
-"""The arrays in HDF5 files, Zarr stores and NIfTI files, each read by its usual library."""
+"""This module opens the arrays of HDF5, Zarr and NIfTI files, each with its usual library."""
 
 import base64
 import functools
@@ -24,7 +24,7 @@ OTHER_FORMATS = {
     b"CDF": "classic NetCDF, which h5py cannot read: convert it with `nccopy -k nc4`",
     b"\x0e\x03\x13": "HDF4, which h5py cannot read: convert it with `h4toh5`",
 }
-"""The keys are the first bytes of a file."""
+"""This maps the first bytes of a file that h5py cannot read to advice for the user."""
 Region = tuple[slice, ...]
 
 
@@ -32,21 +32,21 @@ Region = tuple[slice, ...]
 class StoredArray:
     path: str
     name: str
-    """Inside the file or the store. It is empty where that is one array."""
+    """The array has this name in its file or store. It is empty if that holds a single array."""
     format: str
     shape: tuple[int, ...]
     dtype: str
     """The library gives values of this dtype, which for a scaled NIfTI file are floats."""
     itemsize: int
-    """A stored value takes so many bytes."""
+    """A stored value takes this many bytes."""
     chunks: tuple[int, ...] = ()
     codec: str = ""
     axes: tuple[int, ...] = ()
-    """Those that a patch cuts. The others are channels."""
+    """A patch cuts these axes. The others are channels."""
     linked: tuple[str, ...] = ()
-    """Other files that hold its values."""
+    """These other files hold values of the array."""
     may_round: bool = False
-    """Whether float32 could change its values, and the user has not allowed that."""
+    """This is true if float32 could change the values, and the user has not allowed that."""
     missing: tuple[float, ...] = ()
     """These stored values stand for NaN. This field and the next come from CF attributes."""
     meant_as: str = ""
@@ -55,7 +55,7 @@ class StoredArray:
     offset: float = 0
 
     def __getstate__(self) -> dict[str, Any]:
-        """The pickle leaves out cached properties, because MONAI names its copies by it."""
+        """Return the fields without cached properties, as MONAI names its copies by the pickle."""
         return {one.name: getattr(self, one.name) for one in fields(self)}
 
     @property
@@ -93,7 +93,7 @@ class StoredArray:
         return values * self.scale + self.offset if self.is_scaled else values
 
     def region(self, corner: Sequence[int], size: Sequence[int]) -> Region:
-        """The index of a box with all its channels, as far as the array reaches."""
+        """Return the slices of a box with all its channels, as far as the array reaches."""
         cut = dict(zip(self.axes, zip(corner, size, strict=True), strict=True))
         spans = (cut.get(axis, (0, whole)) for axis, whole in enumerate(self.shape))
         return tuple(
@@ -104,7 +104,7 @@ class StoredArray:
 
 @functools.cache
 def library(name: str) -> Any:
-    """h5py comes with the filters of hdf5plugin, where that is installed."""
+    """Import the library `name`. For h5py, also load hdf5plugin's filters if it is installed."""
     if not importlib.util.find_spec(name):
         raise MissingLibrary(f"{name} is not installed: pip install {name}")
     if name == "h5py" and importlib.util.find_spec("hdf5plugin"):
@@ -120,7 +120,10 @@ def is_nifti(path: str) -> bool:
 
 
 def opened(stored: StoredArray, *, keep: bool = False, **of_h5py: Any) -> Any:
-    """What a `Region` can index. An HDF5 file closes when nothing refers to its array."""
+    """Open `stored` as an array that a `Region` can index.
+
+    An HDF5 file closes when nothing refers to its array.
+    """
     if stored.format == "hdf5":
         return library("h5py").File(stored.path, "r", **of_h5py)[stored.name]
     if stored.format == "zarr":
@@ -200,7 +203,10 @@ def _numbers(name: str, value: Any, most: float = math.inf) -> list[Any]:
 
 
 def _zarr_members(path: str, name: str = "") -> Iterator[tuple[str, Any]]:
-    """Consolidated metadata is not used, as it stays behind when an array is written again."""
+    """Yield the name and object of a Zarr group, and of everything below it.
+
+    Consolidated metadata is not used, as it goes stale when an array is written again.
+    """
     group = library("zarr").open_group(path, path=name, mode="r", use_consolidated=False)
     yield name, group
     for _, member in group.members():
@@ -209,7 +215,7 @@ def _zarr_members(path: str, name: str = "") -> Iterator[tuple[str, Any]]:
 
 
 class Container:
-    """One file or store, and the arrays of numbers in it."""
+    """A container is one file or store, with the arrays of numbers in it."""
 
     def __init__(self, path: str) -> None:
         self.path = path
@@ -242,14 +248,14 @@ class Container:
 
     @functools.cached_property
     def shapes(self) -> dict[str, tuple[int, ...]]:
-        """This gives the shape of each array of numbers that has two axes or more, by name."""
+        """Return the shape of each array of numbers that has two axes or more, by name."""
         arrays = ((name, one) for name, one in self._members() if hasattr(one, "shape"))
         shapes = {name: tuple(one.shape) for name, one in arrays if _holds_numbers(one)}
         return {name: shapes[name] for name in sorted(shapes) if len(shapes[name]) > 1}
 
     @functools.cached_property
     def pyramids(self) -> dict[str, list[str]]:
-        """This gives the levels of each OME image, finest first, by the name of its group."""
+        """Return the levels of each OME image, finest first, by the name of its group."""
         found = {}
         for name, member in self._in_store:
             for scales in member.attrs.get("ome", member.attrs).get("multiscales", [])[:1]:
@@ -261,7 +267,7 @@ class Container:
         return bool(labels) and image[1:] in self.pyramids
 
     def identity(self, name: str) -> Any:
-        """The identity of an array is the same under each name that links give it."""
+        """Return an identity for an array, which is the same under each name that links give it."""
         return _links().identity(self._array(name)) if self.format == "hdf5" else name
 
     def _array(self, name: str) -> Any:

@@ -1,1 +1,1 @@
-"""Finding files, their labels and their splits, writing them safely, and naming them in errors."""
+"""This package finds files, labels and splits, writes files safely, and names them in errors."""

@@ -1,4 +1,4 @@
-"""Writing a file so that a crash or a full disk leaves the old content whole."""
+"""This module writes a file so that a crash or a full disk leaves the old content whole."""
 
 import os
 from collections.abc import Iterator

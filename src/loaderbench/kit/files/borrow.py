@@ -1,4 +1,4 @@
-"""Reading files into a buffer that each thread reuses, with little time under the GIL."""
+"""This module reads files into a buffer that each thread reuses, with little time under the GIL."""
 
 import os
 import threading
@@ -7,7 +7,7 @@ _scratch = threading.local()
 
 
 def read_reusing(path: str, scratch: threading.local) -> memoryview:
-    """A file's bytes, until this thread next reads with the same `scratch`."""
+    """Return a file's bytes, which last until this thread next reads with the same `scratch`."""
     with open(path, "rb", buffering=0) as file:
         size = os.fstat(file.fileno()).st_size
         if len(getattr(scratch, "buffer", b"")) < size or not size:
@@ -19,7 +19,7 @@ def read_reusing(path: str, scratch: threading.local) -> memoryview:
 
 
 def borrow_file(path: str) -> memoryview:
-    """The bytes at `path`, in a buffer that this thread's next `borrow_` call overwrites.
+    """Return the bytes at `path`, in a buffer that this thread's next `borrow_` call overwrites.
 
     >>> bytes(borrow_file("notes.txt")[:3])
     b'one'

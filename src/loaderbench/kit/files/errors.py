@@ -1,4 +1,4 @@
-"""The error for a file that cannot be used, which always names the file."""
+"""These errors report a file that cannot be used, and always name the file."""
 
 import os
 from collections.abc import Iterable
@@ -17,11 +17,11 @@ class DataError(ValueError):
 
 
 class BadFile(DataError):
-    """A file that cannot be read. Whoever catches it adds the file's name."""
+    """A file cannot be read. Whoever catches this error adds the file's name."""
 
 
 class Ambiguous(DataError):
-    """A file that can be read in two ways. The message names the option that decides."""
+    """A file can be read in two ways. The message names the option that decides."""
 
 
 class MissingLibrary(ImportError):
@@ -32,21 +32,21 @@ class MissingLibrary(ImportError):
 
 
 def option(**answer: object) -> str:
-    """An answer to a question, as the command and as the kit's functions take it."""
+    """Spell an option for a message, both as a command-line flag and as a keyword argument."""
     [(name, value)] = answer.items()
     flag = f"--{name.replace('_', '-')}{'' if value is True else f' {value}'}"
     return f"{flag} (`{name}={value!r}`)"
 
 
 def listed(parts: Iterable[str]) -> str:
-    """The first few of them for a message, and how many more there are."""
+    """Join the first few `parts` for a message, and say how many more there are."""
     shown = list(parts)
     more = len(shown) - MOST_LISTED
     return ", ".join(shown[:MOST_LISTED]) + (f" and {more:,} more" if more > 0 else "")
 
 
 class reading:
-    """A context in which an error becomes a `DataError` that names the file at `path`.
+    """This context manager turns an error into a `DataError` that names the file at `path`.
 
     >>> with reading("notes.txt"):
     ...     text = open("notes.txt").read()

@@ -1,4 +1,4 @@
-"""Finding a data set's files, and their labels, in a folder as people really keep one."""
+"""This module finds a data set's files and labels in a folder as people really keep one."""
 
 import heapq
 import os
@@ -17,13 +17,13 @@ IMAGE_SUFFIXES = frozenset(
     | {".dds", ".ico", ".pcx", ".psd", ".qoi", ".sgi", ".tga"}
 )
 PLUGIN_SUFFIXES = frozenset({".heic", ".heif", ".jxl"})
-"""Pillow reads these once a plugin, such as pillow-heif, has been registered."""
+"""Pillow reads these extensions once a plugin, such as pillow-heif, has been registered."""
 MOST_SUFFIXES = 10
 ARRAY_SUFFIXES = frozenset({".npy", ".npz"})
 TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".dat"})
 AUDIO_SUFFIXES = frozenset({".wav", ".flac", ".aiff", ".aif", ".mp3", ".ogg", ".opus"})
 ZARR = ".zarr"
-"""Among the suffixes, it stands for each folder that has one of `ZARR_MARKS`, whatever its name."""
+"""This suffix stands for each folder that has one of `ZARR_MARKS`, whatever its name."""
 ZARR_MARKS = ("zarr.json", ".zarray", ".zgroup")
 VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi"})
 
@@ -38,7 +38,9 @@ def walk(
     on_error: Callable[[str, object], None],
     passed_over: Counter[str] | None = None,
 ) -> Iterator[str]:
-    """Links are followed after real folders, and no folder is entered twice.
+    """Yield the files below `root` that have one of the `suffixes`.
+
+    Links are followed after real folders, and no folder is entered twice.
 
     Files with other extensions are counted in `passed_over`. A Zarr store counts as one file.
     """
@@ -76,7 +78,7 @@ def walk(
 
 
 def describe_passed_over(counts: Counter[str]) -> str:
-    """A sentence, or nothing if there are none."""
+    """Return a sentence that counts the skipped files by extension, or "" if there are none."""
     if not counts:
         return ""
     commonest = sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:MOST_SUFFIXES]
@@ -91,7 +93,7 @@ def leave_out(path: str, cause: object) -> None:
 
 
 def find_files(path: PathLike, suffixes: Collection[str], *, whole: bool = False) -> list[str]:
-    """The file at `path`, or the sorted files below it that have one of the `suffixes`.
+    """Return the file at `path`, or the sorted files below it that have one of the `suffixes`.
 
     A folder that seems to hold several splits is an error, unless it is to be read `whole`.
 
@@ -118,14 +120,14 @@ def find_files(path: PathLike, suffixes: Collection[str], *, whole: bool = False
 
 
 def image_suffixes() -> frozenset[str]:
-    """Those that this Pillow reads."""
+    """Return the image extensions that the installed Pillow reads."""
     from PIL import Image
 
     return (IMAGE_SUFFIXES | PLUGIN_SUFFIXES).intersection(Image.registered_extensions())
 
 
 def find_images(path: PathLike, *, whole: bool = False) -> tuple[list[str], np.ndarray]:
-    """The paths and labels of the images at `path`. `whole` is as for `find_files`.
+    """Return the paths and labels of the images at `path`. `whole` is as for `find_files`.
 
     >>> find_images("photos")[1].tolist()
     [0, 0, 1, 1]

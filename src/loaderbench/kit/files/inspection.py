@@ -1,4 +1,4 @@
-"""What looking into one of the user's files is told, and what it finds."""
+"""These classes hold the options for reading a user's file, and what inspecting it finds."""
 
 import re
 import warnings
@@ -20,13 +20,13 @@ TABLE_OPTIONS = (
 
 
 def _option(kind: type, help: str) -> Any:
-    """A field that `run` and `recipe` take as an option of this type."""
+    """Return a dataclass field that `run` and `recipe` take as an option of type `kind`."""
     return field(default=False if kind is bool else None, metadata={"kind": kind, "help": help})
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """The answers to the questions that users' files leave open."""
+    """These options say how to read a user's files where the files leave that open."""
 
     key: str | None = _option(str, "the array to read in npz, HDF5, Zarr or NIfTI files.")
     mask: str | None = _option(str, "the array that is cut into the same patches as that one.")
@@ -40,7 +40,7 @@ class ReadOptions:
     allow_rounding: bool = _option(bool, "accept what float32 loses.")
     ignore_affine: bool = _option(bool, "pair NIfTI images and masks voxel by voxel.")
     patch: tuple[int, ...] | None = None
-    """The commands take it as a setting."""
+    """The commands take the patch's sides as a setting, and not as an option of its own."""
 
     def given(self) -> dict[str, object]:
         return {
@@ -55,22 +55,28 @@ class ReadOptions:
 
 @dataclass
 class Inspected:
-    """What reading one of the user's files showed. The fields from `dialect` on are a table's."""
+    """This class holds what reading a user's file showed.
+
+    The fields from `dialect` on apply only to tables.
+    """
 
     shape: tuple[int, ...]
     traits: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
-    """What was left out of the file."""
+    """The notes say what was left out of the file."""
     dialect: Dialect = field(default_factory=Dialect)
     names: tuple[str, ...] = ()
     header: list[str] = field(default_factory=list)
-    """The lines from the names down to the numbers."""
+    """The header is the lines from the column names down to the numbers."""
     has_fractions: bool = False
     question: str = ""
 
 
 def summarise_notes(notes: Mapping[str, Sequence[str]]) -> list[str]:
-    """A line for each note, with the files that have it. Notes that differ by a value are one."""
+    """Return a line for each note, with the files that have it.
+
+    Notes that differ only by a value count as one.
+    """
     kinds: dict[str, list[tuple[str, str]]] = {}
     for name, of_file in notes.items():
         for note in of_file:

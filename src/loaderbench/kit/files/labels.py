@@ -1,4 +1,4 @@
-"""What the folders of a data set stand for: its classes, or splits that must stay apart."""
+"""This module decides whether a data set's folders are classes, or splits that must stay apart."""
 
 import os
 import re
@@ -23,7 +23,7 @@ def is_stray(name: str) -> bool:
 
 
 def _tops(paths: Sequence[str]) -> tuple[str, list[str]]:
-    """The deepest folder that holds all the files, and for each its folder in that one, or ''."""
+    """Return the deepest folder that holds all `paths`, and each path's subfolder in it, or ''."""
     folders = [os.path.dirname(path) + os.sep for path in paths]
     root, last = min(folders, default=""), max(folders, default="")
     while not last.startswith(root):
@@ -32,7 +32,7 @@ def _tops(paths: Sequence[str]) -> tuple[str, list[str]]:
 
 
 def folder_labels(paths: Sequence[str], root: PathLike | None = None) -> np.ndarray:
-    """The class of each of `paths`: its top folder, numbered by name as `ImageFolder` does.
+    """Return the class of each of `paths`: its top folder, numbered by name as `ImageFolder` does.
 
     Folders of `root` that have none of the files keep their numbers. Files in none come last.
 
@@ -54,7 +54,10 @@ def folder_labels(paths: Sequence[str], root: PathLike | None = None) -> np.ndar
 
 
 def labelled(paths: list[str], root: PathLike, whole: bool) -> tuple[list[str], np.ndarray]:
-    """As `ImageFolder` does, this leaves out a few files that lie beside the classes' folders."""
+    """Return the `paths` to keep, and their labels.
+
+    As `ImageFolder` does, this leaves out a few files that lie beside the classes' folders.
+    """
     common, tops = _tops(paths)
     loose = [path for path, top in zip(paths, tops, strict=True) if not top]
     is_root = common.rstrip(os.sep) in (os.path.abspath(root), os.fspath(root).rstrip(os.sep))
@@ -69,7 +72,10 @@ def labelled(paths: list[str], root: PathLike, whole: bool) -> tuple[list[str], 
 
 
 def require_one_split(paths: Sequence[str], root: PathLike, *, are_shards: bool = False) -> None:
-    """Ask if the files seem to be of several splits. A shard's own name may say which it is of."""
+    """Raise `Ambiguous` if the files seem to be of several splits, such as train and test.
+
+    With `are_shards`, a file's own name may say which split it is of.
+    """
     common, inside = _tops(paths)[0], defaultdict[str, set[str]](set)
     for path in paths:
         parts = ["", *path[len(common) :].split(os.sep)]

@@ -1,4 +1,4 @@
-"""Reading a text file that has one item on each line."""
+"""This module reads a text file that has one item on each line."""
 
 import itertools
 import os
@@ -8,7 +8,9 @@ from loaderbench.kit.files.errors import DataError, reading
 
 
 def read_lines(path: str | os.PathLike[str], encoding: str = "utf-8-sig") -> Iterator[str]:
-    """Each line of the text at `path`, in this `encoding`. Empty lines count, but not at the end.
+    """Yield each line of the text at `path`, in this `encoding`.
+
+    Empty lines count, but not at the end.
 
     >>> list(read_lines("notes.txt"))
     ['one', 'two']

@@ -1,4 +1,4 @@
-"""Which axes of a user's arrays a patch cuts, and how large it is."""
+"""This module decides which axes of a user's arrays a patch cuts, and how large the patch is."""
 
 import itertools
 import math
@@ -13,7 +13,7 @@ from loaderbench.kit.files.inspection import ReadOptions
 from loaderbench.kit.files.volume_search import Volume
 
 USUAL_SIDES = {1: 4096, 2: 256, 3: 64}
-"""By the number of long axes."""
+"""This maps the number of long axes to the default side of a patch."""
 MOST_CHANNELS = 4
 """An axis as short as this is taken whole, unless the patch gives every side."""
 
@@ -34,7 +34,7 @@ def parse_patch(text: str) -> tuple[int, ...]:
 
 
 def _shared_axes(volume: Volume, sides: int) -> list[tuple[int, ...]]:
-    """For each array, the axes that image and mask have in common."""
+    """Return, for each array of `volume`, the axes that the image and the mask have in common."""
     image, mask = volume[0].shape, volume[-1].shape
     count = min(len(image), len(mask))
     if volume[0].format == "nifti":  # whose first three axes are space
@@ -61,7 +61,10 @@ def _shared_axes(volume: Volume, sides: int) -> list[tuple[int, ...]]:
 
 
 def _whole_patch(room: Sequence[int], side: int | None) -> tuple[int, ...]:
-    """The last three long axes are cut. Of long axes before them, such as time, it takes one."""
+    """Return a patch with a side for every axis of the shape `room`.
+
+    The last three long axes are cut. Of long axes before them, such as time, it takes one entry.
+    """
     cut = [axis for axis, size in enumerate(room) if size > MOST_CHANNELS][-3:]
     return tuple(
         (side or min(size, USUAL_SIDES[len(cut)]))
@@ -93,7 +96,7 @@ def _require_alike(volumes: Sequence[Volume], patch: Sequence[int]) -> None:
 def with_axes(
     found: Sequence[Volume], options: ReadOptions
 ) -> tuple[tuple[Volume, ...], tuple[int, ...]]:
-    """The volumes with the axes that are cut, and the patch's side along each of those."""
+    """Return the volumes with the axes that are cut, and the patch's side along each of those."""
     sides, volumes = options.patch or (), []
     for volume in found:
         shared = _shared_axes(volume, len(sides))

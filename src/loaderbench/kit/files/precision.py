@@ -1,4 +1,4 @@
-"""Noticing values that would not survive being stored, or being delivered as float32."""
+"""This module notices values that would not survive being stored, or delivered as float32."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ BLOCK_VALUES, WINDOW_ROWS, MOST_MERGED = 2**18, 4096, 0.05
 
 
 def unmasked(array: np.ndarray) -> np.ndarray:
-    """What a masked array hides becomes NaN, and never its fill value."""
+    """Return `array` with its masked values as NaN, and never as their fill value."""
     if np.ma.is_masked(array) and array.dtype.kind not in "fc":
         raise ValueError(f"{array.dtype} has no NaN for masked values: use .filled() or floats")
     return np.ma.filled(array, np.nan) if np.ma.is_masked(array) else np.asarray(array)
@@ -28,7 +28,7 @@ class Float32Check:
 
     allow_rounding: bool = False
     names: Sequence[str] = ()
-    """These name the columns. One name stands for all of them."""
+    """These names label the columns in messages. A single name stands for all of them."""
     noise: float = 1e-6
     """Values may merge if they differ by less than a half and by this share of their range."""
     low: Any = np.nan
@@ -40,7 +40,7 @@ class Float32Check:
     _fractional: set[int] = field(default_factory=set)
 
     def take(self, values: np.ndarray, *, are_whole: bool = False) -> "Float32Check":
-        """Look at the next rows. `are_whole` says that floats stand for integers."""
+        """Check the next rows. `are_whole` says that floats stand for integers."""
         if self.allow_rounding or not values.size or np.can_cast(values.dtype, np.float32):
             return self
         if values.dtype.kind == "c" and values.imag.any():
@@ -55,7 +55,10 @@ class Float32Check:
         return self
 
     def require(self, *, exact: bool = True) -> None:
-        """Raise if the rows so far come to harm. Unless `exact`, whole floats may be rounded."""
+        """Raise `Ambiguous` if float32 would harm the rows so far.
+
+        Unless `exact` is true, floats that are whole numbers may be rounded.
+        """
         for at, (low, high) in self.merged.items():
             if high - low > self._negligible()[at]:
                 cause = f"{low:.17g} and {high:.17g} are the same number in float32"

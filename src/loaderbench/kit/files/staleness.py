@@ -1,4 +1,4 @@
-"""The fingerprint of a converted copy: its sources' stamps, and its function's text and values."""
+"""This module fingerprints a converted copy by its sources, and its function's text and values."""
 
 import functools
 import hashlib
@@ -21,7 +21,10 @@ _LIBRARIES = (sysconfig.get_path("stdlib"), str(Path(__file__).parents[1]))
 
 
 def state_of_sources(folder: PathLike, sources: Sequence[PathLike]) -> str:
-    """Names are relative, so a folder that is moved with its copy is not converted again."""
+    """Return a hash of the names, sizes and modification times of the `sources`.
+
+    Names are relative to `folder`, so data that is moved with its copy is not converted again.
+    """
     state = hashlib.sha256()
     for source in sources:
         info, name = os.stat(source), os.path.relpath(source, folder)
@@ -30,7 +33,7 @@ def state_of_sources(folder: PathLike, sources: Sequence[PathLike]) -> str:
 
 
 def text_of(function: Any) -> str:
-    """The function's source is its text. One that was typed at a prompt has only its code."""
+    """Return the source of `function`, or its bytecode if it was typed at a prompt."""
     function = inspect.unwrap(getattr(function, "func", function))
     if not inspect.isroutine(function):
         function = type(function).__call__
@@ -107,7 +110,7 @@ class _Hasher(pickle.Pickler):
 
 
 def fingerprint(*values: Any) -> str:
-    """The fingerprint covers the pickles of the values, and the text and values of functions."""
+    """Return a hash of the pickled `values`, in which a function counts by its text and values."""
     hasher = _Hasher()
     hasher.dump([os.environ.get("LOADERBENCH_PIXEL_RANGE"), values])
     return hasher.hash.hexdigest()

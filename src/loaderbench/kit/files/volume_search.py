@@ -1,4 +1,4 @@
-"""Choosing a user's volumes by `key`, and pairing each with its mask."""
+"""This module chooses a user's volumes by `key`, and pairs each with its mask."""
 
 import os
 import re
@@ -15,7 +15,7 @@ from loaderbench.kit.files.labels import require_one_split
 
 LIKE_A_MASK = re.compile(r"seg|mask|label|(?<![a-z])gt(?![a-z])", re.IGNORECASE)
 Volume = tuple[StoredArray, ...]
-"""An image, and then its mask if it has one."""
+"""A volume is an image, and then its mask if it has one."""
 
 
 @dataclass
@@ -23,7 +23,7 @@ class Search:
     root: str
     options: ReadOptions
     on_bad: Callable[[str, DataError], None]
-    """It gets the path and the error of each file that cannot be used."""
+    """This callback gets the path and the error of each file that cannot be used."""
     notes: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
     def volumes(self, paths: Sequence[str]) -> list[Volume]:
@@ -47,7 +47,10 @@ class Search:
         return found
 
     def _nifti_pairs(self, paths: Sequence[str]) -> Iterator[list[str]]:
-        """`key` is a word of the images' paths, and `mask` stands in its place for their masks."""
+        """Yield the path of each NIfTI image, with that of its mask if `mask` is given.
+
+        `key` is a word of the images' paths, and `mask` stands in its place for their masks.
+        """
         key, mask = self.options.key, self.options.mask
         home = self.root if os.path.isdir(self.root) else os.path.dirname(self.root)
         names = {re.sub(r"(?i)\.nii(\.gz)?$", "", os.path.relpath(p, home)): p for p in paths}
@@ -78,7 +81,10 @@ class Search:
                 self.on_bad(names[name], BadFile(f"{names[name]}: {cause}"))
 
     def _with_word(self, word: str, names: Iterable[str]) -> dict[str, str]:
-        """`t1` is not in `t1ce`, and not in `t1_ce` if other names end with it."""
+        """Return the `names` that hold `word` as a whole word, each keyed by the rest of the name.
+
+        `t1` is not in `t1ce`, and not in `t1_ce` if other names end with it.
+        """
         before = "(?<![0-9])" if word[0].isdigit() else r"(?<![^\W\d_])" * word[0].isalpha()
         after = r"(?![^\W_])" if word[-1].isdigit() else r"(?![^\W\d_])" * word[-1].isalpha()
         anywhere = _matches(f"(.*?){before}{_glob(word)}{after}(.*)", names)
@@ -138,7 +144,10 @@ class Search:
         return volumes
 
     def _finest_level(self, file: Container) -> str | None:
-        """An OME pyramid is one image, whose levels are what a key chooses between."""
+        """Return the name of the finest level of the file's OME pyramid, or None if it is unclear.
+
+        A pyramid is one image, whose levels are what a key chooses between.
+        """
         levels = [one for name, one in file.pyramids.items() if not file.is_ome_label(name)]
         if len({one[0] for one in levels}) != 1:
             return None
@@ -163,7 +172,7 @@ def _matches(expression: str, names: Iterable[str]) -> dict[str, str]:
 
 
 def _arrays(file: Container, pattern: str) -> dict[str, str]:
-    """Return the array of that name, or else each that has it in some group."""
+    """Return the name of the array that matches `pattern`, or else of each match in any group."""
     pattern = pattern.strip("/")
     if "*" not in pattern and file.has(pattern):
         return {"": pattern}

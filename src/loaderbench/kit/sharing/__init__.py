@@ -1,1 +1,1 @@
-"""Data that all of a node's workers and ranks hold once, in shared or mapped memory."""
+"""These containers keep one copy, shared or mapped, for all of a node's workers and ranks."""

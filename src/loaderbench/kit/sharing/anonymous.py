@@ -1,4 +1,4 @@
-"""A file in RAM that has no name, and so goes with its last user."""
+"""An anonymous file lives in RAM and has no name, so it is freed with its last user."""
 
 import ctypes
 import os
@@ -9,7 +9,7 @@ from typing import IO
 
 _CLOSE_ON_EXEC = 1
 _MEMFD_CREATE = {"x86_64": 319, "aarch64": 279, "ppc64le": 360, "s390x": 350}
-"""The system call's number, for a C library that is too old to have a function for it."""
+"""These are the system call's numbers, for a C library too old to have a function for it."""
 
 
 def _memfd_create(name: str) -> int:
@@ -28,7 +28,10 @@ def _memfd_create(name: str) -> int:
 
 
 def anonymous_file(name: str) -> IO[bytes]:
-    """`name` only shows in /proc. Away from Linux, it is a temporary file on disk."""
+    """Open an anonymous file in RAM, or a temporary file on disk on systems other than Linux.
+
+    `name` only shows in /proc.
+    """
     if sys.platform != "linux":
         return tempfile.TemporaryFile()
     return open(_memfd_create(name), "rb+")

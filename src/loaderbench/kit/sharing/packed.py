@@ -1,4 +1,4 @@
-"""Many arrays in one memory-mapped file, which knows what it was made from.
+"""A pack holds many arrays in one memory-mapped file, and records what it was made from.
 
 The file is a 64-byte head, the arrays end to end, and a description in JSON. If the arrays differ
 in shape, a table of int64 rows (offset, then shape) stands before the description.
@@ -31,9 +31,9 @@ from loaderbench.kit.sharing.selection import selected_indices
 FORMAT_VERSION = 1
 MAGIC = b"LBPACKED"
 HEAD = struct.Struct("<8sQQQ32x")
-"""The magic, the format version, and the offset and length of the description."""
+"""The head holds the magic, the format version, and the offset and length of the description."""
 PROBES = 8
-"""So many sources are converted again, to see whether a pack still holds what they give."""
+"""This many sources are converted again, to see whether a pack still holds what they give."""
 
 
 class PackError(DataError):
@@ -46,7 +46,7 @@ class PackError(DataError):
 
 
 class _Damaged(PackError):
-    """It is ours, and of this version, so it may be made again."""
+    """The file is a damaged pack in a format that we know, so it may be written again."""
 
 
 def _describe(path: Path, file: IO[bytes]) -> dict[str, Any]:
@@ -66,7 +66,7 @@ def _describe(path: Path, file: IO[bytes]) -> dict[str, Any]:
 
 
 def _require_replaceable(path: Path) -> None:
-    """Only an empty file, or a pack in a format that we know, may be written over."""
+    """Raise `PackError` unless `path` is absent, empty, or a pack in a format that we know."""
     if path.exists() and not path.is_file():
         raise PackError(f"{path}: it is not a file of packed arrays")
     with suppress(FileNotFoundError, _Damaged), path.open("rb") as file:
@@ -75,7 +75,7 @@ def _require_replaceable(path: Path) -> None:
 
 
 def _write(file: IO[bytes], arrays: Iterable[np.ndarray], made_from: str = "") -> None:
-    """Each pack gets a fingerprint of its own, by which a worker knows it again."""
+    """Write `arrays` as a pack, with a unique fingerprint by which a worker recognises it."""
     file.write(bytes(HEAD.size))
     table, count, uniform = flat_array("q"), 0, True
     dtype, shape = np.dtype(np.uint8), ()
@@ -103,7 +103,7 @@ def _write(file: IO[bytes], arrays: Iterable[np.ndarray], made_from: str = "") -
 
 
 class _Conversion:
-    """This calls the user's function on the sources, and finds out whether it repeats itself."""
+    """This class calls the user's function on the sources, and checks that it is deterministic."""
 
     def __init__(self, sources: list[PathLike], convert: Callable[[Any], Any], recipe: str) -> None:
         self.sources, self.convert, self.recipe = sources, convert, recipe
@@ -135,7 +135,10 @@ class _Conversion:
             yield array
 
     def still_gives(self, packed: "PackedArrays") -> bool:
-        """Convert a few sources again. If the results never repeat, only the recipe decides."""
+        """Return whether converting a few sources again gives what `packed` holds.
+
+        If the results never repeat, only the recipe decides.
+        """
         count = len(self.sources)
         probes = np.linspace(0, count - 1, min(count, PROBES)).astype(int).tolist()
         now = [_contents(self._array(index)) for index in probes]
@@ -152,7 +155,9 @@ def _contents(array: np.ndarray) -> tuple[Any, ...]:
 
 
 class PackedArrays:
-    """Read-only arrays of one dtype, in the file at `path`, whose pages all processes share.
+    """This class maps the read-only arrays in the file at `path`, whose pages all processes share.
+
+    The arrays have one dtype.
 
     >>> PackedArrays.cached("all.packed", find_arrays("arrays")[0], np.load).take([3, 0]).shape
     (2, 2, 3)
@@ -196,7 +201,7 @@ class PackedArrays:
         convert: Callable[[Any], np.ndarray],
         recipe: str = "",
     ) -> "PackedArrays":
-        """`convert(source)` for each source, packed now unless `path` holds just that already.
+        """Pack `convert(source)` for each source, unless `path` holds just that already.
 
         It is packed again if a source's name, place in the order, size or modification time has
         changed, or the text of `convert` or of `recipe`, or what `convert` gives for a few of the
@@ -238,14 +243,14 @@ class PackedArrays:
         return len(self._all if self._table is None else self._table)
 
     def __getitem__(self, index: int) -> np.ndarray:
-        """A read-only view."""
+        """Return a read-only view of the array at `index`."""
         if self._table is None:
             return self._all[operator.index(index), ...]
         offset, *shape = self._table[operator.index(index)].tolist()
         return self._view(offset, shape, self.dtype)
 
     def take(self, indices: Sequence[int] | np.ndarray) -> np.ndarray:
-        """A new array with these stacked, which needs them to have one shape.
+        """Stack the arrays at `indices`, which must have one shape, into a new array.
 
         `indices` may be a boolean mask.
         """
@@ -257,7 +262,7 @@ class PackedArrays:
         return np.stack([self[index] for index in indices])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A worker gets the path, and not the data."""
+        """Pickle the path and not the data, so that a worker maps the same file."""
         return _reopen, (self.path, self._fingerprint)
 
 

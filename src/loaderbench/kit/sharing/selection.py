@@ -1,4 +1,4 @@
-"""Reading the argument of a `take`, which holds either indices or a boolean mask."""
+"""This module reads the argument of a `take`, which holds either indices or a boolean mask."""
 
 from collections.abc import Iterable, Iterator, Set
 from typing import Any
@@ -7,7 +7,10 @@ import numpy as np
 
 
 def selected_indices(selection: Iterable[Any], length: int) -> np.ndarray:
-    """As in NumPy, a mask has one value for each item, and a fraction is no index."""
+    """Return `selection`, which holds indices or a boolean mask, as int64 indices.
+
+    As in NumPy, a mask has one value for each item, and a fraction is no index.
+    """
     array = np.asarray(list(selection) if isinstance(selection, Iterator | Set) else selection)
     if array.dtype == bool:
         if array.shape != (length,):

@@ -1,4 +1,4 @@
-"""A read-only dict that all workers share."""
+"""`SharedDict` is a read-only dict that all workers share."""
 
 import bisect
 import numbers
@@ -12,7 +12,10 @@ _HASH_BYTES = 9
 
 
 def _hash(key: Any, unportable: list[Any]) -> int:
-    """Python's own hash of a string differs between processes that were not forked."""
+    """Return a hash of `key` that is the same in every process, or add the key to `unportable`.
+
+    Python's own hash of a string differs between processes that were not forked.
+    """
     if isinstance(key, str | bytes):
         return zlib.crc32(key.encode("utf-8", "surrogatepass") if isinstance(key, str) else key)
     if isinstance(key, tuple | frozenset):
@@ -28,7 +31,7 @@ def _prefix(key: Any, unportable: list[Any]) -> bytes:
 
 
 class SharedDict(Mapping[Any, Any]):
-    """The keys and values of `items`, in their order, which workers read without copying them.
+    """This read-only dict holds `items` in their order, and workers read it without copying it.
 
     >>> classes = SharedDict({"dog": 0, "cat": 1})
     >>> list(classes), classes["cat"]

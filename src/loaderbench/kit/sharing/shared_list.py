@@ -1,4 +1,4 @@
-"""A read-only list that worker processes share instead of copying."""
+"""`SharedList` is a read-only list that worker processes share instead of copying."""
 
 import io
 import mmap
@@ -20,7 +20,9 @@ _TEXT, _BYTES, _PICKLE = b"tbp"
 
 
 class SharedList(Sequence[T]):
-    """`items`, which are strings or any picklable objects, in one buffer with a table of offsets.
+    """This read-only list keeps `items` in one buffer, with a table of offsets.
+
+    The items are strings or any picklable objects.
 
     Reading an item writes no reference count into the buffer, so forked workers copy no pages.
     Spawned workers receive a descriptor, not the data. The buffer is an anonymous file: it takes
@@ -50,7 +52,7 @@ class SharedList(Sequence[T]):
 
     @classmethod
     def per_node(cls, make: Callable[[], Iterable[T]]) -> "SharedList[T]":
-        """One copy for all the ranks of a node: the first calls `make`, and the others attach.
+        """Return one list for all ranks of a node: the first calls `make`, and the others attach.
 
         Every rank has to call this, after `init_process_group`. Without a process group, or away
         from Linux, it is `SharedList(make())`. A rank that may not open the first one's memory, as
@@ -130,7 +132,7 @@ class SharedList(Sequence[T]):
         return _decode(self._buffer, self._offsets[index], self._offsets[index + 1])
 
     def take(self, indices: Iterable[int]) -> list[T]:
-        """`[self[i] for i in indices]` with less work for each, as for `__getitems__`.
+        """Return `[self[i] for i in indices]` with less work for each, as for `__getitems__`.
 
         `indices` may be a boolean mask.
         """
@@ -148,18 +150,24 @@ class SharedList(Sequence[T]):
         return f"<SharedList of {self._length:,} items in {len(self._buffer):,} bytes>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Share with a process that is being started. Any other pickle is a plain copy."""
+        """Share the buffer with a process that is being started.
+
+        Any other pickle is a plain copy.
+        """
         if sys.platform == "win32" or context.get_spawning_popen() is None:
             return SharedList, (list(self),)
         return _reattach, (reduction.DupFd(self._descriptor), self._length)
 
     def __setstate__(self, state: object) -> None:
-        """Or a crafted checkpoint could set the buffer, whose items are unpickled unchecked."""
+        """Refuse any state, or a crafted checkpoint could set the buffer.
+
+        The buffer's items are unpickled unchecked.
+        """
         raise pickle.UnpicklingError("a SharedList is made from its items, and has no other state")
 
 
 def _as_first_stored(items: Iterable[T]) -> SharedList[T]:
-    """Stands for the class in checkpoints that name it as commit 0330976 did."""
+    """Build a `SharedList` for a checkpoint that names the class as commit 0330976 did."""
     return SharedList(items)
 
 
@@ -168,14 +176,17 @@ _as_first_stored.__name__ = _as_first_stored.__qualname__ = "SharedList"
 
 
 def _allow_in_checkpoints() -> None:
-    """By default, `torch.load` builds only the classes that it has been told of."""
+    """Register `SharedList` with `torch.load`, which by default builds only known classes."""
     serialization = sys.modules.get("torch.serialization")
     if allow := getattr(serialization, "add_safe_globals", None):
         allow([SharedList, _as_first_stored])
 
 
 class _CompactPickler(pickle.Pickler):
-    """Torch pickles a view, such as one row, with all of the tensor that it is a view of."""
+    """This pickler copies a tensor view, such as one row, out of its storage.
+
+    Torch would pickle it with all of the tensor that it is a view of.
+    """
 
     def reducer_override(self, value: Any) -> Any:
         torch = sys.modules["torch"]
@@ -206,7 +217,10 @@ def _decode(buffer: mmap.mmap, start: int, end: int) -> Any:
 
 
 def _node() -> tuple[object, ...]:
-    """Equal for ranks that one launcher started, and that can open each other's descriptors."""
+    """Return a key that identifies this rank's node.
+
+    It is equal for ranks that one launcher started, and that can open each other's descriptors.
+    """
     with open("/proc/sys/kernel/random/boot_id") as boot:
         kernel = boot.read(), os.readlink("/proc/self/ns/pid")
     return *kernel, os.getuid(), os.environ.get("GROUP_RANK")

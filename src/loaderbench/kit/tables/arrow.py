@@ -1,4 +1,4 @@
-"""The numbers of a table in Parquet or Arrow files, and the names of what it holds besides."""
+"""This module reads the numbers of a Parquet or Arrow table, and names what it leaves out."""
 
 import os
 import re
@@ -15,7 +15,7 @@ from loaderbench.kit.files.precision import Float32Check
 
 BLOCK_ROWS = 4096
 PANDAS_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
-"""The name outlives pandas' metadata, which `datasets` and Spark drop."""
+"""These column names mark pandas' index even after `datasets` or Spark drop its metadata."""
 
 
 def _is_list(kind: Any) -> bool:
@@ -35,14 +35,17 @@ def _why_no_numbers(kind: Any) -> str:
 
 
 def _flat(column: Any) -> Any:
-    """A category gives its value, and not its code, which differs from file to file."""
+    """Return a column's values, with lists flattened and categories decoded.
+
+    A category's code would differ from file to file.
+    """
     if _is_list(column.type):
         return column.flatten()
     return column.dictionary_decode() if hasattr(column, "dictionary_decode") else column
 
 
 def _floats(values: Any) -> np.ndarray:
-    """A null is NaN."""
+    """Return Arrow `values` as a NumPy array of floats, in which a null is NaN."""
     from pyarrow import types
 
     values = values if types.is_floating(values.type) else values.cast("float64", safe=False)
@@ -51,7 +54,7 @@ def _floats(values: Any) -> np.ndarray:
 
 @dataclass
 class _Column:
-    """What a pass over all files learns of one."""
+    """This class collects what a pass over all files learns of one column."""
 
     name: str
     check: Float32Check
@@ -76,7 +79,10 @@ class _Column:
 
 @dataclass(frozen=True)
 class ArrowTable:
-    """Its rows hold the `columns` side by side. A column of lists takes a place for each entry."""
+    """This table's rows hold the `columns` side by side.
+
+    A column of lists takes a place for each entry.
+    """
 
     paths: tuple[str, ...]
     columns: tuple[str, ...]
@@ -84,7 +90,7 @@ class ArrowTable:
     width: int
     notes: tuple[str, ...]
     buffer_bytes: int
-    """The most that pyarrow held while it read them."""
+    """pyarrow held at most this many bytes while it read the files."""
 
     def blocks(self) -> Iterator[np.ndarray]:
         for path in self.paths:
@@ -95,7 +101,7 @@ class ArrowTable:
 
 
 def _chosen(schema: Any, wanted: list[str]) -> tuple[list[str], dict[str, str]]:
-    """The columns to read, and why each of the others is left out if the user has named none."""
+    """Return the columns to read, and why each other one is left out if the user has named none."""
     why = {one.name: _why_no_numbers(one.type) for one in schema}
     if not wanted:
         index = (schema.pandas_metadata or {}).get("index_columns", [])
@@ -114,7 +120,10 @@ def _chosen(schema: Any, wanted: list[str]) -> tuple[list[str], dict[str, str]]:
 
 
 def survey_arrow(paths: Sequence[str], options: ReadOptions) -> ArrowTable:
-    """Reads every row. The files' columns are matched by name, and an error names its file."""
+    """Read every row of the files, and describe them as one table.
+
+    The files' columns are matched by name, and an error names its file.
+    """
     columns: dict[str, _Column] = {}
     left_out: dict[str, str] = {}
     count = buffer_bytes = 0

@@ -1,4 +1,4 @@
-"""Telling a table's last row from the remarks and the totals below it."""
+"""This module tells a table's last row from the remarks and the totals below it."""
 
 import itertools
 import re
@@ -21,7 +21,7 @@ def question(rows: list[Row], count: int, what: str) -> str:
 
 
 def count_remarks(rows: list[Row], top: Top) -> int:
-    """How many of these last rows are empty, or hold text that cannot be a row of the table."""
+    """Count the last `rows` that are empty, or hold text that cannot be a row of the table."""
     count = 0
     for (above, before), (at, cells) in reversed(list(itertools.pairwise(rows))):
         filled = [cell for cell in cells if cell]
@@ -44,7 +44,7 @@ def count_remarks(rows: list[Row], top: Top) -> int:
 def _chance(
     row: np.ndarray, above: np.ndarray, statistics: list[np.ndarray]
 ) -> tuple[float, float]:
-    """The share of a row's values that are one of these statistics, and the odds of that."""
+    """Return the share of a row's values that match the `statistics`, and the odds of that."""
     decimals = [len(np.format_float_positional(v, 9).partition(".")[2]) for v in row]
     rounding = np.array([10.0**-n if n else 0.5 for n in decimals])
     error = np.fmin.reduce(abs(np.array(statistics) - row))
@@ -56,7 +56,7 @@ def _chance(
 
 
 def _labels(cells: np.ndarray, above: np.ndarray) -> list[bool]:
-    """For each cell that may be a summary's label, whether it stands below dates or numbers."""
+    """Return whether each cell that may be a summary's label stands below dates or numbers."""
     found = []
     for cell, column in zip(cells, above.T, strict=True):
         if not kind(cell) & NUMBER and cell not in column and all(column):
@@ -67,7 +67,7 @@ def _labels(cells: np.ndarray, above: np.ndarray) -> list[bool]:
 
 
 class Totals:
-    """The sums of a table's columns, and its last rows."""
+    """This class keeps a table's column sums and last rows, to detect rows of totals."""
 
     def __init__(self) -> None:
         self.sums, self.counts = np.zeros((2, 1))
@@ -79,7 +79,7 @@ class Totals:
         self.ends.append((cells, values))
 
     def count_summaries(self) -> tuple[int, bool]:
-        """How many last rows may sum up those above them, and whether that is certain."""
+        """Return how many last rows may sum up those above them, and whether that is certain."""
         cells, values = map(np.concatenate, zip(*self.ends, strict=True))
         for back in range(min(MOST_SUMMARY_ROWS, len(cells) - 2), 0, -1):
             row, above = values[-back], values[:-back]

@@ -1,4 +1,4 @@
-"""A text file's rows and cells, and the numbers that they hold."""
+"""This module splits a text file into rows and cells, and parses the numbers that they hold."""
 
 import functools
 import io
@@ -14,11 +14,14 @@ from loaderbench.kit.files.errors import BadFile, MissingLibrary
 from loaderbench.kit.tables.dialect import Dialect
 
 Row = tuple[int, list[str]]
-"""The number of the line on which it starts, and its cells."""
+"""A row is the number of the line on which it starts, and its cells."""
 BLOCK, LONGEST_ROW = 2**16, 2**26
 GAP, POINT, COMMA, WORD, FRACTION, FORMATTED = 0, 1, 2, 4, 8, 16
 NUMBER = POINT | COMMA
-"""The kind of a cell. POINT and COMMA are the decimal marks under which it is a number."""
+"""These flags give the kind of a cell.
+
+POINT and COMMA are the decimal marks under which it is a number.
+"""
 MARKS = {".": POINT, ",": COMMA}
 MISSING = {"", "nan", "na", "n/a", "#n/a", "<na>", "null", "none", "\\n"}
 _SPELLED = dict.fromkeys(MISSING, math.nan) | {"true": 1.0, "false": 0.0}
@@ -31,11 +34,17 @@ _PLAIN_FRACTION = re.compile(r"-?[0-9]+\.([0-9]{1,2}|[0-9]{4,})(e[-+]?[0-9]+)?")
 _COMMENT = re.compile(
     r'sep=.$|\s*#(?!N/A|[A-Z/0]+[!?]|[^\s#]?\S*[,;|\t]"?[-+.]?\d|[^\s#].* [-+.]?\d)([^"]|"[^"]*")*$'
 )
-"""A row that starts with a spreadsheet's #DIV/0!, or with an id such as #12, is none."""
+"""This pattern matches a comment line.
+
+A row that starts with a spreadsheet's #DIV/0!, or with an id such as #12, is no comment.
+"""
 
 
 def number(cell: str, decimal: str) -> float:
-    """Also as a spreadsheet shows it: 1 200,5, 12% or ($3). A word raises ValueError."""
+    """Parse `cell` as a number, also as a spreadsheet shows it: 1 200,5, 12% or ($3).
+
+    A word raises ValueError.
+    """
     if cell.lower() in _SPELLED:
         return _SPELLED[cell.lower()]
     text = _NEGATIVE.sub(r"-\1\2", _CURRENCY.sub(r"\1", cell.translate(_PLAIN_SIGNS)))
@@ -48,7 +57,10 @@ def number(cell: str, decimal: str) -> float:
 
 @functools.lru_cache(BLOCK)
 def kind(cell: str) -> int:
-    """A cell with both marks and a FRACTION, such as 1.234, has two values."""
+    """Return the flags that say what `cell` holds.
+
+    A cell with both marks and a FRACTION, such as 1.234, has two possible values.
+    """
     if _PLAIN_FRACTION.fullmatch(cell):
         return POINT | FRACTION
     found = GAP if _UNFORMATTED.fullmatch(cell) else FORMATTED
@@ -61,12 +73,15 @@ def kind(cell: str) -> int:
 
 
 def is_numeral(cell: str) -> bool:
-    """A number with a digit in it, unlike "true" or "inf", which may name a column."""
+    """Return whether `cell` is a number with a digit in it.
+
+    That rules out "true" and "inf", which may name a column.
+    """
     return bool(kind(cell) & NUMBER and re.search(r"\d", cell))
 
 
 def read_rows(path: str, encoding: str, delimiter: str | None, skip: int = 0) -> Iterator[Row]:
-    """All but blank lines and comments, each with as many cells as it has."""
+    """Yield each row with as many cells as it has, and skip blank lines and comments."""
     try:
         import pandas as pd
     except ImportError:
@@ -101,7 +116,7 @@ def read_rows(path: str, encoding: str, delimiter: str | None, skip: int = 0) ->
 
 
 def fitted(row: Row, width: int) -> list[str]:
-    """Its cells, less any empty ones beyond `width`."""
+    """Return the cells of `row`, less any empty ones beyond `width`."""
     at, cells = row
     if any(cells[width:]) or (len(cells) < width and any(cells)):
         raise BadFile(f"line {at} has {len(cells)} values where other rows have {width}")
@@ -109,7 +124,7 @@ def fitted(row: Row, width: int) -> list[str]:
 
 
 def blocks(path: str, dialect: Dialect) -> Iterator[tuple[list[int], np.ndarray]]:
-    """The table a part at a time: the numbers of the lines, and the cells of all columns."""
+    """Yield the table a block at a time, as its line numbers and the cells of all columns."""
     rows: Iterable[Row] = read_rows(path, dialect.encoding, dialect.delimiter, dialect.skip_rows)
     rows = itertools.takewhile(lambda row: row[0] <= (dialect.last_line or math.inf), rows)
     rows = (row for row in rows if dialect.keeps_empty_rows or any(row[1]))
@@ -119,7 +134,7 @@ def blocks(path: str, dialect: Dialect) -> Iterator[tuple[list[int], np.ndarray]
 
 
 def values_of(cells: np.ndarray, decimal: str) -> np.ndarray:
-    """A word gives NaN."""
+    """Return `cells` as floats, in which a word is NaN."""
     if decimal == ".":
         with suppress(ValueError):
             return cells.astype(float)
@@ -128,7 +143,7 @@ def values_of(cells: np.ndarray, decimal: str) -> np.ndarray:
 
 
 def value_blocks(path: str, dialect: Dialect) -> Iterator[np.ndarray]:
-    """The values of a file that has been surveyed, which may be of any size."""
+    """Yield the values of a surveyed file a block at a time, so that it may be of any size."""
     for _, cells in blocks(path, dialect):
         yield values_of(cells[:, dialect.columns] if dialect.columns else cells, dialect.decimal)
 

@@ -1,4 +1,4 @@
-"""Which columns of a table hold numbers, and under which decimal mark."""
+"""This module finds which columns of a table hold numbers, and under which decimal mark."""
 
 import numpy as np
 
@@ -9,12 +9,15 @@ from loaderbench.kit.tables.top import Top
 
 
 class Columns:
-    """From every cell of the file. `kept` are the columns to read: those `wanted`, if any are."""
+    """This class classifies a file's columns from all of their cells.
+
+    `kept` are the columns to read, which are those `wanted` if any are.
+    """
 
     def __init__(self, path: str, dialect: Dialect, top: Top, wanted: list[str]) -> None:
         self.top, self.rows, self.empty_rows, self.left_out = top, 0, 0, list[str]()
         self.examples: list[dict[int, tuple[int, str]]] = [{} for _ in top.names]
-        """For each column and each kind of cell, the first line that has one, and that cell."""
+        """For each column and kind of cell, this holds the first such cell and its line."""
         numbers, words = np.zeros((2, top.width), int)
         for lines, cells in blocks(path, dialect):
             kinds = np.fromiter(map(kind, cells.flat), int).reshape(cells.shape)
@@ -62,11 +65,11 @@ class Columns:
         return kept
 
     def _firsts(self) -> list[tuple[int, str, int]]:
-        """The line, cell and kind of each example in the kept columns, from the top down."""
+        """Return the line, cell and kind of each example in the kept columns, from the top down."""
         return sorted((*one, k) for at in self.kept for k, one in self.examples[at].items() if k)
 
     def decimal(self, given: str | None) -> tuple[str, str]:
-        """The mark, and a question if no cell shows which it is."""
+        """Return the decimal mark, and a question for the user if no cell shows which it is."""
         shown = (mark for *_, k in self._firsts() for mark in MARKS if k & NUMBER == MARKS[mark])
         if mark := given or next(shown, ""):
             return mark, ""
@@ -82,7 +85,10 @@ class Columns:
         return ".", ""
 
     def require_numbers(self, decimal: str, summary: int) -> None:
-        """`summary` is the line from which the rows may be totals, or 0."""
+        """Raise `BadFile` if a kept column has a cell that is no number under this `decimal` mark.
+
+        `summary` is the line from which the rows may be totals, or 0.
+        """
         for at, cell, one in self._firsts():
             if not one & MARKS[decimal]:
                 ways = [option(skip_rows=at)] * (at == self.top.rows[self.top.start][0])

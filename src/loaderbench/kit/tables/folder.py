@@ -1,4 +1,4 @@
-"""A folder of text files with one table of numbers each, read by a parser of your choice."""
+"""This module reads a folder of text files with one table each, by a parser of your choice."""
 
 import os
 import re
@@ -47,7 +47,10 @@ def inspect_table(path: str, options: ReadOptions) -> Inspected:
 
 
 def _match_names(path: str, seen: Inspected, usual: tuple[str, ...]) -> None:
-    """Columns go by their names, and by their places if the names are all different."""
+    """Reorder a file's columns to match the `usual` names.
+
+    If it has none of those names, its columns go by their places.
+    """
     if seen.names == usual or set(usual).isdisjoint(seen.names):
         return
     if any(seen.names.count(name) != 1 or usual.count(name) != 1 for name in usual):
@@ -62,13 +65,19 @@ def _match_names(path: str, seen: Inspected, usual: tuple[str, ...]) -> None:
 
 
 def _form(seen: Inspected) -> object:
-    """A file's question is settled by others of its form that raise none."""
+    """Return the form of a file: its shape, and how it spells its table.
+
+    A file's question is settled by others of its form that raise none.
+    """
     dialect = seen.dialect
     return seen.shape, dialect.delimiter, dialect.decimal, dialect.skip_rows, seen.has_fractions
 
 
 def reconcile(tables: Mapping[str, Inspected], options: ReadOptions) -> dict[str, str]:
-    """Make the files agree, or ask. Returns those that are no samples, such as labels.csv."""
+    """Make the files' columns agree, or raise `Ambiguous`.
+
+    Return the files that are no samples, such as labels.csv, each with the reason.
+    """
 
     widths = Counter(seen.shape[1] for seen in tables.values())
     width = max(widths, key=lambda width: (widths[width], width), default=0)
@@ -94,7 +103,7 @@ def reconcile(tables: Mapping[str, Inspected], options: ReadOptions) -> dict[str
 
 @dataclass(frozen=True)
 class TableLayout:
-    """What `find_tables` gives: the `shape` of a sample, and how the files are spelled.
+    """A layout from `find_tables` holds the `shape` of a sample, and how the files are spelled.
 
     >>> paths, labels, layout = find_tables("readings")
     >>> layout.read(paths[0], parse_loadtxt).shape
@@ -104,13 +113,16 @@ class TableLayout:
     shape: tuple[int, ...]
     usual: Dialect = field(default_factory=lambda: Dialect(dtype="float64"))
     known: Mapping[str, tuple[Dialect, tuple[int, ...] | None]] = field(default_factory=dict)
-    """By path, a dialect and perhaps a whole shape. These files are cut, and others must fit."""
+    """This maps a path to its dialect, and perhaps its whole shape.
+
+    These files are cut to `shape`, and others must fit it.
+    """
     options: ReadOptions = field(default_factory=ReadOptions)
     example: Inspected | None = None
-    """A file in the usual dialect, with which those that were not surveyed are compared."""
+    """Files that were not surveyed are compared with this one, which has the usual dialect."""
 
     def read(self, path: str, parse: Parser) -> np.ndarray:
-        """What `parse` refuses or might misread is read the slow way."""
+        """Read `path` with `parse`, or the slow way if `parse` refuses it or might misread it."""
         dialect, expected = self.known.get(path) or (self.usual, self.shape)
         with reading(path):
             try:
@@ -158,7 +170,9 @@ def _other_shape(path: str, shape: tuple[int, ...], usual: tuple[int, ...]) -> A
 def find_tables(
     path: PathLike, *, survey_all: bool = False, **options: Any
 ) -> tuple[list[str], np.ndarray, TableLayout]:
-    """The paths, labels and layout of the tables at `path`, under the `options` of `run --data`.
+    """Return the paths, labels and layout of the tables at `path`.
+
+    The `options` are those of `run --data`.
 
     A few files are surveyed, or all if they have columns of text or with `survey_all`, which also
     lets shapes differ. A surveyed file that holds no table, such as a README, is left out.

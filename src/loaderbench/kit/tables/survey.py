@@ -1,4 +1,4 @@
-"""Finding out how one file spells its table, in bounded memory."""
+"""This module finds out how one file spells its table, in bounded memory."""
 
 import codecs
 import warnings
@@ -30,7 +30,10 @@ def _encoding(path: str) -> str | None:
 
 
 def survey(path: str, options: ReadOptions) -> Inspected:
-    """The result may hold a `question`, which the other files of a folder can settle."""
+    """Return the shape and dialect of the table in the text file at `path`.
+
+    The result may hold a `question`, which the other files of a folder can settle.
+    """
     if not (encoding := options.encoding or _encoding(path)):
         raise BadFile(f"it is not text, or it needs {option(encoding='NAME')}")
     encoding = codecs.lookup(encoding).name.replace("ascii", "utf-8")

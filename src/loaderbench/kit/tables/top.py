@@ -1,4 +1,4 @@
-"""What the top of a file shows: its delimiter, its header, and where its numbers begin."""
+"""This module finds a file's delimiter, its header, and the row where its numbers begin."""
 
 import itertools
 import re
@@ -12,7 +12,7 @@ from loaderbench.kit.files.inspection import ReadOptions
 from loaderbench.kit.tables.cells import NUMBER, WORD, Row, is_numeral, kind, read_rows
 
 DELIMITERS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": None}
-"""Each is less often part of a cell than those after it."""
+"""Each delimiter here is less often part of a cell than those after it."""
 TOP_ROWS, TOP_CHARACTERS = 400, 2**15
 
 
@@ -29,7 +29,7 @@ def _first(rows: Iterator[Row]) -> Iterator[Row]:
 
 
 class Top:
-    """The first rows, as one delimiter splits them."""
+    """This class holds the first rows of a file, as one delimiter splits them."""
 
     def __init__(self, name: str, rows: list[Row], skip_rows: int | None) -> None:
         self.name, self.rows = name, rows
@@ -41,7 +41,7 @@ class Top:
         self.width = max(shares, key=shares.__getitem__, default=0)
         data = [cells for cells in data if len(cells) == self.width]
         self.digits = sum(_digits(filter(is_numeral, cells)) for cells in data)
-        """How many it reads as numbers."""
+        """This many digits are read as parts of numbers under this delimiter."""
         kinds = np.array([list(map(kind, cells)) for cells in data], int, ndmin=2)
         lower = kinds[len(data) // 2 :]  # which no title reaches
         words, numbers = (lower == WORD).sum(axis=0), (lower & NUMBER > 0).sum(axis=0)
@@ -61,7 +61,10 @@ class Top:
         self.is_headed = 1 < self.width <= len(names) and any(self.names) and at + 1 in dict(rows)
 
     def _aligned(self, cells: list[str]) -> list[str]:
-        """One for each column, or none. R writes no name above the names of its rows."""
+        """Return one name from `cells` for each column, or an empty list if they do not fit.
+
+        R writes no name above the names of its rows.
+        """
         if len(cells) == self.width - 1 and (self.width > 2 or self.name == "space"):
             firsts = [c[0] for _, c in self.rows if len(c) == self.width and c[-1]]
             if (
@@ -86,7 +89,10 @@ class Top:
         return has_letter and all(names[1:]) and len(set(names)) >= min(2, len(names))
 
     def _is_units(self, cells: list[str]) -> bool:
-        """Or a rule. Failed readings, such as ERR, are alike and stand beside a row's own name."""
+        """Return whether `cells` are a row of units, or a rule of dashes, below the header.
+
+        Failed readings, such as ERR, are neither: they are alike and stand beside a row's own name.
+        """
         units, filled = self._in_numeric(cells), list(filter(None, cells))
         names = [cell for at, cell in enumerate(cells) if at not in self.numeric]
         if _digits(names) or any(kind(u) != WORD or re.search(r"(?<![\w^])\d", u) for u in units):
@@ -123,7 +129,10 @@ class Top:
         return is_part and all(kind(cell) == WORD for cell in cells if cell)
 
     def question_of_header(self, values: np.ndarray) -> str:
-        """One, if the first row of `values` is unlike the others, as years or wavelengths are."""
+        """Return a question for the user if the first row of `values` may be a header, or else "".
+
+        Such a row is unlike the others, as years or wavelengths are.
+        """
         if self.header is not None or not all(self._in_numeric(self.rows[self.start][1])[1:]):
             return ""
         values = values[:, np.isfinite(values[0])]
@@ -154,7 +163,10 @@ class Top:
 
 
 def find_top(path: str, encoding: str, options: ReadOptions) -> Top:
-    """A header settles the delimiter. Without one, the likeliest must read the most digits."""
+    """Return the first rows of the file, split by the delimiter that fits them.
+
+    A header settles the delimiter. Without one, the likeliest must read the most digits.
+    """
     skip, tops, failures = max(0, (options.skip_rows or 0) - 1), [], []
     for name in [options.delimiter] if options.delimiter else DELIMITERS:
         try:
