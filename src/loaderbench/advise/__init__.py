@@ -1,1 +1,1 @@
-"""Which pipeline to build: a model fitted to stored runs, and the choice made with it."""
+"""This package advises which pipeline to build, from a model fitted to stored runs."""

@@ -1,4 +1,4 @@
-"""Choosing among the predicted options."""
+"""This module chooses among the predicted options."""
 
 import itertools
 import math
@@ -13,7 +13,10 @@ AS_FAST = 0.9
 
 
 def _options(model: Model, needs: Needs) -> list[Option]:
-    """The options of one case stand together, and begin with its measured number of workers."""
+    """Predict every option that suits the user's needs.
+
+    The options of one case stand together, and begin with its measured number of workers.
+    """
     cores, options = cores_of_a_rank(needs), []
     items = needs.items or model.candidates[0].params["items"]
     counts = [*(2**power for power in range(14) if 2**power < cores), cores]
@@ -29,7 +32,7 @@ def _options(model: Model, needs: Needs) -> list[Option]:
 
 @dataclass(frozen=True)
 class Race:
-    """Compares options by their speed over the whole training."""
+    """A race compares options by their speed over the whole training."""
 
     epochs: float
     demand: float
@@ -51,7 +54,10 @@ class Race:
         return min(close, key=lambda one: one.peak_bytes)
 
     def winner(self, options: list[Option]) -> Option | None:
-        """Where speeds are not known, the cases are compared as they were measured."""
+        """Return the option with the least RAM among the fastest, or None if there is no option.
+
+        Where speeds are not known, the cases are compared as they were measured.
+        """
         if not all(option.speed_is_known for option in options):
             cases = itertools.groupby(options, lambda option: option.candidate)
             case = self._leanest_of_the_fastest([next(of_one) for _, of_one in cases]).candidate

@@ -1,4 +1,4 @@
-"""Finding the model that suits a question, and reading no more stored runs than that takes."""
+"""This module finds the model that suits a question, and reads only the runs that it needs."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,7 +12,10 @@ from loaderbench.stored.schema import Header
 
 
 def _remoteness(header: Header, cores: int, gpus: int) -> tuple[bool, float]:
-    """Least for a run on the user's kind of device, and then for the closest number of cores."""
+    """Return a sort key for how unlike the user's machine that of a run is.
+
+    The key is least for the user's kind of device, and then for the closest number of cores.
+    """
     on_a_gpu = any(case.settings.device == "cuda" for case in header.cases) and header.machine.gpu
     measured = max(1, header.machine.cores // header.cases[0].settings.ranks)
     wanted = max(1, cores // max(1, gpus))
@@ -25,7 +28,7 @@ def _quality(header: Header) -> tuple[object, ...]:
 
 
 class Library:
-    """Stored runs. One without trials is read from its file when a question needs it."""
+    """A library holds stored runs, and reads a run's trials only when a question needs them."""
 
     def __init__(self, journals: Iterable[Journal], skipped: Iterable[str] = ()) -> None:
         self.journals = [journal for journal in journals if journal.header.cases]
@@ -53,7 +56,7 @@ class Library:
     def nearest(
         self, workload: str, cores: int, gpus: int = 0, variant: str = "", cache: str = "warm"
     ) -> Model | None:
-        """From the machine that is most like the user's, of those that ran this work."""
+        """Return the workload's model from the measured machine most like the user's, or None."""
         headers = [one.header for one in self.journals if one.header.workload == workload]
         headers.sort(key=_quality, reverse=True)
         headers.sort(key=lambda header: _remoteness(header, cores, gpus))

@@ -1,4 +1,4 @@
-"""Taking a measured peak apart, into what grows with the items, the batch and the workers."""
+"""This module splits a peak of RAM into parts that grow with items, batches and workers."""
 
 import math
 
@@ -9,21 +9,21 @@ from loaderbench.report.summary import Row
 from loaderbench.report.whole_data import PATH_BYTES, SAMPLER_BYTES
 
 OBJECT_BYTES = 250
-"""The most that a copy of an item is taken to cost beside its own bytes."""
+"""A copy of an item is taken to cost at most this much beside its own bytes."""
 WORKER_BYTES = 12 * MIB
 MOST_DECODED = 12
 """Where no run shows it, a sample in flight is at most this many times the size of its file."""
 
 
 def footprint(row: Row) -> float:
-    """What one process took before the strategy did anything."""
+    """Return the bytes that one process took before the strategy did anything."""
     sweeps = (s for trial in row.trials for s in trial.timeline if s.phase == "import")
     ranks = row.case.settings.ranks
     return max((sweep.total for sweep in sweeps), default=0) / (ranks + 1 if ranks > 1 else 1)
 
 
 def _prepared(row: Row) -> float:
-    """Once the loader is built, before any worker starts."""
+    """Return the bytes in use once the loader is built, before any worker starts."""
     sweeps = (s for trial in row.trials for s in trial.timeline if s.phase in ("import", "prepare"))
     return min(row.peak, max((sweep.total for sweep in sweeps), default=0))
 
@@ -58,7 +58,10 @@ def _of_files(row: Row, on_threads: bool, holds_data: bool, delivered: float) ->
 
 
 def _in_ram(row: Row, once_per_node: bool) -> Memory:
-    """What is left after the interpreters is whole copies of the data, and their objects."""
+    """Split the peak of a case that holds its data in RAM.
+
+    What is left after the interpreters is whole copies of the data, and their objects.
+    """
     settings, payload = row.case.settings, row.verdict.payload_bytes or 0
     ranks, workers, each = settings.ranks, settings.workers, payload / settings.items
     is_fresh = settings.start_method != "fork"
@@ -94,7 +97,10 @@ def _in_ram(row: Row, once_per_node: bool) -> Memory:
 
 
 def delivered_bytes(row: Row) -> float:
-    """Of one sample, from the shared memory of a full queue of workers. Without workers it is 0."""
+    """Estimate one sample's bytes from the shared memory of the workers' full queues.
+
+    The result is 0 for a case without workers.
+    """
     settings = row.case.settings
     queued = (settings.workers * settings.prefetch + 1) * settings.batch_size
     return float(row.figure("shared_bytes") or 0) / queued if settings.workers else 0
@@ -103,7 +109,7 @@ def delivered_bytes(row: Row) -> float:
 def taken_apart(
     row: Row, flags: frozenset[str], delivered: float, *, on_threads: bool, in_ram: bool
 ) -> Memory:
-    """At the row's own settings, the parts add up to its peak."""
+    """Split a row's peak RAM into parts that add up to it at the row's own settings."""
     if in_ram:
         return _in_ram(row, "ONCE_PER_NODE" in flags)
     return _of_files(row, on_threads, "HOLDS_DATA" in flags, delivered)

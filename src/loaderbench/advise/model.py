@@ -1,4 +1,4 @@
-"""Fitting speed and memory to stored runs."""
+"""This module fits a model of speed and memory to stored runs."""
 
 import statistics
 from dataclasses import asdict, dataclass, replace
@@ -13,11 +13,17 @@ from loaderbench.stored.journal import Journal
 from loaderbench.suite import catalog
 
 GIL_SHARE = 0.25
-"""Of a threaded loader's CPU time. studies/thread_scaling.py finds a sixth to two fifths."""
+"""This share of a threaded loader's CPU time is taken to hold the GIL.
+
+studies/thread_scaling.py finds a sixth to two fifths.
+"""
 MAIN_SHARE = 0.1
-"""The main process's, in a run that did not record it."""
+"""The main process is taken to use this share of the CPU time, if a run did not record it."""
 MOST_IN_FAULTS = 0.9
-"""Of a case's CPU time. The cost of a fault is timed apart, so the product can exceed the whole."""
+"""Page faults are taken to use at most this share of a case's CPU time.
+
+The cost of a fault is timed apart, so faults times cost can exceed the whole.
+"""
 
 
 @dataclass(frozen=True)
@@ -25,7 +31,7 @@ class Evidence:
     row: Row
     run: str
     pace: float
-    """How much faster the machine was in the run that sets the scale than in this one."""
+    """The machine was this many times as fast in the run that sets the scale as in this run."""
 
     @property
     def rate(self) -> float:
@@ -71,7 +77,7 @@ def _case_key(row: Row) -> tuple[str, Settings]:
 
 
 def _best_evidence(found: list[tuple[Row, str]]) -> list[Evidence]:
-    """The first row of each case, with the pace that puts its times on the first run's scale.
+    """Return each case's first row, with the pace that puts it on the first run's time scale.
 
     A shared machine can be a third faster on another day. The cases that two runs have in common
     say by how much, and without that a ratio between them would measure the day.
@@ -87,7 +93,10 @@ def _best_evidence(found: list[tuple[Row, str]]) -> list[Evidence]:
 
 
 def _model(name: str, journal: Journal, found: list[tuple[Row, str]]) -> Model:
-    """`found` has the rows of one variant, device and cache state, best evidence first."""
+    """Fit a model to the rows of one variant, device and cache state.
+
+    `found` lists those rows with the best evidence first.
+    """
     header, first, workload = journal.header, found[0][0], workloads.get(name)
     usual = first.case.settings
     cores = max(1, header.machine.cores // usual.ranks)
@@ -129,7 +138,10 @@ def _model(name: str, journal: Journal, found: list[tuple[Row, str]]) -> Model:
 
 
 def at_fault_cost(model: Model, fault_s: float) -> Model:
-    """Each case's CPU time changes by its faults times the difference, and its speed with that."""
+    """Rescale a model to a machine on which a page fault takes `fault_s` seconds.
+
+    Each case's CPU time changes by its faults times the difference, and its speed follows.
+    """
 
     def rescaled(case: Candidate) -> Candidate:
         in_faults = min(
@@ -148,7 +160,7 @@ def at_fault_cost(model: Model, fault_s: float) -> Model:
 
 
 def advised_workloads() -> list[str]:
-    """Those whose strategies are alternatives to one usual loader."""
+    """List the workloads whose strategies are alternatives to one baseline loader."""
     return [name for name, workload in workloads.discover().items() if workload.baseline]
 
 
@@ -159,14 +171,17 @@ def _with_one_copy_per_node(model: Model, across_ranks: list[Model]) -> Model:
 
 
 def _evidence_priority(journal: Journal) -> tuple[object, ...]:
-    """The comparison that is named after the workload has all its strategies, so it leads."""
+    """Return a sort key that is greatest for the run that is the best evidence.
+
+    The comparison that is named after the workload has all its strategies, so it leads.
+    """
     header = journal.header
     *quality, started = views.run_priority(journal)
     return header.data != "generated", quality, header.comparison == header.workload, started
 
 
 def fit(workload: str, journals: list[Journal]) -> list[Model]:
-    """From the runs of one machine, a model for each variant, device and cache state."""
+    """Fit a model for each variant, device and cache state to the runs of one machine."""
     runs = [j for j in journals if j.header.workload == workload and views.run_priority(j)[0]]
     runs = [journal for journal in runs if not views.was_busy(journal)]
     if not runs:

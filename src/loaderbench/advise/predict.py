@@ -1,4 +1,4 @@
-"""One measured case, carried over to the user's settings and machine."""
+"""This module carries one measured case over to the user's settings and machine."""
 
 from loaderbench.advise.types import Candidate, Model, Needs, Option
 
@@ -6,7 +6,7 @@ PEAK_ERROR = 0.15
 
 
 def batches_in_flight(on_threads: bool, workers: int, prefetch: int) -> int:
-    """Those queued, those being made, and the one that the script holds."""
+    """Count the batches that are queued or being made, and the one that the script holds."""
     if on_threads:
         return prefetch + 2
     return 1 + workers * (prefetch + 1) if workers else 2
@@ -38,14 +38,14 @@ def _peak(
 
 
 def _for_item_size(model: Model, needs: Needs) -> float:
-    """How many times as fast the user's items are taken to load as the measured ones."""
+    """Return how many times as fast the user's items are taken to load as the measured ones."""
     smaller = model.payload_per_item / (needs.item_bytes or model.payload_per_item)
     # In RAM, the work for each item matters more than that for each byte.
     return 1 if model.in_ram else min(smaller, smaller**0.5)
 
 
 def _speeds(model: Model, case: Candidate, needs: Needs, workers: int) -> list[float]:
-    """Of one rank: the estimate, and the bottom and the top of its range."""
+    """Predict one rank's samples per second, and the bottom and the top of their range."""
     speed, low, high = case.speed
     by_cores = cores_of_a_rank(needs) / case.cpu_s_per_sample
     if workers > case.params["workers"]:
@@ -91,6 +91,6 @@ def predict(model: Model, place: int, needs: Needs, workers: int) -> Option:
 
 
 def samples_needed_per_s(model: Model, needs: Needs) -> float:
-    """By the training step of all ranks, or 0 if that is not known."""
+    """Return the samples per second that all ranks' training steps use, or 0 if unknown."""
     batch_size = needs.batch_size or model.candidates[0].params["batch_size"]
     return ranks_of(needs) * batch_size * 1000 / needs.step_ms if needs.step_ms else 0

@@ -1,4 +1,4 @@
-"""What the adviser knows of a measured case, what the user needs, and what it answers."""
+"""These types describe a measured case, the user's needs and the advice."""
 
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -9,23 +9,29 @@ WIDEST_RANGE = 4
 
 @dataclass(frozen=True)
 class Memory:
-    """A measured peak, taken apart. All but `node_copies` is for one rank, in bytes."""
+    """A measured peak of RAM is split into these parts.
+
+    All but `node_copies` are for one rank, and sizes are in bytes.
+    """
 
     fixed: float
     per_worker: float
-    """A process or a thread, before it holds any data."""
+    """A worker process or thread takes this many bytes before it holds any data."""
     per_queued_sample: float
-    """For each sample of the batches in flight."""
+    """Each sample of the batches in flight takes this many bytes."""
     slack: float
-    """What the batches do not explain in each process that makes them, at the measured batch."""
+    """Each process that makes batches takes this much that they do not explain.
+
+    The figure holds at the measured batch size.
+    """
     worst_slack: float
-    """The same in the trial with the highest peak. A heap fragments more in some than in others."""
+    """`worst_slack` is `slack` in the trial with the highest peak, as some heaps fragment more."""
     copies: float
-    """Of the data, in the main process. `worker_copies` is for each worker."""
+    """The main process holds this many copies of the data, and each worker `worker_copies`."""
     worker_copies: float
     node_copies: float
     per_item: float
-    """What an item costs beside its own bytes, such as its object or its path."""
+    """An item costs this much beside its own bytes, such as for its object or its path."""
     worker_per_item: float
 
 
@@ -40,13 +46,13 @@ class Candidate:
     most_items: int
     params: dict[str, Any]
     speed: tuple[float, float, float]
-    """Samples per second of one rank: the mean, and its 99% range."""
+    """The speed is one rank's mean samples per second, and the two ends of its 99% range."""
     cpu_s_per_sample: float
     serial_s_per_sample: float
-    """The part of that which more cores do not divide."""
+    """More cores do not divide this part of `cpu_s_per_sample`."""
     faults_per_sample: float
     scales: bool
-    """Whether more workers can be expected to help on a machine with more cores."""
+    """`scales` is true if more workers can be expected to help on a machine with more cores."""
     memory: Memory
     conversion_s_per_item: float
     disk_per_item: float
@@ -65,12 +71,12 @@ class Model:
     machine: str
     cores: int
     fault_s: float
-    """The cost of a page fault for which the speeds hold, or 0 if the run did not measure it."""
+    """The speeds hold for this cost of a page fault, which is 0 if the run did not measure it."""
     version: str
     baseline: str
     payload_per_item: float
     launcher_bytes: float
-    """What torchrun itself takes."""
+    """torchrun itself takes this many bytes."""
     strategies_unmeasured: list[str]
     candidates: list[Candidate]
 
@@ -81,7 +87,7 @@ class Needs:
     cores: int
     gpus: int = 0
     items: int = 0
-    """0 means as measured, and so it does for `batch_size`, `item_bytes` and `prefetch`."""
+    """A value of 0 means as measured, here and in `batch_size`, `item_bytes` and `prefetch`."""
     batch_size: int = 0
     step_ms: float = 0
     start_method: str = ""
@@ -89,12 +95,12 @@ class Needs:
     prefetch: int = 0
     allow_lossy: bool = False
     epochs: float = 0
-    """0 means so many that a conversion's time does not count."""
+    """A value of 0 means so many epochs that a conversion's time does not count."""
 
 
 @dataclass
 class Option:
-    """Figures are for the whole machine."""
+    """An option is a strategy with its settings, and predictions for the whole machine."""
 
     workload: str
     strategy: str
@@ -108,7 +114,7 @@ class Option:
     runs: list[str]
     break_even_epochs: float | None
     candidate: int
-    """Its place in the model."""
+    """`candidate` is the index of the measured case in `Model.candidates`."""
 
     @property
     def speed_is_known(self) -> bool:
@@ -119,7 +125,7 @@ class Option:
         return self.peak_bytes_range[1] <= WIDEST_RANGE * self.peak_bytes_range[0]
 
     def stated(self) -> dict[str, Any]:
-        """Its fields, with None for each figure that is not known."""
+        """Return the option's fields, with None for each figure that is not known."""
         unknown = [] if self.speed_is_known else ["samples_per_s", "samples_per_s_range"]
         unknown += [] if self.peak_is_known else ["peak_bytes", "peak_bytes_range"]
         return asdict(self) | dict.fromkeys(unknown)
@@ -130,15 +136,15 @@ class Advice:
     recommendation: Option | None
     runner_up: Option | None
     nearest: Option | None
-    """Where nothing fits, the option that needs the least RAM."""
+    """Where nothing fits, this is the option that needs the least RAM."""
     paragraphs: list[list[str]]
-    """For each of those that there is: a heading, and then its sentences."""
+    """Each of the options above that exists has a paragraph: a heading, then sentences."""
     notes: list[str]
     options: list[Option]
     measure_command: str
-    """It measures on the user's machine what this advice predicts."""
+    """This command measures on the user's machine what the advice predicts."""
 
     def stated(self) -> dict[str, Any]:
-        """What `advise --json` writes."""
+        """Return the fields that `advise --json` writes."""
         chosen = {name: one.stated() for name, one in vars(self).items() if isinstance(one, Option)}
         return vars(self) | chosen | {"options": [option.stated() for option in self.options]}

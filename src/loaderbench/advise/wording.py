@@ -1,4 +1,4 @@
-"""The sentences of the advice."""
+"""This module writes the sentences of the advice."""
 
 import math
 import shlex
@@ -51,7 +51,10 @@ def _memory(option: Option) -> str:
 
 
 def _speed_ratio(model: Model, option: Option, other: Option) -> tuple[str, bool]:
-    """And whether it holds for the user's machine. Otherwise it is that of the measured cases."""
+    """Return the ratio of two options' speeds, and whether it holds for the user's machine.
+
+    If it does not, the ratio is that of the measured cases.
+    """
     if option.speed_is_known and other.speed_is_known:
         return show_ratio(option.samples_per_s / other.samples_per_s), True
     top, bottom = (model.candidates[one.candidate].speed[0] for one in (option, other))
@@ -115,7 +118,7 @@ def measure_command(model: Model) -> str:
 
 
 def cautions(model: Model, needs: Needs, shown: list[Option]) -> list[str]:
-    """For the first of the options that the advice shows."""
+    """List the caveats for the first of the options that the advice shows."""
     option = shown[0]
     measured, items = model.candidates[option.candidate].params, option.params["items"]
     notes, cores = [], cores_of_a_rank(needs)

@@ -1,1 +1,1 @@
-"""Diagnosing a training script that runs unmodified."""
+"""This package diagnoses a training script that runs unmodified."""

@@ -1,4 +1,4 @@
-"""Saving what doctor saw, so that it can be diagnosed again without running the script."""
+"""This module saves what doctor saw, so that it can be diagnosed again without the script."""
 
 import gzip
 import json
@@ -32,14 +32,14 @@ def _built(fields: dict[str, Any]) -> Any:
 
 
 def save(path: Path, evidence: Evidence, ending: str) -> None:
-    """As JSON in gzip."""
+    """Write the evidence, and how the script ended, as gzipped JSON."""
     capture = {"format_version": FORMAT_VERSION, "evidence": evidence, "ending": ending}
     with replacing(path) as draft:
         draft.write_bytes(gzip.compress(json.dumps(capture, default=_fields).encode()))
 
 
 def load(path: Path) -> tuple[Evidence, str]:
-    """The evidence, and how the script ended."""
+    """Read a capture, and return the evidence and how the script ended."""
     packed = path.read_bytes()
     try:
         text = gzip.decompress(packed)

@@ -1,4 +1,4 @@
-"""What a cause is. Each is one module in `causes/`, which is found by its `CAUSE`."""
+"""This module defines a cause. Each cause is a module in `causes/`, found by its `CAUSE`."""
 
 import functools
 import importlib
@@ -23,33 +23,33 @@ class Sighting:
     evidence: str
     severity: Severity = "problem"
     growth_of: int | None = None
-    """The process whose growth it explains."""
+    """`growth_of` is the pid of the process whose growth the sighting explains."""
     last_resort: bool = False
-    """Whether it is dropped if another sighting, which is not one too, explains that growth."""
+    """A last resort is dropped if a sighting that is no last resort explains the same growth."""
     fix: str = ""
-    """With the script's own names and numbers. Without one, the cause's is shown."""
+    """This fix uses the script's own names and numbers. If it is empty, the cause's is shown."""
     bytes_per_s: float = 0
-    """Of a container that was still growing, in one process."""
+    """A container that was still growing gained this many bytes a second, in one process."""
     more_bytes: float | None = None
-    """Where the growth has a known end, the most that is still to come in the whole tree."""
+    """If the growth has a known end, the process tree will gain at most this many more bytes."""
     also_of: frozenset[int] = frozenset()
-    """Other processes, whose growth is only a side effect of it."""
+    """`also_of` holds the pids of other processes, which grow only as a side effect of this."""
 
 
 @dataclass(frozen=True)
 class Cause:
     id: str
-    """It is public, and never changes."""
+    """The id is public, and never changes."""
     symptom: str
     mechanism: str
     remedy: str
-    """In a few words, for the docs. `fix` is the code to paste."""
+    """The remedy is a few words for the docs, while `fix` is the code to paste."""
     fix: str
     detect: Callable[["Evidence"], Iterable[Sighting]]
     comparison: str = ""
-    """The comparison that measures it."""
+    """`comparison` names the comparison that measures the cause."""
     follows_from: tuple[str, ...] = ()
-    """The causes of which it can be a mere symptom. A problem of one of those hides it."""
+    """This cause can be a mere symptom of these causes, so a problem with one of them hides it."""
 
 
 @functools.cache
@@ -60,7 +60,7 @@ def causes() -> dict[str, Cause]:
 
 
 def docs_table() -> str:
-    """The table in docs/doctor.md, which `make figures` writes."""
+    """Return the table of causes in docs/doctor.md, which `make figures` writes."""
     rows = [
         f"| {c.symptom} | `{c.id}`: {c.mechanism} | {c.remedy} | {c.comparison} |"
         for c in causes().values()

@@ -1,4 +1,4 @@
-"""From evidence to the summary and the findings."""
+"""This module turns the evidence into the summary and the findings."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ class Diagnosis:
     device_growth_bytes_per_s: float
     batches_per_s: float | None
     verdict: str
-    """What was found, or why finding nothing proves nothing."""
+    """The verdict says what was found, or why finding nothing proves nothing."""
     not_examined: list[str]
     next_step: str
 
@@ -70,7 +70,10 @@ def _loading_line(evidence: Evidence, share: float | None) -> str:
 
 
 def _growth(evidence: Evidence, seen: list[Sighting]) -> tuple[float, str | None]:
-    """Bytes a second, and who gains most. The tree shows what no single process's RSS does."""
+    """Return the growth in bytes a second, and the name of the process that gains most.
+
+    The total of the process tree can show growth that no single process's RSS does.
+    """
     counts = {w.pid: one.facts.workers for one in evidence.loaders for w in one.workers}
     judged = (p for p in evidence.judged_processes if all(p.pid not in s.also_of for s in seen))
     rates = {p.name: p.leak_rate * counts.get(p.pid, 1) for p in judged}
@@ -82,7 +85,7 @@ def _growth(evidence: Evidence, seen: list[Sighting]) -> tuple[float, str | None
 
 
 def _totals_in_loop(evidence: Evidence) -> list[tuple[float, float]]:
-    """Start-up is left out: nothing can be forecast from it."""
+    """Return the tree's memory over time, without start-up, from which nothing can be forecast."""
     if evidence.loop_began is None:
         return []
     began = evidence.loop_began - evidence.started
@@ -90,7 +93,7 @@ def _totals_in_loop(evidence: Evidence) -> list[tuple[float, float]]:
 
 
 def _sightings(evidence: Evidence) -> list[tuple[Cause, Sighting]]:
-    """Without those that are only a sign of another."""
+    """Run every cause's detector, and drop the sightings that are only a sign of another."""
     seen = [(cause, one) for cause in causes().values() for one in cause.detect(evidence)]
     explained = {one.growth_of for _, one in seen if not one.last_resort}
     explained |= {pid for _, one in seen for pid in one.also_of}
@@ -104,7 +107,7 @@ def _sightings(evidence: Evidence) -> list[tuple[Cause, Sighting]]:
 
 
 def _still_to_come(seen: list[Sighting]) -> float | None:
-    """The most bytes that the tree will gain, if each growth that was found has a known end."""
+    """Return the most bytes that the tree will gain, or None unless each growth has a known end."""
     growths = [one for one in seen if one.growth_of or one.more_bytes is not None]
     ends = {one.where: one.more_bytes for one in growths if one.more_bytes is not None}
     has_no_end = any(one.more_bytes is None for one in growths)
@@ -112,7 +115,7 @@ def _still_to_come(seen: list[Sighting]) -> float | None:
 
 
 def _forecast(rate: float, room: float, more: float | None) -> tuple[float | None, str]:
-    """The seconds until RAM runs out, and a sentence."""
+    """Return the seconds until RAM runs out, or None if it will not, and a sentence on that."""
     if more is not None and more < room:
         return None, f"That ends after at most {show_bytes(more)} more, for which there is room."
     runs_out = f"RAM runs out in {_duration(room / rate)}."
@@ -122,7 +125,7 @@ def _forecast(rate: float, room: float, more: float | None) -> tuple[float | Non
 
 
 def _findings(seen: list[tuple[Cause, Sighting]]) -> list[Finding]:
-    """Problems first. Ranks find the same fault each, and one report of it is enough."""
+    """Turn sightings into findings, problems first. A fault of several ranks is reported once."""
     unique = {
         (cause.id, one.where.partition(" (pid")[0]): Finding(
             cause.id, one.severity, one.where, f"{one.evidence}.", one.fix or cause.fix
@@ -193,7 +196,7 @@ def diagnose(evidence: Evidence, ending: str) -> Diagnosis:
 
 
 def changes(before: Diagnosis, after: Diagnosis) -> list[str]:
-    """A line for each figure that both have, and for each problem of either."""
+    """Compare two diagnoses in lines of text: the figures that both have, and their problems."""
     figures: list[tuple[str, str, Callable[[float], str]]] = [
         ("Batches a second", "batches_per_s", "{:,.1f}".format),
         ("Waiting for data", "waiting_share", "{:.0%}".format),

@@ -1,4 +1,4 @@
-"""What was observed of one run of a script, from inside its processes and from outside."""
+"""This module holds what was observed of one run, from inside its processes and from outside."""
 
 import itertools
 import statistics
@@ -25,14 +25,14 @@ from loaderbench.stored.schema import Sweep
 AnyRecord = TypeVar("AnyRecord", bound=schema.Record)
 LoaderRecord = TypeVar("LoaderRecord", bound=schema.OfLoader)
 BOTTLENECK = 0.5
-"""The share of its time that a script must wait for data, for loading to be its bottleneck."""
+"""Loading is the bottleneck if a script waits for data for at least this share of its time."""
 NOTABLE, SERIOUS = 0.1, 0.25
-"""From these shares on, a wait is explained, and its cause is a problem."""
+"""A wait is explained from the first share of the time on, and is a problem from the second."""
 STUCK_S = 4
 HUNG_S = 10
-"""Without a batch, at the end of a run that had to be stopped."""
+"""A run that had to be stopped counts as hung after this many final seconds without a batch."""
 ESTIMATED = "estimated"
-"""The phase of a point of the timeline that lies between two exact readings."""
+"""This phase marks a point of the timeline that lies between two exact readings."""
 
 
 def severity_of(waiting_share: float) -> Severity:
@@ -41,26 +41,26 @@ def severity_of(waiting_share: float) -> Severity:
 
 @dataclass
 class Stall:
-    """A wait for a batch that went on, and what the process that owed the batch was doing."""
+    """A stall is a long wait for a batch, with what the process that owed the batch was doing."""
 
     since: float
     pid: int
     stack: str
     spinning: bool
     on_a_lock: bool
-    """Also where the kernel does not say what a sleeping process waits for."""
+    """`on_a_lock` is true if the process sleeps on a lock, or the kernel does not say on what."""
     sample: str = ""
 
 
 class Process:
-    """The agent's records from one process."""
+    """This class holds the agent's records from one process."""
 
     def __init__(self, pid: int, records: Iterable[schema.Record] = ()) -> None:
         self.pid = pid
         self._records: defaultdict[type, list[Any]] = defaultdict(list)
         self._offset = 0
         self.counts_whole = False
-        """Whether its whole life is taken for the loop, as it ended without any sign of one."""
+        """If true, the process's whole life counts as the loop, as it ended with no sign of one."""
         for record in records:
             self._records[type(record)].append(record)
 
@@ -98,7 +98,7 @@ class Process:
 
     @property
     def ticks(self) -> list[Tick]:
-        """From the first batch to the last step. What comes before and after is not the loop."""
+        """Return the ticks of the training loop, from the first batch to the last step."""
         if self.counts_whole:
             return self.all(Tick)
         last = self.last.state
@@ -110,7 +110,7 @@ class Process:
 
     @property
     def last_batch_at(self) -> float:
-        """Or when the process was first seen, if it got none."""
+        """Return when the process got its last batch, or when it was first seen if it got none."""
         total = self.last.state.batches
         return next((t.time for t in self.all(Tick) if t.state.batches == total), self.last.time)
 
@@ -123,7 +123,7 @@ class Process:
         return [(tick.time, figure(tick)) for tick in self.ticks]
 
     def _untraced_series(self, figure: Callable[[Tick], float]) -> Series:
-        """As if the time in and around each trace had never passed."""
+        """Return a figure's series as if the time in and around each trace had never passed."""
         series = [(0.0, 0.0)]
         for before, after in itertools.pairwise(self.ticks):
             if not before.is_traced and not after.is_traced:
@@ -134,7 +134,10 @@ class Process:
         return series
 
     def climb_of(self, figure: Callable[[Tick], float]) -> float:
-        """Bytes a second, or 0. A trace that stalls the script must not pass for a plateau."""
+        """Return a figure's steady rise in bytes a second, or 0.
+
+        A trace that stalls the script must not pass for a plateau.
+        """
         rate = steady_rate(until_release(self.series(figure)), LEAST_LEAK)
         if rate or self.span < LEAST_SPAN_S or not any(tick.is_traced for tick in self.ticks):
             return rate
@@ -142,12 +145,12 @@ class Process:
 
     @property
     def leak_rate(self) -> float:
-        """Bytes a second, or 0 if its memory is not climbing."""
+        """Return the rise of the process's memory in bytes a second, or 0 if it is not climbing."""
         return self.climb_of(lambda tick: tick.resident)
 
     @property
     def device_leak_rate(self) -> float:
-        """The same for its tensors on the GPU."""
+        """Return the rise of the process's GPU tensors in bytes a second, or 0 if there is none."""
         return steady_rate(self.series(lambda tick: tick.state.device_bytes), LEAST_LEAK)
 
 
@@ -156,7 +159,7 @@ class Loader:
     facts: LoaderFacts
     main: Process
     generations: list[list[Process]]
-    """Its workers, grouped by the epoch that started them."""
+    """`generations` holds the loader's workers, grouped by the epoch that started them."""
 
     @property
     def name(self) -> str:
@@ -164,7 +167,7 @@ class Loader:
 
     @property
     def place(self) -> str:
-        """Its name, and the line that makes it."""
+        """Return the loader's name, and the line of code that makes it."""
         return f"{self.name}: {self.facts.code}" if self.facts.code else self.name
 
     @property
@@ -186,7 +189,7 @@ class Loader:
         return [record for record in self.main.all(kind) if record.name == self.name]
 
     def share(self, seconds: Callable[[Counts], float]) -> float:
-        """The share of the loop's wall time that one of its counters took."""
+        """Return the share of the loop's wall time that one of the loader's counters took."""
         ticks = self.main.ticks
         if len(ticks) < 2:
             return 0
@@ -195,7 +198,10 @@ class Loader:
 
     @property
     def waiting_share(self) -> float:
-        """For batches, and for the starts of epochs. With a GPU, only its idle time counts."""
+        """Return the share of the loop spent waiting for batches and for epochs to start.
+
+        With a GPU, only the GPU's idle time counts.
+        """
         return self.share(lambda counts: counts.lost_to_waits + counts.lost_to_starts)
 
     @property
@@ -204,7 +210,7 @@ class Loader:
 
     @property
     def fetch_per_batch(self) -> float:
-        """Seconds of work in one batch, wherever it is done."""
+        """Return the seconds of work in one batch, wherever that work is done."""
         if not self.facts.workers:
             return self.wait_per_batch * max(1, self.facts.threads)
         batches = sum(worker.last.state.batches for worker in self.workers)
@@ -212,14 +218,14 @@ class Loader:
 
     @property
     def step_s(self) -> float:
-        """What the script spends on one batch when it is not waiting for any."""
+        """Return the seconds that the script spends on one batch, apart from waiting for data."""
         ticks = self.main.ticks
         batches = ticks[-1].state.batches - ticks[0].state.batches if ticks else 0
         return self.main.span * (1 - self.waiting_share) / batches if batches else 0
 
     @property
     def fetchers(self) -> list[Process]:
-        """The processes in which its Dataset is read."""
+        """Return the processes in which the loader's Dataset is read."""
         return self.workers if self.facts.workers else [self.main]
 
     def share_of_fetching(self, seconds: Callable[[Tick], float]) -> float:
@@ -228,7 +234,7 @@ class Loader:
 
     @property
     def blocked_share(self) -> float:
-        """The share of a fetch in which it neither runs nor queues for a core."""
+        """Return the share of a fetch in which its process neither runs nor queues for a core."""
         running = self.share_of_fetching(lambda t: t.state.fetch_cpu_s * (1 + t.queued_share))
         return max(0, 1 - running) if running else 0
 
@@ -248,21 +254,21 @@ class Evidence:
     started: float
     cores: int
     free_ram: int
-    """Before the script started, and so is `free_shm`."""
+    """`free_ram` and `free_shm` are the bytes that were free before the script started."""
     free_shm: int | None
     processes: dict[int, Process] = field(default_factory=dict)
     sweeps: list[Sweep] = field(default_factory=list)
     runnable: list[tuple[float, int]] = field(default_factory=list)
-    """Threads that were running or waiting for a core."""
+    """Each pair is a time, and the number of threads that were running or waiting for a core."""
     profiles: dict[str, list[tuple[list[str], int]]] = field(default_factory=dict)
-    """By loader: sampled stacks of its fetches, with their counts."""
+    """`profiles` maps each loader's name to sampled stacks of its fetches, with their counts."""
     stuck: dict[int, Stall] = field(default_factory=dict)
-    """By main process."""
+    """`stuck` maps the pid of a main process to its latest stall."""
     own_code: dict[str, str] = field(default_factory=dict)
-    """By each frame of those stacks that is the user's, the code on its line."""
+    """`own_code` maps each user frame in `profiles` and `stuck` to the code on its line."""
     ended: float = 0
     exit_code: int | None = None
-    """None if doctor stopped the script."""
+    """The exit code is None if doctor stopped the script."""
 
     def read_on(self, folder: Path) -> None:
         for path in folder.glob("*.jsonl"):
@@ -271,30 +277,33 @@ class Evidence:
 
     @property
     def mains(self) -> list[Process]:
-        """Those with a loader, or else those with a loop."""
+        """Return the main processes: those with a loader, or else those with a training loop."""
         with_loader = [process for process in self.processes.values() if process.all(LoaderFacts)]
         return with_loader or [p for p in self.processes.values() if p.ticks and not p.is_worker]
 
     def notes(self, cause: str) -> list[dict[str, Any]]:
-        """What the probe of this cause has noted in all processes, the earliest first."""
+        """Return what the probe of this cause has noted in all processes, the earliest first."""
         notes = (note for one in self.processes.values() for note in one.all(schema.Note))
         return [n.fields for n in sorted(notes, key=lambda note: note.time) if n.cause == cause]
 
     def settle(self) -> None:
-        """Call it when all is read. A script with neither a loader nor a model is judged whole."""
+        """Count the whole life of a script that ended with no loader or model as its loop.
+
+        Call this once all records are read.
+        """
         if self.exit_code is not None and not self.mains:
             for process in self.processes.values():
                 process.counts_whole = True
 
     @property
     def silent_s(self) -> float:
-        """From the last batch to when the script was stopped."""
+        """Return the seconds from the last batch until doctor stopped the script, or else 0."""
         if self.exit_code is not None or not self.loaders:
             return 0
         return self.ended - max(main.last_batch_at for main in self.mains)
 
     def stall_of(self, loader: "Loader") -> Stall | None:
-        """A wait for this loader that lasted to the end, and was far longer than usual."""
+        """Return a wait for this loader that timed out, or lasted unusually long and to the end."""
         stall, state = self.stuck.get(loader.main.pid), loader.main.last.state
         if not stall or state.waiting_for != loader.name:
             return None
@@ -305,7 +314,7 @@ class Evidence:
 
     @property
     def rank_groups(self) -> list[list["Loader"]]:
-        """For each line that makes a loader, the one that it made in each process."""
+        """Group the loaders of all processes by the line of code that made them."""
         by_name: defaultdict[str, list[Loader]] = defaultdict(list)
         for loader in self.loaders:
             by_name[loader.name].append(loader)
@@ -313,7 +322,7 @@ class Evidence:
 
     @property
     def runnable_threads(self) -> float:
-        """On average during the loop, or 0 if it was too short to tell."""
+        """Return the mean number of runnable threads in the loop, or 0 if it was too short."""
         began = self.loop_began or self.ended
         counts = [count for time, count in self.runnable if time > began]
         return statistics.fmean(counts) if len(counts) >= 8 else 0
@@ -324,7 +333,7 @@ class Evidence:
 
     @property
     def loop_began(self) -> float | None:
-        """When the first batch was seen in any main process."""
+        """Return the time at which the first batch was seen in any main process."""
         return min((main.ticks[0].time for main in self.mains if main.ticks), default=None)
 
     @property
@@ -345,5 +354,8 @@ class Evidence:
 
     @property
     def judged_processes(self) -> list[Process]:
-        """The main ones, and each loader's longest-lived worker: the others were cut short."""
+        """Return the main processes, and each loader's longest-lived worker.
+
+        The other workers were cut short.
+        """
         return [*self.mains, *(one.longest_lived_worker for one in self.loaders if one.workers)]

@@ -1,4 +1,4 @@
-"""What grows in a process: its containers, or else what a trace of its allocations points to."""
+"""This module finds what grows in a process, from its containers or else from a trace."""
 
 import itertools
 import statistics
@@ -18,13 +18,13 @@ LEAST_KEPT = 16 * MIB
 LARGE_PLATEAU = 128 * MIB
 """A container that has stopped growing is mentioned if it gained this much in the loop."""
 SHORT_SPAN_S = 1.5
-"""Lengths are exact where RSS is noisy, so a shorter look at them is enough."""
+"""A container's growth is judged after this many seconds, as lengths, unlike RSS, are exact."""
 NO_CYCLE = """\
 # itertools.cycle keeps every item. Read the source again for each round:
 while True:
     yield from open_source()"""
 IN_STEP, LEAST_OPAQUE_BYTES, LEAST_NEW_ITEMS = 0.9, 16 * 1024, 8
-"""Opaque items explain a process's growth if their number correlates with it so closely."""
+"""Opaque items explain a process's growth if their number correlates with it by `IN_STEP`."""
 MANY_OPAQUE_ITEMS = 64
 Source = Literal["python in main", "python in a worker", "native", "unknown"]
 
@@ -37,7 +37,7 @@ class Container:
     lengths: list[tuple[float, float]] = field(default_factory=list)
     sizes: list[float] = field(default_factory=list)
     is_estimated: bool = False
-    """Whether the sizes come from the growth of the process, as its items are opaque."""
+    """`is_estimated` is true if the items are opaque, and so sized from the process's growth."""
 
     @property
     def opaque_kind(self) -> str:
@@ -45,7 +45,7 @@ class Container:
 
     @property
     def is_hidden(self) -> bool:
-        """Whether no variable of the script reaches it."""
+        """Return whether no variable of the script reaches the container."""
         return self.holds.startswith("hidden")
 
     @property
@@ -76,7 +76,7 @@ class Container:
         return never_shrank and any(steady_rate(one, 1, SHORT_SPAN_S) for one in clocks)
 
     def _by_batches(self, lengths: Series) -> Series:
-        """As if the batches had come evenly, so that a trace's stall is no plateau."""
+        """Retime the lengths as if batches came evenly, so that a trace's stall is no plateau."""
         batches = {tick.time: tick.state.batches for tick in self.process.all(Tick)}
         (began, _), (ended, _) = lengths[0], lengths[-1]
         if batches[ended] == batches[began]:
@@ -90,7 +90,7 @@ class Container:
 
     @property
     def gain(self) -> float:
-        """In bytes."""
+        """Return the bytes that the container gained from its first length to its longest."""
         return max(self.sizes) * (1 - self.lengths[0][1] / self.longest) if self.longest else 0
 
     @property
@@ -168,7 +168,10 @@ def _size_opaque_items(process: Process, found: list[Container]) -> None:
 
 
 def containers(process: Process) -> list[Container]:
-    """A tick lists only what has changed, so each length is carried forward."""
+    """Return a process's containers, each with its lengths and sizes over time.
+
+    A tick lists only what has changed, so each length is carried forward.
+    """
     current: dict[str, tuple[int, float, str]] = {}
     found: dict[str, Container] = {}
     times = {tick.time for tick in process.ticks}
@@ -199,7 +202,10 @@ def longest_opaque(process: Process, wanted: Callable[[Container], bool]) -> Con
 
 
 def _suspect(process: Process) -> str:
-    """Open files can each fill a cache while their number stays the same, which proves nothing."""
+    """Return a sentence that names a long container of opaque items as a suspect, or ''.
+
+    Open files can each fill a cache while their number stays the same, which proves nothing.
+    """
     if not (one := longest_opaque(process, lambda found: found.longest >= MANY_OPAQUE_ITEMS)):
         return ""
     return f". One suspect is {one.name}, which holds {one.longest:,.0f} of {one.opaque_kind}"
@@ -234,6 +240,6 @@ def _source(process: Process) -> tuple[Source, Sighting]:
 
 
 def traced_to(source: Source, evidence: Evidence) -> Iterator[Sighting]:
-    """A sighting of last resort for each growing process whose trace points to this source."""
+    """Yield a last-resort sighting for each growing process whose trace points to this source."""
     growing = (process for process in evidence.judged_processes if process.leak_rate)
     return (sighting for found, sighting in map(_source, growing) if found == source)

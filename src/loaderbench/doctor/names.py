@@ -1,10 +1,13 @@
-"""From the agent's name for an object to the code by which the user's script reaches it."""
+"""This module turns the agent's name for an object into the code that reaches it in the script."""
 
 import re
 
 
 def expression(name: str) -> str:
-    """`Captions.items` is `self.items`, and `losses in main() of train.py` is `losses`."""
+    """Return the expression by which the script reaches the object of this name.
+
+    `Captions.items` is `self.items`, and `losses in main() of train.py` is `losses`.
+    """
     variable, inside, place = name.partition(" in ")
     if inside:
         return variable + place.partition(".py")[2]
@@ -12,11 +15,11 @@ def expression(name: str) -> str:
 
 
 def scope(name: str) -> str:
-    """Where `expression(name)` is valid, in a few words."""
+    """Return a few words that say where `expression(name)` is valid."""
     _, inside, place = name.partition(" in ")
     return "".join(place.partition(".py")[:2]) if inside else name.partition(".")[0]
 
 
 def is_code(name: str) -> bool:
-    """Some holders have no name that a script could write."""
+    """Return whether a script could write this name, which "an itertools.cycle" is not."""
     return not name.startswith(("a ", "an "))

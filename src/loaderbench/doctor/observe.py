@@ -1,4 +1,4 @@
-"""Running the script with the agent inside it, and watching it from outside."""
+"""This module runs the script with the agent inside it, and watches it from outside."""
 
 import os
 import shutil
@@ -54,7 +54,7 @@ class Observer:
             self._check_progress(loader)
 
     def _profile(self, loader: Loader) -> None:
-        """Once, and only for a loader that the script waits for, so a healthy one pays nothing."""
+        """Start py-spy once for a loader that the script waits for. A healthy one pays nothing."""
         if loader.name in self.spies or loader.main.span < 1.5:
             return
         share, workers = loader.waiting_share, max(1, loader.facts.workers)
@@ -66,7 +66,7 @@ class Observer:
                 self.spies[loader.name] = spy, output
 
     def _check_progress(self, loader: Loader) -> None:
-        """Of a wait that goes on, note once who owes the batch, and whether it uses the CPU."""
+        """Note once which process owes the batch of a long wait, and whether it uses the CPU."""
         state, main = loader.main.last.state, loader.main.pid
         since, known = state.waiting_since, self.evidence.stuck.get(main)
         if not since or state.waiting_for != loader.name or time.time() - since < STUCK_S / 2:
@@ -106,7 +106,7 @@ class Observer:
 
 
 def _ask_to_stop(keeper: "subprocess.Popen[bytes]") -> None:
-    """SIGTERM first, so that a script which handles it can finish writing a checkpoint."""
+    """Send SIGTERM first, so that a script which handles it can finish writing a checkpoint."""
     with suppress(psutil.Error, subprocess.TimeoutExpired):
         for child in psutil.Process(keeper.pid).children():
             child.terminate()
@@ -114,7 +114,7 @@ def _ask_to_stop(keeper: "subprocess.Popen[bytes]") -> None:
 
 
 def observe(command: list[str], seconds: float) -> tuple[Evidence, str]:
-    """The evidence, and how the script ended."""
+    """Run a command for at most `seconds`, and return the evidence and how the script ended."""
     if not shutil.which(command[0]):
         raise UserError(f"{command[0]}: no such program. Write it like: doctor -- python train.py")
     free_shm = shutil.disk_usage("/dev/shm").free if os.path.isdir("/dev/shm") else None

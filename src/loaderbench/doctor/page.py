@@ -1,4 +1,4 @@
-"""The diagnosis as one HTML file that needs nothing else."""
+"""This module writes the diagnosis as one self-contained HTML file."""
 
 import math
 import shlex
@@ -14,7 +14,7 @@ from loaderbench.stored.schema import Sweep
 
 
 def _ticks(highest: float) -> list[float]:
-    """About five round values, from 0 to `highest` or above."""
+    """Return about five round values for an axis, from 0 to `highest` or above."""
     rough = max(highest, 1) / 5
     power = 10 ** math.floor(math.log10(rough))
     step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= rough)
@@ -34,7 +34,7 @@ def _lines(sweeps: list[Sweep]) -> dict[str, list[float]]:
 
 
 def _epoch_ends(evidence: Evidence) -> list[float]:
-    """Of the loader that gave the most batches."""
+    """Return the seconds at which the loader that gave the most batches ended its epochs."""
     busiest = sorted(evidence.loaders, key=lambda loader: loader.counts.batches)[-1:]
     return [end.time - evidence.started for loader in busiest for end in loader.all(EpochEnd)]
 

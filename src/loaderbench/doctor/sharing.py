@@ -1,4 +1,4 @@
-"""Code that makes one of a Dataset's containers cost the workers nothing."""
+"""This module writes the code that shares a Dataset's container, so that no worker copies it."""
 
 from loaderbench.doctor import names
 

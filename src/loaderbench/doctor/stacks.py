@@ -1,4 +1,4 @@
-"""Stacks of other processes, through py-spy, which reads them without stopping the process."""
+"""This module reads other processes' stacks through py-spy, which does not stop them."""
 
 import json
 import linecache
@@ -15,7 +15,7 @@ from loaderbench.doctor.agent.census import is_users
 
 PROFILE_S, PROFILE_RATE = 2, 200
 FRAME = re.compile(r"(.*) \((.*):(\d+)\)")
-"""A function, its file and its line, as py-spy writes them."""
+"""This pattern matches a function, its file and its line, as py-spy writes them."""
 FETCHING = re.compile(r"_utils/fetch\.py|kit/loading/fetch\.py|^load \(.*kit/threads\.py", re.M)
 
 
@@ -31,13 +31,16 @@ def _dumped(pid: int, *options: str) -> str:
 
 
 def dump(pid: int) -> str:
-    """The stack of a thread that is in a fetch, innermost line first, or '' if none is seen."""
+    """Return the stack of a thread in a fetch, innermost line first, or '' if none is seen."""
     threads = (part.splitlines()[1:] for part in _dumped(pid).split("\nThread ")[1:])
     return next(filter(FETCHING.search, ("\n".join(map(str.strip, one)) for one in threads)), "")
 
 
 def sample_being_read(pid: int) -> str:
-    """Its index and its file, as far as the variables of the user's `__getitem__` show them."""
+    """Return the index and file of the sample being read, as far as `__getitem__` shows them.
+
+    They come from the local variables of the user's code.
+    """
     try:
         threads = json.loads(_dumped(pid, "--json", "--locals"))
     except ValueError:
@@ -65,7 +68,7 @@ def start_profile(pid: int, output: Path) -> "subprocess.Popen[bytes] | None":
 
 
 def read_profile(output: Path) -> list[tuple[list[str], int]]:
-    """The frames below torch's `fetch`, outermost first, with the number of samples."""
+    """Return each stack below torch's `fetch`, outermost frame first, with its sample count."""
     stacks = []
     for line in output.read_text(errors="replace").splitlines() if output.exists() else []:
         stack, _, count = line.rpartition(" ")
@@ -77,7 +80,7 @@ def read_profile(output: Path) -> list[tuple[list[str], int]]:
 
 
 def sleeps_on_a_lock(pid: int) -> bool:
-    """True too if the kernel does not say."""
+    """Return whether a process sleeps on a lock, or True if the kernel does not say."""
     try:
         waits_in = Path(f"/proc/{pid}/wchan").read_text()
     except OSError:
@@ -86,6 +89,9 @@ def sleeps_on_a_lock(pid: int) -> bool:
 
 
 def own_code(frames: Iterable[str]) -> dict[str, str]:
-    """Read at once, so that a capture can be diagnosed after the script has changed."""
+    """Map each of the user's frames to the code on its line.
+
+    The code is read at once, so that a capture can be diagnosed after the script has changed.
+    """
     found = filter(None, map(FRAME.fullmatch, set(frames)))
     return {f[0]: linecache.getline(f[2], int(f[3])).strip() for f in found if is_users(f[2])}

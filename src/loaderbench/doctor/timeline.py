@@ -1,4 +1,4 @@
-"""Memory over time, with a point every half second however long an exact reading takes."""
+"""This module records memory every half second, however long an exact reading takes."""
 
 import mmap
 import time
@@ -22,7 +22,7 @@ def _anonymous_rss(pids: list[int]) -> dict[int, int]:
 
 
 class Timeline:
-    """Between exact readings, it adds what the processes' RSS has gained since the last one."""
+    """A timeline estimates memory between exact readings, from the RSS gained since the last."""
 
     def __init__(self, meter: Meter) -> None:
         self.meter = meter

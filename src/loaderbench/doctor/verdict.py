@@ -1,4 +1,4 @@
-"""How far a run can be trusted: what it could not examine, and what to run next."""
+"""This module says how far a run can be trusted, what it missed, and what to run next."""
 
 import shlex
 from collections.abc import Iterator
@@ -37,7 +37,7 @@ def gaps(evidence: Evidence) -> Iterator[str]:
 def judge(
     evidence: Evidence, problems: int, has_hints: bool, waiting: float | None, growth: float
 ) -> tuple[str, str]:
-    """The verdict, and the next step. Only a run that saw a healthy loop is called clear."""
+    """Return the verdict and the next step. Only a run that saw a healthy loop is called clear."""
     command = shlex.join(evidence.command)
     seconds = max(120, round(3 * (evidence.ended - evidence.started), -1))
     longer = f"Run for longer: loaderbench doctor --seconds {seconds:.0f} -- {command}"

@@ -1,1 +1,1 @@
-"""Whole scripts, made of the very code that the suite measures."""
+"""This package writes whole scripts from the very code that the suite measures."""

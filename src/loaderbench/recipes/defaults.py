@@ -1,4 +1,4 @@
-"""The settings with which a recipe is shown when nobody has chosen any."""
+"""This module picks the settings with which a recipe is shown when nobody has chosen any."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -12,7 +12,7 @@ from loaderbench.workloads.base import Workload
 
 
 def fastest_measured(journals: Iterable[Journal]) -> dict[str, tuple[Settings, int]]:
-    """Each strategy's settings in the best run that has it, and the cores of that run's machine."""
+    """Return each strategy's settings in the best run that has it, and that machine's cores."""
     found: dict[str, tuple[Settings, int]] = {}
 
     def priority(journal: Journal) -> tuple[object, ...]:
@@ -35,7 +35,7 @@ def unmeasured(workload: Workload, strategy: Strategy) -> Settings:
 
 
 def for_this_machine(workload: Workload, strategy: Strategy) -> Settings:
-    """Its fastest case in the shipped results, with the workers scaled to the cores here."""
+    """Return a strategy's fastest shipped settings, with the workers scaled to the cores here."""
     journals = views.load(views.shipped_results())[0]
     measured = fastest_measured(j for j in journals if j.header.workload == workload.name)
     if strategy.name not in measured:

@@ -1,4 +1,4 @@
-"""Joining the imports of a recipe with those of its `main`, as a person would have written them."""
+"""This module joins the imports of a recipe and its `main`, as a person would write them."""
 
 import ast
 import sys
@@ -16,7 +16,7 @@ def _group(module: str) -> int:
 
 
 def merged(statements: Iterable[ast.stmt]) -> str:
-    """The standard library, other libraries and the kit, each sorted and with nothing twice."""
+    """Return the imports in sorted groups, with none twice: standard library, others, the kit."""
     whole: set[str] = set()
     parts: defaultdict[str, set[str]] = defaultdict(set)
     for statement in statements:
@@ -37,7 +37,7 @@ def merged(statements: Iterable[ast.stmt]) -> str:
 
 
 def used_by(code: str, offered: str) -> list[ast.stmt]:
-    """Those of the `offered` imports whose names `code` mentions."""
+    """Return those of the `offered` imports whose names `code` mentions."""
     names = {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
     statements = ast.parse(offered).body
     for statement in statements:

@@ -1,4 +1,4 @@
-"""A strategy's recipe, with the chosen settings and a `main` that runs it on the user's files."""
+"""This module makes a script of a recipe, its settings and a `main` for the user's files."""
 
 import ast
 import json
@@ -55,7 +55,7 @@ if __name__ == "__main__":
         sys.exit(str(error).strip().splitlines()[-1])
 '''
 ADVISED = ("workers", "batch_size", "prefetch", "pin", "device")
-"""The settings in which advice can differ from the case that was measured."""
+"""Advice can differ from the case that was measured in these settings."""
 
 
 def _literal(value: Any) -> str:
@@ -80,7 +80,7 @@ def _defined_by(code: str) -> set[str]:
 
 
 def _finding(inputs: ScriptInputs, settings: Settings, reading: Mapping[str, Any]) -> str:
-    """The code that finds the user's files, with their options for reading them."""
+    """Return the code that finds the user's files, with their options for reading them."""
     options = {name: value for name, value in reading.items() if name in inputs.options}
     if reading.get("differing_shapes") and inputs.for_differing_shapes:
         options[inputs.for_differing_shapes] = True
@@ -93,7 +93,7 @@ def _finding(inputs: ScriptInputs, settings: Settings, reading: Mapping[str, Any
 
 
 def _environment(settings: Settings) -> list[str]:
-    """Comments on the settings that have to be made before Python starts."""
+    """Return comments on the environment variables that must be set before Python starts."""
     variables = dict(ALLOCATOR_VARIABLES.get(settings.allocator, {}))
     if settings.allocator == "jemalloc":
         variables["LD_PRELOAD"] = "libjemalloc.so.2"
@@ -104,7 +104,7 @@ def _environment(settings: Settings) -> list[str]:
 
 
 def _opening(recipe: Recipe, inputs: ScriptInputs, settings: Settings, finding: str) -> list[str]:
-    """The lines that find the files, split them between ranks and call `make_loader`."""
+    """Return the lines that find the files, split them between ranks and call `make_loader`."""
     signature, lines = recipe.signature, [finding]
     arguments = {name: name for name in signature.names if name in _defined_by(finding)}
     chosen = signature.arguments(settings, recipe.about.runs_on)
@@ -204,7 +204,7 @@ def script(
 
 
 def script_or_source(workload: Workload, strategy: Strategy, settings: Settings) -> str:
-    """A strategy of the user's own that has no recipe is shown as it is."""
+    """Return a strategy's script, or its source as it is if it is a user's with no recipe."""
     if strategy.recipe and workload.script:
         return script(workload, strategy, settings)
     shown = {name: getattr(settings, name) for name in ADVISED} | settings.changed()
@@ -214,6 +214,6 @@ def script_or_source(workload: Workload, strategy: Strategy, settings: Settings)
 
 
 def script_by_name(workload: str, strategy: str, settings: dict[str, Any]) -> str:
-    """It is empty for a strategy that a stored run names, and that is not installed."""
+    """Return the script of a strategy that a stored run names, or '' if it is not installed."""
     found = catalog.strategies(workload).get(strategy)
     return script_or_source(workloads.get(workload), found, Settings(**settings)) if found else ""

@@ -1,1 +1,1 @@
-"""The operating system and the hardware: processes, memory, limits and the GPU."""
+"""This package deals with the system and the hardware: processes, memory, limits and the GPU."""

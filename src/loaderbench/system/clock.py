@@ -1,4 +1,4 @@
-"""A trial's clock, which leaves out the time for which its supervisor held it still.
+"""A trial's clock leaves out the time for which its supervisor held it still.
 
 The supervisor adds to the held seconds only while the trial is stopped or waits for it. The two
 share that one number through a mapped file.

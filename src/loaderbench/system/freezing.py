@@ -1,4 +1,4 @@
-"""Stopping all the processes below one, and letting them go on."""
+"""This module stops all the descendants of a process, and lets them go on."""
 
 import os
 import signal
@@ -12,7 +12,10 @@ PATIENCE_S = 2
 
 
 def _signal_below(root: int, number: int) -> None:
-    """A trial leads a process group, which also takes in a worker that is just being forked."""
+    """Signal each descendant of `root`, and its process group if it leads one.
+
+    A trial leads a process group, which also takes in a worker that is just being forked.
+    """
     for pid in descendants(root):
         with suppress(OSError):
             (os.killpg if os.getpgid(pid) == pid else os.kill)(pid, number)
@@ -26,7 +29,10 @@ def _is_running(pid: int) -> bool:
 
 
 def stop_below(root: int) -> None:
-    """It waits for any fork to end: a child that is born after the next SIGCONT stays stopped."""
+    """Stop every descendant of `root`, and wait until none is running.
+
+    Any fork must end first: a child that is born after the next SIGCONT stays stopped.
+    """
     _signal_below(root, signal.SIGSTOP)
     deadline = time.monotonic() + PATIENCE_S
     while any(map(_is_running, descendants(root))) and time.monotonic() < deadline:

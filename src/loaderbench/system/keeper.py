@@ -1,4 +1,4 @@
-"""Running a command so that nothing of it outlives its starter, even after `kill -9`.
+"""This module runs a command so that nothing of it outlives its starter, even after `kill -9`.
 
 The keeper is a small process between the two, in a session of its own. When the command ends, the
 starter dies or SIGTERM arrives, it kills every descendant and removes what they left behind.
@@ -20,11 +20,14 @@ from typing import Any
 import psutil
 
 JANITORS = ("multiprocessing.resource_tracker", "torch_shm_manager")
-"""They unlink shared memory once its users are dead, so they die last."""
+"""These helper processes unlink shared memory once its users are dead, so they die last."""
 JANITOR_GRACE_S = 1
 PR_SET_CHILD_SUBREAPER = 36
 LONGEST_TMPDIR = 32
-"""A socket's path has at most 107 bytes, of which Ray's names take about 70 and torch's 32."""
+"""TMPDIR may be this many bytes long, so that the paths of sockets in it fit.
+
+A socket's path has at most 107 bytes, of which Ray's names take about 70 and torch's 32.
+"""
 SHORT_FOLDERS = ("/tmp", "/var/tmp", "/dev/shm")
 
 
@@ -62,7 +65,7 @@ def supervised(
 
 @contextmanager
 def kept_folder() -> Iterator[Path]:
-    """A temporary folder that is removed even if this process is killed."""
+    """Yield a temporary folder that is removed even if this process is killed."""
     with tempfile.TemporaryDirectory(prefix="loaderbench-", ignore_cleanup_errors=True) as folder:
         idle = [sys.executable, "-c", "import time; time.sleep(1e9)"]
         with supervised(idle, remove=Path(folder), own_temporary=False):
@@ -93,7 +96,10 @@ def _kill_descendants(root: psutil.Process, known: list[psutil.Process]) -> set[
 
 @contextmanager
 def _short_temporary() -> Iterator[str]:
-    """A new folder in TMPDIR, on whose disk a scheduler wants it, by a path that sockets fit in."""
+    """Yield a new temporary folder, by a path that is short enough for sockets.
+
+    The folder itself is in TMPDIR, on whose disk a scheduler wants it.
+    """
     with ExitStack() as stack:
         path = tempfile.mkdtemp(prefix="lb")
         stack.callback(shutil.rmtree, path, ignore_errors=True)

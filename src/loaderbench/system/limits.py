@@ -1,4 +1,4 @@
-"""The cores and RAM that this process may really use, given affinity and cgroups."""
+"""This module finds the cores and RAM that this process may use, given affinity and cgroups."""
 
 import functools
 import math
@@ -12,7 +12,7 @@ CGROUPS = Path("/sys/fs/cgroup")
 
 @functools.cache
 def _groups(controller: str) -> list[Path]:
-    """This process's cgroup folders and their ancestors, in either cgroup version."""
+    """Return this process's cgroup folders and their ancestors, in either cgroup version."""
     found = []
     for line in _read(Path("/proc/self/cgroup")).splitlines():
         _, controllers, name = line.split(":", 2)
@@ -53,7 +53,10 @@ def usable_cores() -> int:
 
 @functools.cache
 def _memory_limits() -> dict[Path, int]:
-    """Above memory.high a process is not killed, but slowed until it nearly stands still."""
+    """Return the memory limit of each cgroup that allows less than the machine's RAM.
+
+    memory.high counts too: above it a process is not killed, but slowed to a near standstill.
+    """
     limits, ram = {}, psutil.virtual_memory().total
     for group in _groups("memory"):
         texts = (_read(group / f"memory.{name}") for name in ("max", "high", "limit_in_bytes"))
@@ -67,7 +70,7 @@ def usable_ram() -> int:
 
 
 def free_ram() -> tuple[int, str]:
-    """Bytes that can still be taken before the kernel kills something, and what sets that."""
+    """Return the bytes left before the kernel kills something, and which limit sets them."""
     free = [(psutil.virtual_memory().available, "the machine's RAM")]
     for group, limit in _memory_limits().items():
         used = int(_read(group / "memory.current") or _read(group / "memory.usage_in_bytes") or 0)
@@ -81,15 +84,15 @@ def free_ram() -> tuple[int, str]:
 
 
 def oom_kills() -> int:
-    """A count that rises when the kernel kills a process for memory."""
+    """Return a count that rises when the kernel kills a process for memory."""
     return _table(Path("/proc/vmstat")).get("oom_kill", 0)
 
 
 def doublings(most: int) -> list[int]:
-    """1, 2, 4 and so on, ending with `most`."""
+    """Return 1, 2, 4 and so on, ending with `most`."""
     return [*(2**n for n in range(most.bit_length()) if 2**n < most), most]
 
 
 def default_workers(cores: int | None = None) -> int:
-    """The worker count for grids that do not vary it: one for each core, from 2 to 16."""
+    """Return the worker count for grids that do not vary it: one per core, from 2 to 16."""
     return min(max(cores or usable_cores(), 2), 16)

@@ -1,4 +1,4 @@
-"""Describing the hardware and software of a run, with no host name, user name or path."""
+"""This module describes a run's hardware and software, with no host name, user name or path."""
 
 import functools
 import importlib.metadata
@@ -18,7 +18,7 @@ from loaderbench.stored.schema import Machine
 from loaderbench.system import limits, nvml, paging
 
 UNKNOWN_COMMIT = "0" * 40
-"""Git's own name for no commit. A build from a tree without .git has this one."""
+"""`UNKNOWN_COMMIT` is Git's own name for no commit, which a build from a tree without .git has."""
 FREE_THREADED = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
 PEERS = (
     *("albumentations", "av", "datasets", "grain", "h5py", "litdata", "lmdb", "ray", "soundfile"),
@@ -50,7 +50,7 @@ def _cpu() -> str:
 
 @functools.cache
 def describe() -> Machine:
-    """The name is made from the hardware, unless LOADERBENCH_MACHINE gives one."""
+    """Describe this machine, named after its hardware unless LOADERBENCH_MACHINE gives a name."""
     cpu, cores, ram = _cpu(), limits.usable_cores(), limits.usable_ram()
     gpu, driver = nvml.describe()
     model = re.sub(r"\(R\)|\(TM\)|\bCPU\b|\bProcessor\b|@.*", "", cpu)
@@ -68,7 +68,7 @@ def describe() -> Machine:
 
 
 def measured() -> Machine:
-    """With what only a run's header has."""
+    """Describe this machine with what only a run's header has: its paging and allocator."""
     return replace(
         describe(),
         fault_s=paging.fault_seconds(),
@@ -78,7 +78,7 @@ def measured() -> Machine:
 
 
 def torch_cuda() -> str:
-    """The CUDA version that torch was built for, or '' for a CPU build."""
+    """Return the CUDA version that torch was built for, or '' for a CPU build."""
     spec = importlib.util.find_spec("torch")
     if not spec or not spec.origin:
         return ""
@@ -88,7 +88,7 @@ def torch_cuda() -> str:
 
 
 def dali_package() -> str:
-    """The DALI build for the same major CUDA version as torch."""
+    """Return the name of the DALI package for the same major CUDA version as torch."""
     return "nvidia-dali-cuda120" if torch_cuda().startswith("12.") else "nvidia-dali-cuda130"
 
 
@@ -113,7 +113,7 @@ class Revision:
 
 @functools.cache
 def revision() -> Revision:
-    """The commit of loaderbench itself. A build holds the one that it was made from."""
+    """Return the commit of loaderbench itself. A build holds the one that it was made from."""
     root = Path(__file__).resolve().parents[3]
     if (root / ".git").exists() and (root / "asv.conf.json").exists():
 

@@ -1,4 +1,4 @@
-"""The NVIDIA GPUs that torch would use, seen through NVML so that torch need not be imported."""
+"""This module reads the NVIDIA GPUs that torch would use through NVML, without importing torch."""
 
 import functools
 import itertools
@@ -13,7 +13,10 @@ except ImportError:  # an extra of loaderbench-lite, as other packages own a mod
 
 
 def _named(name: str, every: list[Any]) -> Any:
-    """CUDA takes a number, or any start of a UUID that only one GPU has."""
+    """Return the GPU that an entry of CUDA_VISIBLE_DEVICES names, or None.
+
+    CUDA takes a number, or any start of a UUID that only one GPU has.
+    """
     if name.isdigit():
         return every[int(name)] if int(name) < len(every) else None
     if name.startswith("MIG-"):
@@ -24,7 +27,7 @@ def _named(name: str, every: list[Any]) -> Any:
 
 @functools.cache
 def _devices() -> list[Any]:
-    """The visible GPUs. Trials run in PCI bus order, which is NVML's order too."""
+    """Return the visible GPUs. Trials run in PCI bus order, which is NVML's order too."""
     if not pynvml:
         return []
     try:
@@ -47,21 +50,24 @@ def present() -> bool:
 
 
 def missing_binding() -> str:
-    """What to install if the machine has a GPU that cannot be seen for want of it, or ''."""
+    """Return what to install if a GPU cannot be seen for want of NVML's binding, or else ''."""
     if pynvml or not os.path.exists("/dev/nvidiactl"):
         return ""
     return "The GPU is ignored, because NVML's binding is missing: pip install nvidia-ml-py"
 
 
 def describe() -> tuple[str, str]:
-    """The first GPU's name and the driver's version, both empty without a GPU."""
+    """Return the first GPU's name and the driver's version, both empty without a GPU."""
     if not present():
         return "", ""
     return pynvml.nvmlDeviceGetName(_devices()[0]), pynvml.nvmlSystemGetDriverVersion()
 
 
 def used_by(pids: Collection[int]) -> int | None:
-    """None where the driver names none of them: in a PID namespace, or under Windows' WDDM."""
+    """Return the GPU memory of these processes in bytes, or None if the driver names none.
+
+    That happens in a PID namespace, and under Windows' WDDM.
+    """
     try:
         running = [
             p for one in _devices() for p in pynvml.nvmlDeviceGetComputeRunningProcesses(one)
@@ -73,7 +79,7 @@ def used_by(pids: Collection[int]) -> int | None:
 
 
 def used_in_all(gpus: int) -> int | None:
-    """By any process, on the first so many GPUs."""
+    """Return the bytes that all processes use on the first `gpus` GPUs, or None if NVML fails."""
     try:
         return sum(int(pynvml.nvmlDeviceGetMemoryInfo(one).used) for one in _devices()[:gpus])
     except pynvml.NVMLError:

@@ -1,4 +1,4 @@
-"""What fresh memory costs on this machine, which decides much of what a loader can gain."""
+"""This module measures the cost of fresh memory, which decides much of what a loader can gain."""
 
 import mmap
 import os
@@ -13,13 +13,13 @@ PAGES, ROUNDS = 2048, 7
 
 
 def huge_pages() -> str:
-    """The kernel's mode for transparent huge pages: always, madvise, never, or '' for none."""
+    """Return the kernel's mode for transparent huge pages: always, madvise, never, or ''."""
     mode = Path("/sys/kernel/mm/transparent_hugepage/enabled")
     return "".join(re.findall(r"\[(\w+)\]", mode.read_text())) if mode.exists() else ""
 
 
 def inherited_variables() -> str:
-    """Those of the allocator that every trial of this run starts with."""
+    """Return the allocator's environment variables that every trial of this run starts with."""
     names = sorted(name for variables in ALLOCATOR_VARIABLES.values() for name in variables)
     return " ".join(f"{name}={os.environ[name]}" for name in names if name in os.environ)
 
@@ -34,6 +34,6 @@ def _one_round(huge_by_default: bool) -> float:
 
 
 def fault_seconds() -> float:
-    """The CPU time to map, touch and unmap one private page."""
+    """Measure the CPU time to map, touch and unmap one private page."""
     huge_by_default = huge_pages() == "always"
     return statistics.median(_one_round(huge_by_default) for _ in range(ROUNDS))

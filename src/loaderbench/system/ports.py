@@ -1,4 +1,4 @@
-"""Ports on the loopback for a program that will bind them some seconds later."""
+"""This module reserves loopback ports for a program that will bind them some seconds later."""
 
 import socket
 
@@ -6,7 +6,7 @@ LOOPBACK = "127.0.0.1"
 
 
 def reserved_port() -> int:
-    """A port that the system hands to nobody else for a minute, although a server can bind it.
+    """Return a port that the system hands to nobody else for a minute, but a server can bind.
 
     A port that is merely closed again may go to the next program that asks for a free one. The
     side that closes a connection first keeps its port in TIME_WAIT, which prevents that.

@@ -1,4 +1,4 @@
-"""Any command under the memory meter."""
+"""This module runs any command under the memory meter."""
 
 import os
 import subprocess
@@ -14,21 +14,21 @@ from loaderbench.system.signals import handling
 
 TICK_S = 0.02
 FROM_THE_KEYBOARD = ("SIGINT", "SIGQUIT")
-"""The terminal sends these to the command too."""
+"""The terminal sends these signals to the command too."""
 PASSED_ON = ("SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
-"""The command decides what these mean, and it is watched for as long as it lives."""
+"""The command decides what these signals mean, and it is watched for as long as it lives."""
 
 
 @contextmanager
 def signals_for_the_command() -> Iterator[list[int]]:
-    """None of them ends this process meanwhile. The list collects those to pass on."""
+    """Keep the command's signals from ending this process, and yield a list of those to pass on."""
     received: list[int] = []
     with handling(FROM_THE_KEYBOARD, lambda _: None), handling(PASSED_ON, received.append):
         yield received
 
 
 def watch(command: list[str]) -> tuple[int, Meter]:
-    """The exit code as a shell would give it, and the meter that watched."""
+    """Run a command, and return its exit code as a shell would, and the meter that watched it."""
     with signals_for_the_command() as received:
         return _follow(command, received)
 

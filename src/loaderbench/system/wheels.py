@@ -1,4 +1,4 @@
-"""Gathering the wheels that another machine lacks.
+"""This module gathers the wheels that another machine lacks.
 
 pip would download all that a package needs, torch included, and would judge markers by this
 machine's Python. So the requirements are followed here, and pip fetches one level at a time.
@@ -19,7 +19,7 @@ from packaging.utils import canonicalize_name, parse_wheel_filename
 from loaderbench.common.errors import UserError
 
 NEWEST_GLIBC_MINOR = 28
-"""What torch's own wheels need."""
+"""torch's own wheels need this minor version of glibc 2."""
 MOST_ROUNDS = 20
 
 
@@ -28,7 +28,7 @@ class Target:
     python: str
     arch: str
     installed: dict[str, str | None]
-    """Versions by canonical name. None is one that is taken to fit."""
+    """`installed` maps the target's canonical package names to versions. None is taken to fit."""
 
     def needs(self, requirement: Requirement, extras: set[str]) -> bool:
         machine = {
@@ -70,7 +70,10 @@ def _requirements(wheel: Path) -> list[Requirement]:
 
 
 def _lacking(folder: Path, roots: list[str], target: Target) -> dict[str, SpecifierSet]:
-    """What neither the target nor the folder has. A wheel whose version does not fit is removed."""
+    """Return the requirements that neither the target nor the folder satisfies.
+
+    A wheel whose version does not fit is removed from the folder.
+    """
     wheels = {str(parse_wheel_filename(path.name)[0]): path for path in folder.glob("*.whl")}
     wanted: defaultdict[str, SpecifierSet] = defaultdict(SpecifierSet)
     queue, followed = list(map(Requirement, roots)), set()

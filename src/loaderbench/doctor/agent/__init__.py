@@ -1,4 +1,4 @@
-"""What `doctor` loads into the user's own Python processes.
+"""The agent is the code that `doctor` loads into the user's own Python processes.
 
 It uses the standard library alone, and of ours only itself and the causes' probes, because the
 user's interpreter need not have loaderbench. While the script runs, it draws none of that script's

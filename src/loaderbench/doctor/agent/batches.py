@@ -1,4 +1,4 @@
-"""Looking into a batch of any structure."""
+"""This module inspects a batch of any structure."""
 
 import hashlib
 import sys
@@ -11,7 +11,7 @@ MOST_FIELDS, LONGEST_RECORD = 32, 8
 
 
 def is_a(value: Any, module: str, name: str) -> bool:
-    """isinstance, without importing the library or running any of the object's own code."""
+    """Test as `isinstance` does, without importing the library or running the object's code."""
     kind = getattr(sys.modules.get(module), name, None)
     return isinstance(kind, type) and kind in type(value).__mro__
 
@@ -21,7 +21,7 @@ def is_tensor(value: Any) -> bool:
 
 
 def is_plain_tensor(value: Any) -> bool:
-    """Neither sparse nor jagged, so that its values can be sliced."""
+    """Return whether a value is a tensor that can be sliced: neither sparse nor jagged."""
     return is_tensor(value) and value.layout is sys.modules["torch"].strided and not value.is_nested
 
 
@@ -40,7 +40,7 @@ def leaves(value: Any, depth: int = 4) -> Iterator[Any]:
 def fields_of(
     value: Any, path: str = "", depth: int = 3, *, containers: bool = False
 ) -> Iterator[tuple[str, Any]]:
-    """The parts of a sample or a batch, each with the index that reaches it."""
+    """Yield the parts of a sample or a batch, each with the index that reaches it."""
     parts: Iterable[tuple[Any, Any]] | None = None
     if depth and isinstance(value, Mapping):
         parts = islice(value.items(), MOST_FIELDS)
@@ -59,7 +59,7 @@ def tensor_bytes(batch: Any) -> int:
 
 
 def fingerprint(batch: Any) -> str:
-    """Equal for equal batches. It is empty if the batch holds nothing that can be compared."""
+    """Return a hash that is equal for equal batches, or '' if nothing can be compared."""
     digest, used = hashlib.sha1(), False
     for leaf in leaves(batch):
         if is_plain_tensor(leaf):
@@ -76,7 +76,7 @@ def fingerprint(batch: Any) -> str:
 
 
 def rows_of(batch: Any) -> int:
-    """The length that all its arrays share, or else 0."""
+    """Return the length that all the arrays of a batch share, or else 0."""
     arrays = (x for x in leaves(batch) if is_tensor(x) or is_a(x, "numpy", "ndarray"))
     lengths = {
         (array.size(0) if is_tensor(array) else len(array)) if array.ndim else 0 for array in arrays
@@ -85,7 +85,10 @@ def rows_of(batch: Any) -> int:
 
 
 def row_hashes(batch: Any) -> list[int]:
-    """One for each sample, from a few of its values. Numbers hash alike in every process."""
+    """Hash each sample of a batch from a few of its values.
+
+    Numbers hash alike in every process, so workers and ranks can be compared.
+    """
     count = rows_of(batch)
     tensors = [x for x in leaves(batch) if count and is_plain_tensor(x) and x.is_cpu and x.numel()]
     rows = (tensor.detach().reshape(count, -1) for tensor in tensors)

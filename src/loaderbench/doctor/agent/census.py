@@ -1,4 +1,4 @@
-"""Walking objects by name, and sizing large containers from a few of their items."""
+"""This module walks objects by name, and sizes large containers from a few of their items."""
 
 import functools
 import gc
@@ -21,12 +21,12 @@ from .batches import is_a, is_plain_tensor, is_tensor, leaves
 MOST_OBJECTS = 6000
 MOST_CHILDREN = 48
 LEAST_LENGTH = 4
-"""A shorter container is not followed."""
+"""A container with fewer items than this is not tracked."""
 SAMPLED_ITEMS = 12
 LONGEST_CHAIN = 20_000
 SHARED_REFERENCES = 64
 OWN_REFERENCES = 6
-"""An item with more than these has other holders too, among which its size is divided."""
+"""An item with more references than this has other holders, which share its size."""
 CO_OPTIMIZED = 1
 BEFORE_CODE = ": "
 WRAPPING_ITERATORS = (map, filter, zip, enumerate, itertools.chain, itertools.islice)
@@ -43,23 +43,26 @@ OPAQUE = (
 PLAIN_MODULES = {"builtins", "datetime", "decimal", "numpy", "pathlib", "types", "uuid", "weakref"}
 VIEWS, OPAQUE_PREFIX = "views of larger arrays", "opaque: "
 SECOND_NAME = "second name"
-"""Stands for the content of a container that is also followed under another name."""
+"""This label replaces the content of a container that is also tracked under another name."""
 OUR_LOADER = "loaderbench.kit.loading"
-"""What it keeps is only a sign of the batches that the script keeps."""
+"""What the kit's loader keeps is only a sign of the batches that the script keeps."""
 DICT_VALUES: type = type({}.values())
 LARGE_CACHE = 1024
-"""An lru_cache with a lower bound than this is left alone."""
+"""An lru_cache whose `maxsize` is below this is not tracked."""
 LRU_CACHE = type(functools.lru_cache(len))
 PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 NOT_THE_USERS = (sysconfig.get_path("stdlib"), PACKAGE + os.sep)
 
 delivered: "weakref.WeakValueDictionary[int, Any]" = weakref.WeakValueDictionary()
-"""Tensors that a loader has handed to the script."""
+"""`delivered` holds the live tensors that a loader has handed to the script, by their id."""
 
 
 @functools.cache
 def is_users(filename: str) -> bool:
-    """A compiled module's frames name a source that is not here, such as h5py/h5f.pyx."""
+    """Return whether a source file is the user's own code, and not a library's.
+
+    A compiled module's frames name a source that is not here, such as h5py/h5f.pyx.
+    """
     if not os.path.isabs(filename) and not os.path.exists(filename):
         return False
     return not filename.startswith(NOT_THE_USERS) and "-packages" + os.sep not in filename
@@ -71,13 +74,13 @@ def _is_users_class(kind: type) -> bool:
 
 
 def line_at(filename: str, number: int) -> str:
-    """The place, and then the code that stands there."""
+    """Return a file's name and a line number, followed by the code on that line."""
     code = linecache.getline(filename, number).strip()[:200]
     return f"{os.path.basename(filename)}:{number}{BEFORE_CODE if code else ''}{code}"
 
 
 def users_line() -> str:
-    """The innermost line of the user's own code on this thread's stack."""
+    """Return the innermost line of the user's own code on this thread's stack."""
     frame: Any = sys._getframe(1)
     while frame.f_back and not is_users(frame.f_code.co_filename):
         frame = frame.f_back
@@ -98,7 +101,7 @@ def attributes(value: Any) -> dict[str, Any]:
 
 
 def items_of(value: Any) -> Any:
-    """The Python objects that a container holds, with a length, or None for anything else."""
+    """Return a container's Python objects as a sized collection, or None for other values."""
     kind = type(value)
     if issubclass(kind, dict):
         return dict.values(value)
@@ -120,7 +123,7 @@ def items_of(value: Any) -> Any:
 
 
 def spread(items: Any, count: int, phase: float = 0.5) -> list[Any]:
-    """`count` evenly spaced items. Where there is no indexing, the first ones stand in."""
+    """Return `count` evenly spaced items, or the first ones if `items` cannot be indexed."""
     if not hasattr(type(items), "__getitem__") or len(items) <= count:
         return list(itertools.islice(items, count))
     return [items[int((n + phase) * len(items) / count)] for n in range(count)]
@@ -133,7 +136,9 @@ def is_mapped(array: Any) -> bool:
 
 
 def size_of(value: Any, depth: int = 4, *, buffers: bool = True, whole: bool = False) -> float:
-    """Roughly. Without `buffers`, only the part that reference counts are written into.
+    """Estimate the size of a value in bytes.
+
+    Without `buffers`, only the part that reference counts are written into counts.
 
     With `whole`, a part that has several holders counts in full for each.
     """
@@ -159,7 +164,7 @@ def size_of(value: Any, depth: int = 4, *, buffers: bool = True, whole: bool = F
 
 
 def holds(items: Any) -> str:
-    """'graph', 'batches' or 'arrays' if most sampled items are those, and otherwise ''."""
+    """Return 'graph', 'batches' or 'arrays' if most sampled items are such, or else ''."""
     parts = [list(leaves(item)) for item in spread(items, SAMPLED_ITEMS)]
     sample = [list(filter(is_tensor, item)) for item in parts]
     tests = {
@@ -194,13 +199,16 @@ def _opaque_kind(item: Any, depth: int = 3) -> str:
 
 
 def opaque_items(items: Any) -> str:
-    """What most of them are, if that can hold more memory than Python counts, and otherwise ''."""
+    """Name the kind of most items if it can hold more memory than Python counts, or return ''."""
     kinds = Counter(map(_opaque_kind, spread(items, 4)))
     return next((kind for kind, count in kinds.most_common(1) if 2 * count > kinds.total()), "")
 
 
 def chain_length(tensor: Any) -> int:
-    """Autograd nodes along the oldest path. `total += loss` adds one for each step."""
+    """Count the autograd nodes along a tensor's oldest path.
+
+    `total += loss` adds one node for each step.
+    """
     node, length = tensor.grad_fn, 0
     while node is not None and length < LONGEST_CHAIN:
         inputs = [edge for edge, _ in node.next_functions if edge is not None]
@@ -243,7 +251,7 @@ def children(name: str, value: Any) -> Iterable[tuple[str, Any]]:
 
 
 def walk(roots: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
-    """Each object near the roots once, breadth first, under a name that the user will know."""
+    """Yield each object near the roots once, breadth first, under a name that the user knows."""
     queue = deque((name, value, 0) for name, value in roots)
     seen: dict[int, Any] = {}
     while queue and len(seen) < MOST_OBJECTS:
@@ -261,7 +269,9 @@ def walk(roots: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
 
 
 def instances_of(kinds: Iterable[type]) -> list[Any]:
-    """All on the heap, in one call that runs no Python code and so lets no other thread run.
+    """Return every object on the heap whose type is one of `kinds`.
+
+    The scan is one call that runs no Python code, and so lets no other thread run.
 
     A thread that is building a tuple gets a SystemError if anything else refers to that tuple.
     """
@@ -281,7 +291,7 @@ def instances_of(kinds: Iterable[type]) -> list[Any]:
 
 
 def host_tensors() -> list[Any]:
-    """All on the heap."""
+    """Return every plain CPU tensor on the heap."""
     tensors = filter(is_plain_tensor, instances_of([sys.modules["torch"].Tensor]))
     return [tensor for tensor in tensors if tensor.is_cpu]
 

@@ -1,4 +1,4 @@
-"""What a Dataset stores, in a form that shows whether it has changed."""
+"""This module summarizes what a Dataset stores, so that a change to it can be seen."""
 
 import dis
 import functools
@@ -17,7 +17,10 @@ MOST_VALUES, MOST_SAMPLES = 4096, 4
 
 
 def _digest(value: Any) -> str:
-    """Of an array or a list of plain values. All zeros give none, as a cache begins so."""
+    """Return a checksum of an array or a list of plain values, or else ''.
+
+    All zeros give '' too, as a cache begins that way.
+    """
     if is_plain_tensor(value) and value.is_cpu and value.is_contiguous():
         value = value.detach().view(-1)[:: max(1, value.numel() // MOST_VALUES)].tolist()
     elif is_a(value, "numpy", "ndarray") and not value.dtype.hasobject:
@@ -38,7 +41,10 @@ def _digests(path: str, value: Any, depth: int = 3) -> Iterator[tuple[str, str]]
 
 
 def stored_samples(dataset: Any, indices: Any) -> dict[str, str]:
-    """The values that it holds for some of these samples, by attribute and place."""
+    """Return checksums of what a Dataset stores for a few of these samples.
+
+    Each key names the attribute and the position in it.
+    """
     dataset, wrappers = facts.unwrapped(dataset)
     if not isinstance(indices, list) or not hasattr(type(dataset), "__len__"):
         return {}
@@ -58,14 +64,17 @@ def stored_samples(dataset: Any, indices: Any) -> dict[str, str]:
 
 @functools.cache
 def _set_while_reading(kind: type) -> frozenset[str]:
-    """A look at one sample in the main process changes these, and no worker needs to know."""
+    """Return the attributes that a Dataset class assigns while it reads a sample.
+
+    A look at one sample in the main process changes these, and no worker needs to know.
+    """
     methods = (getattr(kind, name, None) for name in READERS)
     steps = (s for m in methods if type(m) is types.FunctionType for s in dis.get_instructions(m))
     return frozenset(step.argval for step in steps if step.opname == "STORE_ATTR")
 
 
 def settings_of(dataset: Any, name: str = "", depth: int = 3) -> dict[str, str]:
-    """The numbers, texts and arrays in a Dataset and its parts, of which workers have a copy."""
+    """Describe the numbers, strings and arrays in a Dataset and its parts that workers copy."""
     dataset = facts.unwrapped(dataset)[0]
     kind: Any = type(dataset)
     name, found = name or type(dataset).__name__, {}

@@ -1,4 +1,4 @@
-"""The script's GPU: when it is idle, how much of it is held, and what a copy to it costs.
+"""This module watches the script's GPU: its idle time, its memory and the cost of a copy.
 
 Nothing here starts CUDA, or waits for the script's own work. It all runs on the thread that
 iterates the loader.
@@ -16,7 +16,10 @@ MOST_PROBE_BYTES = 16 * 2**20
 
 
 def pinned_bytes(batch: Any) -> int:
-    """Torch rounds each pinned block up to a power of two."""
+    """Return the pinned memory of a batch, with each block rounded up to a power of two.
+
+    torch allocates pinned blocks in those sizes.
+    """
     sizes = (t.numel() * t.element_size() for t in leaves(batch) if is_tensor(t) and t.is_pinned())
     return sum(1 << (size - 1).bit_length() for size in sizes if size)
 
@@ -33,7 +36,10 @@ class Device:
         return self._index is not None
 
     def look(self) -> None:
-        """Call it as a batch arrives, so that memory is always read at the same point of a step."""
+        """Note which GPU the script uses, and how much memory it holds there.
+
+        Call this as a batch arrives, so that memory is always read at the same point of a step.
+        """
         if time.time() < self._next_look or not self._cuda.is_initialized():
             return
         self._next_look = time.time() + LOOK_EVERY_S
@@ -44,7 +50,7 @@ class Device:
             self._index, self._state.device_bytes = index, held
 
     def mark(self) -> Any:
-        """An event that the device stamps once it has done all the work queued so far."""
+        """Return a CUDA event that is stamped once the GPU has done all work queued so far."""
         if not self.in_use or self._cuda.is_current_stream_capturing():
             return None
         event = self._cuda.Event(enable_timing=True)
@@ -52,7 +58,10 @@ class Device:
         return event
 
     def waited(self, began: Any, seconds: float, counts: schema.Counts, at_edge: bool) -> None:
-        """The device was idle between the stamps. For the rest of the wait, it had work."""
+        """Add to `counts` the part of a wait for data in which the GPU still had work.
+
+        The GPU was idle between the event `began` and one that is recorded now.
+        """
         if began is not None:
             self._waits.append((began, self.mark(), seconds, counts, at_edge))
         while self._waits and self._waits[0][1].query():

@@ -1,4 +1,4 @@
-"""What an error's traceback still knows: the user's line, the sample and its file."""
+"""This module finds the user's line, the sample and its file in an error's traceback."""
 
 import io
 import linecache
@@ -19,14 +19,20 @@ MOST_FILES = 3
 
 
 def frames_of(error: BaseException) -> list[tuple[Any, int]]:
-    """With their lines, outermost first. Those of the error that led to this one come last."""
+    """Return an error's frames with their line numbers, outermost first.
+
+    The frames of the error that led to this one come last.
+    """
     found = list(traceback.walk_tb(error.__traceback__))
     earlier = error.__cause__ or (not error.__suppress_context__ and error.__context__)
     return found + (list(traceback.walk_tb(earlier.__traceback__)) if earlier else [])
 
 
 def behind_retries(error: Exception) -> Exception:
-    """The first error, if a Dataset caught each and tried another sample until Python gave up."""
+    """Return the first error, if a Dataset retried other samples until a RecursionError.
+
+    Any other error is returned as it is.
+    """
     first = error
     while isinstance(error, RecursionError) and isinstance(first.__context__, Exception):
         first = first.__context__
@@ -34,7 +40,10 @@ def behind_retries(error: Exception) -> Exception:
 
 
 def whole_text(error: BaseException | None) -> str:
-    """torch makes a worker's error anew from one text, which some classes then cannot show."""
+    """Return an error's type and message, even if `str(error)` fails.
+
+    torch rebuilds a worker's error from one string, which some classes then cannot show.
+    """
     try:
         return f"{type(error).__name__}: {error}"
     except Exception:
@@ -50,13 +59,13 @@ def sample_name(index: Any, files: list[str], dataset: str) -> str:
 
 
 def users_line_of(error: BaseException) -> str:
-    """The innermost, or '' if the traceback has none."""
+    """Return the innermost line of the user's code in a traceback, or '' if it has none."""
     places = [(frame.f_code.co_filename, line) for frame, line in frames_of(error)]
     return next((census.line_at(*at) for at in reversed(places) if census.is_users(at[0])), "")
 
 
 def uncollated_samples(error: BaseException) -> Any:
-    """What the Dataset gave, if it was the collating of those samples that failed."""
+    """Return the samples that the Dataset gave if collating them failed, or else None."""
     for frame, line in frames_of(error):
         file = frame.f_code.co_filename
         if file.endswith(FETCHERS) and "collate" in linecache.getline(file, line):
@@ -76,7 +85,7 @@ def _file_names(values: Iterable[Any]) -> Iterator[str]:
 
 
 def listed_files(dataset: Any, index: Any) -> list[str]:
-    """The file names that the Dataset holds at this sample's place in its lists and tables."""
+    """Return the file names that the Dataset's lists and tables hold at this sample's index."""
     found: list[str] = []
     with suppress(Exception):
         dataset, index = facts.unwrapped(dataset)[0], facts.inner_index(dataset, index)
@@ -91,7 +100,10 @@ def listed_files(dataset: Any, index: Any) -> list[str]:
 
 
 def files_being_read(error: BaseException, dataset: Any, index: Any) -> list[str]:
-    """Those that the error names, or else the innermost frame that has any, or else the Dataset."""
+    """Return the files that were probably being read when an error was raised.
+
+    They come from the error, or else the innermost frame that has any, or else the Dataset.
+    """
     if named := list(_file_names([getattr(error, "filename", None)])):
         return named
     listed = listed_files(dataset, index)

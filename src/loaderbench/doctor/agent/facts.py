@@ -1,4 +1,4 @@
-"""What a loader is, as read from its attributes."""
+"""This module describes a loader by reading its attributes."""
 
 import multiprocessing
 import os
@@ -14,7 +14,10 @@ DATA = "torch.utils.data"
 
 
 def unwrapped(dataset: Any) -> tuple[Any, list[Any]]:
-    """The Dataset inside `Subset`s, which `random_split` makes too, and those from the outside."""
+    """Return the Dataset inside any `Subset`s, and those `Subset`s from the outermost inward.
+
+    `random_split` makes `Subset`s too.
+    """
     wrappers = []
     while is_a(dataset, DATA, "Subset"):
         wrappers.append(dataset)
@@ -27,14 +30,14 @@ def dataset_name(dataset: Any) -> str:
 
 
 def inner_index(dataset: Any, index: Any) -> Any:
-    """The index in the Dataset that `unwrapped` gives."""
+    """Translate an index of `dataset` to that of the Dataset that `unwrapped` gives."""
     for wrapper in unwrapped(dataset)[1] if type(index) is int else ():
         index = int(wrapper.indices[index])
     return index
 
 
 def samplers(loader: Any) -> Iterator[Any]:
-    """From the outermost inward."""
+    """Yield a loader's nested samplers, from the outermost inward."""
     current = loader.batch_sampler if loader.batch_sampler is not None else loader.sampler
     for _ in range(8):
         if current is None:
@@ -45,7 +48,7 @@ def samplers(loader: Any) -> Iterator[Any]:
 
 
 def shuffles(loader: Any) -> bool:
-    """Whether it is not known to read its Dataset in order."""
+    """Return whether a loader may shuffle: it is map-style, and not known to read in order."""
     if is_iterable(loader.dataset):
         return False
     *_, innermost = samplers(loader)

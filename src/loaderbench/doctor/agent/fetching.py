@@ -1,4 +1,4 @@
-"""The hook around each fetch of a batch, in a worker or in the main process."""
+"""This module watches each fetch of a batch, in a worker or in the main process."""
 
 import gc
 import os
@@ -16,11 +16,11 @@ from .recorder import Recorder
 from .survey import Survey, generators
 
 CLOSELY_WATCHED = 4
-"""The first fetches, which are looked at one by one."""
+"""This many of the first fetches are examined one by one."""
 MOST_ROWS = 1024
 
 asking_processes: set[int] = set()
-"""Those in which the script has called `get_worker_info()`."""
+"""`asking_processes` holds the pids of the processes that have called `get_worker_info()`."""
 
 
 def thread_pools() -> dict[str, int]:
@@ -34,7 +34,7 @@ def thread_pools() -> dict[str, int]:
 
 
 class Fetches:
-    """Times them, and sees whether the first few of each Dataset change what it stores."""
+    """This class times fetches, and sees whether a Dataset's first few change what it stores."""
 
     def __init__(
         self,
@@ -83,7 +83,10 @@ class Fetches:
 
 
 class Worker:
-    """A worker has no thread of the agent's. It ticks between fetches."""
+    """This class records one DataLoader worker.
+
+    A worker has no thread of the agent's, so it writes its ticks between fetches.
+    """
 
     def __init__(self, info: Any, survey: Survey | None) -> None:
         self._dataset, self._number = info.dataset, info.id

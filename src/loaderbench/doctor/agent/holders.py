@@ -1,4 +1,4 @@
-"""Growing containers that no variable of the script reaches, found by a scan of the heap."""
+"""This module scans the heap for growing containers that no variable of the script reaches."""
 
 import gc
 import itertools
@@ -19,7 +19,7 @@ NO_HOLDERS = (census.OUR_LOADER, "weakref", "_weakrefset")
 """The containers of these modules only follow what others hold."""
 LEAST_ITEM_BYTES = 1000
 OPAQUE_ITEM_BYTES = 100_000
-"""What an item whose size is unknown counts for, when the finds are ranked."""
+"""An item of unknown size counts as this many bytes when containers are ranked."""
 SCAN_DUTY = 0.05
 FOLLOW_S = 3
 
@@ -29,7 +29,7 @@ def _key_of(value: Any, namespace: Any) -> str | None:
 
 
 def _owner(value: Any) -> tuple[Any, str]:
-    """The nearest object, class or module that holds it, and under which name."""
+    """Return the nearest object, class or module that holds a value, and the attribute's name."""
     for holder in gc.get_referrers(value):
         if type(holder) is not dict:
             if key := _key_of(value, census.attributes(holder)):
@@ -52,7 +52,7 @@ def _name(value: Any, owner: Any, key: str) -> str:
 
 
 class Holders:
-    """It scans only a process that keeps growing.
+    """This class scans the heap for growing containers, only in a process that keeps growing.
 
     A scan touches every object, and so copies the pages that the process shares with its workers.
     """
@@ -60,18 +60,24 @@ class Holders:
     def __init__(self) -> None:
         self._found: dict[str, Any] = {}
         self._keys: dict[str, str] = {}
-        """Of a tensor that longer ones replace, `_found` has the owner, and this the key."""
+        """For a tensor that longer ones replace, this has the attribute and `_found` the owner."""
         self._largest_tensor = 0
         self._lengths: dict[int, int] = {}
         self._series: list[tuple[float, float]] = []
         self._next_scan, self._scans, self._scanned_at = 0.0, 0, 0
         self.follow_until = 0.0
-        """A new find needs a few lengths in a row before it counts as growing."""
+        """A new container is measured at each tick until this time.
+
+        It needs a few lengths in a row before it counts as growing.
+        """
         self.quiet_until = 0.0
-        """A trace would slow the script, and so hide the growth between two looks."""
+        """No full trace starts before this time.
+
+        A trace would slow the script, and so hide the growth between two scans.
+        """
 
     def roots(self) -> list[tuple[str, Any]]:
-        """What the script has let go of is let go here too."""
+        """Return the containers found so far by name, and drop those that the script has freed."""
         for name in list(self._found):
             if sys.getrefcount(self._found[name]) <= 2:
                 del self._found[name]
@@ -112,7 +118,10 @@ class Holders:
         return [largest] if has_grown and id(largest) not in reachable else []
 
     def _grown(self, reachable: set[int]) -> list[tuple[float, Any]]:
-        """With the bytes gained since the last scan, the largest first."""
+        """Return the containers that grew since the last scan, largest gain in bytes first.
+
+        Each comes as a pair of that gain and the container.
+        """
         before, self._lengths, grown = self._lengths, {}, []
         containers = census.instances_of(KINDS)
         inside = {id(census.items_of(one)) for one in containers if type(one) is itertools.cycle}

@@ -1,4 +1,4 @@
-"""The agent's hooks in torch's and the kit's loaders, and in the profiler."""
+"""This module installs the agent's hooks in torch's and the kit's loaders, and the profiler."""
 
 import functools
 import inspect
@@ -14,7 +14,7 @@ from . import private
 from .patching import after_import, around, with_subclasses
 
 _current: Any = None
-"""This process's Main or Worker. A forked child inherits its parent's, so the pid is checked."""
+"""`_current` is the process's Main or Worker. A fork inherits it, so the pid is checked."""
 _timed_classes: set[type] = set()
 
 
@@ -30,7 +30,10 @@ def _ask_for_worker(original: Any) -> Any:
 
 
 def _main() -> Any:
-    """None in a worker, whose own loaders and profilers are not followed."""
+    """Return this process's Main, which is made on first use.
+
+    Return None in a worker, whose own loaders and profilers are not followed.
+    """
     global _current
     from .loaders import Main
 
@@ -88,7 +91,10 @@ def _iterate(original: Any, loader: Any) -> Any:
 
 
 def _iterate_base(original: Any, loader: Any) -> Any:
-    """A subclass may wrap torch's iterator in one that cannot be timed, such as a `map`."""
+    """Wrap `DataLoader.__iter__`, and remember the iterator that torch itself made.
+
+    A subclass may wrap that iterator in one that cannot be timed, such as a `map`.
+    """
     iterator, main = _iterate(original, loader), _mine()
     if getattr(main, "starting", None):
         main.inner_iterator = iterator
@@ -136,7 +142,10 @@ def _advance(next_batch: Any, mark: list[Any] | None) -> Any:
 
 
 def _draw(original: Any, source: Any, indices_of: Any = lambda draw: draw) -> Any:
-    """A loader inside a Dataset draws during a fetch, and is not the one that is waited for."""
+    """Time a sampler's choice of a batch's indices, and record them.
+
+    A loader inside a Dataset draws during a fetch. It is not waited for, and so is skipped.
+    """
     main = _mine()
     if not (hasattr(main, "drew") and main.is_waiting()) or main.fetches.busy.locked():
         return original(source)
@@ -148,7 +157,7 @@ def _draw(original: Any, source: Any, indices_of: Any = lambda draw: draw) -> An
 
 
 def _hook_kits_order(kit: Any) -> None:
-    """Its draw is a batch's number and its indices, or None at the end."""
+    """Hook the kit's `Order.draw`, which gives a batch's number and indices, or None at the end."""
     hook = functools.partial(_draw, indices_of=lambda draw: draw[1] if draw else [])
     around(kit.Order, "draw")(hook)
 
@@ -175,7 +184,10 @@ def _hook_loaders(data: Any) -> None:
 
 
 def _fetch(original: Any, fetcher: Any, order: Any) -> Any:
-    """`order` is torch's indices or the kit's task, and the outcome a batch or the kit's result."""
+    """Time and watch one fetch of a batch.
+
+    `order` is torch's indices or the kit's task, and the outcome a batch or the kit's result.
+    """
     global _current
     info = private.worker_info()
     if info and not _mine():
@@ -240,7 +252,7 @@ def _backward(original: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 def _exit(original: Any, *status: Any) -> None:
-    """Hydra and torch's `spawn` catch a script's error, and then exit."""
+    """Wrap `sys.exit` to record a crash, as Hydra and torch's `spawn` catch errors and exit."""
     error, mine = sys.exc_info()[1], _mine()
     if error and any(status) and hasattr(mine, "crashed"):
         mine.crashed(error)

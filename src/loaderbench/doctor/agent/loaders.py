@@ -1,4 +1,4 @@
-"""The main process's view of its loaders: what they deliver, and how long the script waits."""
+"""This module records in the main process what loaders deliver, and how long the script waits."""
 
 import atexit
 import multiprocessing.process
@@ -27,7 +27,7 @@ ABANDONED_AFTER = 8
 
 
 class Watched:
-    """One loader, or all that one line of the script makes for one class of dataset."""
+    """This class tracks one loader, or all that one line makes for one class of Dataset."""
 
     def __init__(self, loader: Any, line: str) -> None:
         self.facts = facts.of_loader(loader, line)
@@ -56,7 +56,7 @@ class Main:
         self._by_name: dict[str, Watched] = {}
         self._waiting_threads: set[int] = set()
         self.starting: Watched | None = None
-        """The loader whose workers are being started."""
+        """`starting` is the loader whose workers are being started, if any."""
         self.inner_iterator: Any = None
         threading.Thread(target=self._tick_forever, name="loaderbench", daemon=True).start()
         if multiprocessing.process.parent_process():  # which ends without running atexit
@@ -168,7 +168,7 @@ class Main:
         counts.in_epoch = 0
 
     def drew(self, draw: Any, seconds: float) -> None:
-        """The sampler of the loader that the script waits for has chosen a batch's indices."""
+        """Record the indices that the awaited loader's sampler chose for a batch, and its time."""
         watched, indices = self._by_name[self.state.waiting_for], listed(draw)
         watched.counts.draw_s += seconds
         watched.counts.drawn += len(indices)

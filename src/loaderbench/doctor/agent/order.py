@@ -1,4 +1,4 @@
-"""Whether an epoch begins with the indices with which the last one began."""
+"""This module detects an epoch that begins with the same indices as the one before."""
 
 import sys
 from typing import Any
@@ -9,26 +9,29 @@ COMPARED = 16
 
 
 def listed(draw: Any) -> Any:
-    """What a sampler gave for one batch, as a sequence of indices."""
+    """Return what a sampler gave for one batch as a sequence of indices."""
     if is_array(draw):
         return draw.reshape(-1)
     return draw if isinstance(draw, list | range) else [draw]
 
 
 def _is_number(index: Any) -> bool:
-    """Reading one on a GPU would make the script wait for that."""
+    """Return whether an index is one number on the CPU.
+
+    Reading one on a GPU would make the script wait for the GPU.
+    """
     if is_plain_tensor(index):
         return bool(index.is_cpu and not index.ndim)
     return type(index) is int or is_a(index, "numpy", "integer")
 
 
 class Openings:
-    """The first indices of one loader's epochs."""
+    """This class keeps the first indices of one loader's epochs."""
 
     def __init__(self) -> None:
         self._last: list[int] = []
         self._current: list[int] | None = []
-        """None once it has been compared."""
+        """`_current` holds the running epoch's first indices, or None once compared."""
 
     def begin(self) -> None:
         self._current = []
@@ -38,7 +41,10 @@ class Openings:
             self._current += map(int, filter(_is_number, indices[:COMPARED]))
 
     def repeats(self) -> bool:
-        """At most once an epoch. Indices that only rise were never meant to be shuffled."""
+        """Return whether this epoch began with the last one's indices, at most once an epoch.
+
+        Indices that only rise do not count, as they were never meant to be shuffled.
+        """
         if self._current is None or len(self._current) < COMPARED:
             return False
         before, self._last, self._current = self._last, self._current[:COMPARED], None

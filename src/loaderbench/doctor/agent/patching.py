@@ -1,4 +1,4 @@
-"""Wrapping a library's methods, once the script has imported that library itself."""
+"""This module wraps a library's methods, once the script has imported that library itself."""
 
 import functools
 import importlib.util
@@ -34,7 +34,7 @@ def with_subclasses(base: Any, hook: Callable[[Any], None]) -> None:
 
 
 class _AfterImport:
-    """An import finder that finds nothing itself."""
+    """This import finder runs an action after a module loads, and finds nothing itself."""
 
     def __init__(self, actions: dict[str, Callable[[Any], None]]) -> None:
         self._actions, self._searching = actions, False
@@ -59,5 +59,5 @@ class _AfterImport:
 
 
 def after_import(actions: dict[str, Callable[[Any], None]]) -> None:
-    """By the name of a module, what to do with it once it has loaded."""
+    """Call each action with the module that its key names, once that module has loaded."""
     sys.meta_path.insert(0, _AfterImport(actions))

@@ -1,4 +1,7 @@
-"""All that the agent takes of torch's and pandas' private names. It cannot import the kit's."""
+"""This module holds all the private names of torch and pandas that the agent uses.
+
+The agent cannot import the kit's own list of them.
+"""
 
 import sys
 from typing import Any
@@ -10,7 +13,7 @@ NODE_NUMBER, NEXT_INDICES = "_sequence_nr", "_next_index"
 
 
 def worker_info() -> Any:
-    """Without the hook on the public function."""
+    """Return torch's `get_worker_info()`, without the agent's hook on the public function."""
     return sys.modules["torch"].utils.data._utils.worker.get_worker_info()
 
 
@@ -19,5 +22,5 @@ def fetchers(data: Any) -> tuple[type, type]:
 
 
 def arrays_of(frame: Any) -> list[Any]:
-    """What a DataFrame or a Series holds, without the copies that its public methods make."""
+    """Return the arrays of a DataFrame or Series, without the copies that public methods make."""
     return [getattr(block.values, "_ndarray", block.values) for block in frame._mgr.blocks]

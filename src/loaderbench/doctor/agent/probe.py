@@ -1,4 +1,4 @@
-"""The part of a cause that runs inside the script, and is told what happens to its loaders.
+"""A probe is the part of a cause that runs inside the script, and hears of loaders' events.
 
 A cause's module that defines `class Watcher(Probe)` is loaded there, so it may import only the
 standard library, `..agent` and `..cause`.
@@ -17,16 +17,16 @@ CAUSES = Path(__file__).parents[1] / "causes"
 
 
 class Probe:
-    """Each process has its own. `name` is that of a loader."""
+    """A probe receives the events of one process, in which `name` is that of a loader."""
 
     def __init__(self, note: Callable[..., None]) -> None:
         self.note = note
-        """It takes keywords with values that JSON holds, and `Evidence.notes` gives them back."""
+        """`note` records keywords with JSON values, and `Evidence.notes` returns them."""
 
     def made(self, name: str, loader: Any) -> None: ...
 
     def began(self, name: str, loader: Any) -> None:
-        """An epoch has."""
+        """Handle the start of an epoch."""
 
     def delivered(self, name: str, batch: Any) -> None: ...
 
@@ -34,10 +34,13 @@ class Probe:
         """The script is about to compute gradients."""
 
     def ended(self, name: str, dataset: Any, error: Exception) -> None:
-        """An epoch has, with StopIteration or with another error."""
+        """Handle the end of an epoch, which came with StopIteration or with another error."""
 
     def fetching(self, indices: Any) -> None:
-        """This and the next are called in the process that reads the Dataset."""
+        """Handle the start of a fetch.
+
+        This method and `fetch_failed` are called in the process that reads the Dataset.
+        """
 
     def fetch_failed(self, dataset: Any, indices: Any, error: Exception) -> None: ...
 

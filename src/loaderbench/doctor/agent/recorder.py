@@ -1,4 +1,4 @@
-"""One process's record: a file of JSON lines, to which each tick adds the state of the process."""
+"""This module writes one process's file of JSON lines, to which each tick adds its state."""
 
 import ctypes
 import gc
@@ -23,9 +23,9 @@ from .trend import LEAST_LEAK, MIB
 
 TICK_S = 0.4
 DUTY, QUIET_DUTY = 0.02, 0.005
-"""The shares of time for censuses, while something grows and while nothing does."""
+"""Censuses may take these shares of the time, while something grows and while nothing does."""
 EARLY_DUTY = 0.06
-"""The share of time for censuses at first, so that a short run still gives a series."""
+"""Censuses may take this share of the time at first, so that a short run gives a series too."""
 PR_SET_PTRACER = 0x59616D61
 
 
@@ -44,7 +44,7 @@ def _read(name: str) -> str:
 
 
 def _resident() -> tuple[int, int]:
-    """Anonymous and file-backed RSS. Pages copied after a fork do not move either."""
+    """Return the anonymous and the file-backed RSS. Pages copied after a fork change neither."""
     fields = [int(field) * mmap.PAGESIZE for field in _read("statm").split()] or [0, 0, 0]
     return fields[1] - fields[2], fields[2]
 
@@ -58,7 +58,10 @@ class _HeapInfo(ctypes.Structure):
 
 
 def _free_heap() -> int:
-    """Holes in glibc's heap. Large tensors leave hundreds of MiB of them, which is no leak."""
+    """Return the free bytes in glibc's heap.
+
+    Large tensors leave hundreds of MiB of such holes, which is no leak.
+    """
     try:
         mallinfo2 = ctypes.CDLL(None).mallinfo2
     except (AttributeError, OSError, TypeError):
@@ -109,14 +112,17 @@ def _read_bytes() -> int:
 
 
 def _let_doctor_trace() -> None:
-    """Under Yama, which Ubuntu has on, py-spy may otherwise read only its own descendants."""
+    """Allow doctor's py-spy to read this process.
+
+    Under Yama, which Ubuntu has on, py-spy may otherwise read only its own descendants.
+    """
     with suppress(AttributeError, KeyError, OSError):
         doctor = ctypes.c_ulong(int(os.environ[schema.DOCTOR_VARIABLE]))
         ctypes.CDLL(None).prctl(PR_SET_PTRACER, doctor, 0, 0, 0)
 
 
 def _content(container: Any, items: Any, *, is_hidden: bool) -> str:
-    """What it holds, or else the kind of holder that it is, where that decides the fix."""
+    """Label a container by what it holds, or by its own kind where that decides the fix."""
     if type(container) is census.LRU_CACHE:
         kind = "" if census.holds(items) else census.opaque_items(items)
         return census.OPAQUE_PREFIX + kind if kind else "cached results"
@@ -131,13 +137,16 @@ def _content(container: Any, items: Any, *, is_hidden: bool) -> str:
 
 
 def _large_array_bytes(value: Any) -> float:
-    """One that is joined with each new output grows as a list would."""
+    """Return the size of an array of at least 1 MiB, or else 0.
+
+    An array that is concatenated with each new output grows as a list would.
+    """
     is_large = is_array(value) and value.ndim and (size := census.size_of(value)) >= MIB
     return size if is_large and census.items_of(value) is None else 0
 
 
 class Guard:
-    """A context whose errors never reach the script. The report names the first few."""
+    """A guard keeps the agent's errors from the script, and reports the first few."""
 
     def __init__(self, write: Callable[[schema.Record], None]) -> None:
         self._write, self._left = write, 5
@@ -163,7 +172,7 @@ class Recorder:
         self._holders, self._reachable = Holders(), set[int]()
         self._tracer = Tracer(lambda: _resident()[0] - _free_heap())
         self.state = schema.State()
-        """Written with each tick. The hooks keep their counters here."""
+        """The hooks keep their counters in this state, which is written with each tick."""
         self._roots = roots
         path = os.path.join(os.environ[schema.FOLDER_VARIABLE], f"{self.pid}.jsonl")
         self._file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
@@ -174,7 +183,7 @@ class Recorder:
         self._known: set[str] = set()
         self._fed: set[str] = set()
         self._suspect_since: dict[str, int] = {}
-        """The process's memory when each hidden or opaque container was first seen."""
+        """`_suspect_since` holds the RAM in use when each hidden or opaque container appeared."""
         self._next_file_check = _resident()[1] + 64 * MIB
         self._last_cost = self._census_due = self._quiet_until = self._at_last_census = 0.0
         self._last_handles: tuple[dict[str, int], dict[str, str], int] = {}, {}, 0
@@ -249,7 +258,7 @@ class Recorder:
                 self.write(trace)
 
     def _handles(self) -> tuple[dict[str, int], dict[str, str], int]:
-        """A tick's `handles`, `commonest` and `descriptor_limit`."""
+        """Return a tick's `handles`, `commonest` and `descriptor_limit`."""
         mappings = [line.split(None, 5) for line in _read("maps").splitlines() if ".so" not in line]
         targets = {
             "descriptors": _descriptor_targets(),
@@ -264,7 +273,7 @@ class Recorder:
         return {name: len(found) for name, found in targets.items()}, commonest, limit
 
     def _containers(self) -> dict[str, tuple[int, float, str] | None]:
-        """Length, bytes and content of each container whose length has changed."""
+        """Return the length, bytes and content of each container whose length has changed."""
         lengths: dict[str, int] = {}
         changed: dict[str, Any] = {}
         hidden = self._holders.roots()

@@ -1,4 +1,4 @@
-"""What the agent writes from inside a process, and `doctor` reads. Each is one line of JSON."""
+"""The agent writes these records inside a process, one line of JSON each, for `doctor`."""
 
 import json
 import time
@@ -18,12 +18,15 @@ class Record:
 class Role(Record):
     name: Literal["main", "worker"]
     number: int = 0
-    """Of a worker. Only the first is examined closely, as looking at an object copies its page."""
+    """`number` is a worker's id. Only 0 is examined closely, as reading objects copies pages."""
 
 
 @dataclass
 class Counts:
-    """Of one loader. An epoch's first batch, and its end, count as starting, not as waiting."""
+    """These are the counters of one loader.
+
+    An epoch's first batch, and its end, count as starting, not as waiting.
+    """
 
     epochs: int = 0
     batches: int = 0
@@ -31,12 +34,12 @@ class Counts:
     start_s: float = 0
     busy_in_wait_s: float = 0
     busy_in_start_s: float = 0
-    """The parts of those two in which the GPU still had work, and which so cost nothing."""
+    """The GPU still had work in these parts of `wait_s` and `start_s`, so they cost nothing."""
     in_epoch: int = 0
-    """The batches of the epoch that is running."""
+    """The running epoch has delivered this many batches."""
     drawn: int = 0
     draw_s: float = 0
-    """The indices that its sampler gave, and the part of the waits and starts that this took."""
+    """The sampler took this part of the waits and starts to give its `drawn` indices."""
 
     @property
     def lost_to_waits(self) -> float:
@@ -49,24 +52,24 @@ class Counts:
 
 @dataclass
 class State:
-    """The counters that the hooks keep."""
+    """The state holds the counters that the hooks keep."""
 
     batches: int = 0
     loaders: dict[str, Counts] = field(default_factory=dict)
     waiting_since: float | None = None
     device_bytes: int = 0
-    """Of the live tensors on the GPU."""
+    """The live tensors on the GPU take this many bytes."""
     fetch_s: float = 0
-    """The time in this process's fetches, of which `fetch_cpu_s` was CPU time."""
+    """This process's fetches took this many seconds, of which `fetch_cpu_s` was CPU time."""
     copied: dict[str, float] = field(default_factory=dict)
-    """By container, the share of its pages that a worker no longer shares."""
+    """`copied` maps each container to the share of its pages that a worker no longer shares."""
     fetch_cpu_s: float = 0
     collecting_s: float = 0
-    """The part of `fetch_s` that went to garbage collections."""
+    """Garbage collections took this part of `fetch_s`."""
     in_model: int = 0
-    """How often the script was seen inside a model, its backward pass or its optimizer."""
+    """The script was seen this many times inside a model, its backward pass or its optimizer."""
     waiting_for: str = ""
-    """The loader that `waiting_since` refers to."""
+    """`waiting_for` is the name of the loader that `waiting_since` refers to."""
 
     @property
     def progress(self) -> int:
@@ -77,23 +80,26 @@ class State:
 class Tick(Record):
     state: State = field(default_factory=State)
     anonymous: int = 0
-    """`resident`, less the holes in malloc's heap."""
+    """`anonymous` is `resident`, less the holes in malloc's heap."""
     resident: int = 0
     handles: dict[str, int] = field(default_factory=dict)
-    """The number of descriptors and of mappings."""
+    """`handles` holds the number of file descriptors, and that of memory mappings."""
     commonest: dict[str, str] = field(default_factory=dict)
-    """What most of each of those refer to, whenever their number has risen."""
+    """`commonest` says what most descriptors or mappings refer to, if their number has risen."""
     descriptor_limit: int = 0
     containers: dict[str, tuple[int, float, str] | None] = field(default_factory=dict)
-    """Length, bytes and content of each that has changed. None is one that went out of sight."""
+    """`containers` holds the length, bytes and content of each container that has changed.
+
+    None stands for a container that went out of sight.
+    """
     queued_share: float = 0
-    """The main thread's wait for a free core, over its CPU time."""
+    """`queued_share` is the main thread's wait for a free core, divided by its CPU time."""
     read_bytes: int = 0
-    """By all its read calls so far."""
+    """All the process's read calls so far have returned this many bytes."""
     has_census: bool = True
-    """Whether `containers` and `handles` were looked at, which is too costly for every tick."""
+    """A census measures `containers` and `handles`, which is too costly for every tick."""
     is_traced: bool = False
-    """Whether tracemalloc was running, which can all but stop the script."""
+    """`is_traced` says whether tracemalloc was running, which can all but stop the script."""
 
 
 @dataclass
@@ -104,21 +110,21 @@ class MappedFile(Record):
 
 @dataclass
 class Trace(Record):
-    """Bytes gained while tracemalloc ran: in all, in Python objects and in tensors."""
+    """A trace holds the bytes gained under tracemalloc: in all, in objects and in tensors."""
 
     grown: int
     python: int
     tensors: int
     line: str
-    """Where most of the surviving objects were made."""
+    """Most of the surviving objects were made at this line."""
     collected: int = 0
-    """What a garbage collection then freed, and where most of that had been made."""
+    """A garbage collection then freed this many bytes, most of them made at `garbage_line`."""
     garbage_line: str = ""
 
 
 @dataclass
 class Fed(Record):
-    """The user's line that made the newest item of a container."""
+    """This record names the user's line that made the newest item of a container."""
 
     name: str
     line: str
@@ -140,7 +146,7 @@ class ByIndex(Record):
 
 @dataclass
 class Note(Record):
-    """What the probe of a cause has seen."""
+    """A note holds what the probe of a cause has seen."""
 
     cause: str
     fields: dict[str, Any]
@@ -167,28 +173,28 @@ class LoaderFacts(OfLoader):
     start_method: str
     length: int = 0
     objects: dict[str, tuple[int, float]] = field(default_factory=dict)
-    """Large containers of Python objects: their lengths, and the bytes that a read copies."""
+    """`objects` maps each large container to its length and the bytes that a read copies."""
     pickled: dict[str, float] = field(default_factory=dict)
     kinds: dict[str, str] = field(default_factory=dict)
-    """The type of each of `objects` and `pickled`."""
+    """`kinds` holds the type's name for each entry of `objects` and `pickled`."""
     code: str = ""
-    """The line that makes it."""
+    """`code` is the line of code that makes the loader."""
     threads: int = 0
-    """Of a loader that has threads in place of workers."""
+    """`threads` is the number of threads, for a loader that has threads in place of workers."""
     wrappers: int = 0
-    """How many `Subset`s stand between it and `dataset`."""
+    """This many `Subset`s stand between the loader and `dataset`."""
     iterable: bool = False
     shuffles: bool = False
     batches: int = 0
-    """Its length, if it has one."""
+    """`batches` is `len(loader)`, or 0 if the loader has no length."""
     splitter: str = ""
-    """The class of a DistributedSampler that it draws from, and its `num_replicas`."""
+    """`splitter` names the DistributedSampler class in use. `replicas` is its `num_replicas`."""
     replicas: int = 0
     split_again_by: str = ""
-    """The class that wraps that sampler, if it is not torch's BatchSampler."""
+    """`split_again_by` names what wraps the DistributedSampler, unless it is a BatchSampler."""
     world_size: int = 1
     sampler: str = "sampler"
-    """The class of the innermost one."""
+    """`sampler` names the class of the loader's innermost sampler."""
 
 
 @dataclass
@@ -219,7 +225,7 @@ class Stale(OfLoader):
 
 @dataclass
 class Rows(OfLoader):
-    """Hashes of the first samples that a rank got while gradients were on."""
+    """This record holds hashes of the first samples that a rank got while gradients were on."""
 
     hashes: list[int]
 
@@ -249,7 +255,7 @@ class FirstBatch(OfLoader):
 
 @dataclass
 class PageableCopy(OfLoader):
-    """The time that one batch, which is not pinned, takes to reach the script's GPU."""
+    """This record holds the time that one batch, not pinned, takes to reach the script's GPU."""
 
     bytes: int
     seconds: float
@@ -257,19 +263,22 @@ class PageableCopy(OfLoader):
 
 @dataclass
 class Fetch(Record):
-    """One of a worker's first few."""
+    """This record describes one of a worker's first few fetches."""
 
     fingerprint: str
     bytes: int
     generators: dict[str, str]
     pools: dict[str, int]
     owners: dict[str, tuple[str, str, str]] = field(default_factory=dict)
-    """By generator: the name and class of what owns it, and the call that reseeds that."""
+    """`owners` maps each RNG to its owner's name and class, and the call to reseed that owner."""
 
 
 @dataclass
 class StreamRows(Record):
-    """Hashes of a worker's first samples, from a stream that never asked which worker it is in."""
+    """This record holds hashes of a worker's first samples from an IterableDataset.
+
+    It is written only if the worker never called `get_worker_info()`.
+    """
 
     hashes: list[int]
 

@@ -1,4 +1,4 @@
-"""What a dataset holds at the moment when its workers start."""
+"""This module surveys what a Dataset holds at the moment when its workers start."""
 
 import io
 import mmap
@@ -21,11 +21,11 @@ EXCLUSIVE_BIT = 56
 
 
 class Survey:
-    """Made in the main process. Forked workers inherit it."""
+    """A survey of a Dataset is made in the main process, and forked workers inherit it."""
 
     def __init__(self, dataset: Any) -> None:
         self.objects: dict[str, tuple[int, float]] = {}
-        """Large containers of Python objects: their lengths, and the bytes that a read copies."""
+        """`objects` maps each large container to its length and the bytes that a read copies."""
         self.addresses: dict[str, list[int]] = {}
         self.pickled: dict[str, float] = {}
         self.kinds: dict[str, str] = {}
@@ -62,7 +62,7 @@ class Survey:
             self.pickled[name] = self.pickled.get(name, 0) + size
 
     def copied_shares(self) -> dict[str, float]:
-        """In a worker: the share of each container's pages that it no longer shares."""
+        """Return the share of each container's pages that this worker no longer shares."""
         shares = {}
         with suppress(OSError), open("/proc/self/pagemap", "rb", buffering=0) as pagemap:
             for name, addresses in self.addresses.items():
@@ -97,7 +97,10 @@ def _seeding_method(kind: type) -> str:
 
 
 def generators(dataset: Any) -> tuple[dict[str, str], dict[str, tuple[str, str, str]]]:
-    """A `Fetch`'s `generators` and `owners`. Reading a generator's state does not advance it."""
+    """Return a hash of each RNG's state, and each RNG's owner, for a `Fetch` record.
+
+    Reading an RNG's state does not advance it.
+    """
     states, owners = {}, {}
     objects = dict(census.walk([("dataset", dataset), *census.global_variables()]))
     for name, value in objects.items():
@@ -118,7 +121,7 @@ class _Nowhere:
 
 
 def unpicklable_part(name: str, value: Any, depth: int = 6) -> str:
-    """The name of the innermost attribute that cannot be pickled, or ''."""
+    """Return the name of the innermost attribute that cannot be pickled, or ''."""
     try:
         ForkingPickler(_Nowhere()).dump(value)
     except Exception as error:

@@ -1,4 +1,4 @@
-"""A short trace of a growing process's allocations, which says what grows and where it is made."""
+"""This module briefly traces a growing process's allocations, to see what grows and where."""
 
 import ctypes
 import gc
@@ -19,7 +19,7 @@ FRAMES = 24
 LATEST_READINGS = 8
 FORK = "popen_fork.py"
 MANY_BLOCKS = 2**18
-"""Of tracemalloc's own memory. A script that allocates this busily is slowed many times over."""
+"""If tracemalloc itself takes more bytes than this, it slows the script many times over."""
 Place = tuple[str, int]
 
 
@@ -28,7 +28,10 @@ def _live_tensor_bytes() -> int:
 
 
 def _users_place(innermost_first: Iterable[Place]) -> Place | None:
-    """A forked process still has its parent's frames, which do not run in it."""
+    """Return the innermost file and line of the user's code in a stack, or None.
+
+    A forked process still has its parent's frames, which are skipped as they do not run in it.
+    """
     own = takewhile(lambda place: not place[0].endswith(FORK), innermost_first)
     return next((place for place in own if census.is_users(place[0])), None)
 
@@ -44,13 +47,16 @@ def _stack_of(value: Any) -> list[Place]:
 
 
 def newest_made_at(items: Any) -> str:
-    """Known only for an item that was made during a trace."""
+    """Return the user's line that made the newest item, or '' if it was made outside a trace."""
     place = tracemalloc.is_tracing() and _users_place(_stack_of(next(reversed(items))))
     return census.line_at(*place) if place else ""
 
 
 def _bytes_by_line(snapshot: Any) -> Counter[Place]:
-    """From the raw traces, as `statistics()` takes seconds for what a busy script allocates."""
+    """Sum a snapshot's allocated bytes by the user's line that made them.
+
+    This reads the raw traces, as `statistics()` takes seconds for what a busy script allocates.
+    """
     by_stack, found = Counter[tuple[Place, ...]](), Counter[Place]()
     for _, size, stack, _ in snapshot.traces._traces:
         by_stack[stack] += size
@@ -73,7 +79,7 @@ class _Start:
 
 
 class Tracer:
-    """tracemalloc is slow, so it runs for moments, and only in a growing process.
+    """A tracer runs tracemalloc, which is slow, for moments and only in a growing process.
 
     Where known containers explain the growth, one tick is enough to see where their items are made.
     """
@@ -85,7 +91,7 @@ class Tracer:
         self._start: _Start | None = None
         self._glimpse_ends = self._next = 0.0
         self.wants_a_line = False
-        """Whether a suspect container grows, and the line that fills it is not yet known."""
+        """`wants_a_line` is true while a suspect container grows from a line not yet known."""
         self.no_full_trace_before = 0.0
 
     def step(self, anonymous: int, in_containers: float) -> schema.Trace | None:
@@ -120,7 +126,7 @@ class Tracer:
             tracemalloc.start(FRAMES)
 
     def _lasting(self, rate: float) -> int:
-        """The memory without a step's temporaries, which can go while a collection runs."""
+        """Estimate the memory without a step's temporaries, which can go during a collection."""
         now = time.time()
         latest = zip(
             self._held[-LATEST_READINGS:], self._unexplained[-LATEST_READINGS:], strict=True

@@ -1,10 +1,10 @@
-"""Telling a leak from a warm-up, a plateau or a sawtooth."""
+"""This module tells a leak from a warm-up, a plateau or a sawtooth."""
 
 import itertools
 from collections.abc import Sequence
 
 Series = Sequence[tuple[float, float]]
-"""Seconds and values."""
+"""A series is a sequence of pairs of a time in seconds and a value."""
 
 MIB = 2**20
 LEAST_SPAN_S = 4
@@ -14,7 +14,7 @@ LEAST_LEAK = 32 * MIB
 
 
 def until_release(series: Series) -> Series:
-    """Without its last moments, if most of its rise was let go in those, as when a script ends."""
+    """Cut off the end of a series if most of its rise was freed there, as when a script ends."""
     if not series:
         return series
     top = max(range(len(series)), key=lambda at: (series[at][1], -at))
@@ -24,7 +24,7 @@ def until_release(series: Series) -> Series:
 
 
 def steady_rate(series: Series, least_total: float, least_span: float = LEAST_SPAN_S) -> float:
-    """The recent rise per second if the series is still climbing at its end, and otherwise 0.
+    """Return the recent rise per second if the series still climbs at its end, or else 0.
 
     The floor of each quarter must clear that of the one before, and the climb must not be dying
     away. Floors ignore batches in flight, and whatever is freed at the end of an epoch.

@@ -1,1 +1,1 @@
-"""Every cause that `doctor` knows: a module for each, with its symptom, detector and fix."""
+"""Each cause that `doctor` knows has a module here, with its symptom, detector and fix."""

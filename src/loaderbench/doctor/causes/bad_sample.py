@@ -39,7 +39,7 @@ except Exception as error:
 
 
 def _index_of(error: Exception, dataset: Any, indices: list[Any]) -> Any:
-    """Among the loader's own indices, or None where the traceback does not show it."""
+    """Return which of the loader's `indices` failed, or None if the traceback does not show it."""
     blamed = getattr(error, "sample_index", None)
     if len(indices) == 1 or type(blamed) is int:
         return indices[0] if len(indices) == 1 else blamed
@@ -57,7 +57,10 @@ def _index_of(error: Exception, dataset: Any, indices: list[Any]) -> Any:
 
 
 def _read_each(dataset: Any, order: list[int], pipe: int) -> None:
-    """In a fork, so that a crash or a hang ends only that. Each line is written before its read."""
+    """Read each sample, and write its index to `pipe` before the read and its outcome after.
+
+    Call this in a forked process, so that a crash or a hang ends only that process.
+    """
     for stream in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     sys.modules["torch"].set_num_threads(1)
@@ -71,7 +74,7 @@ def _read_each(dataset: Any, order: list[int], pipe: int) -> None:
 
 
 def _read_again(dataset: Any, order: list[int]) -> dict[int, str]:
-    """How each of the first samples fares, for as many as there is time."""
+    """Read samples in a fork while there is time, and return the outcome for each index."""
     ours, theirs = os.pipe()
     if not (child := os.fork()):
         try:
@@ -97,7 +100,7 @@ class Watcher(Probe):
         self.latest_dataset: Callable[[], Any] = lambda: None
 
     def fetching(self, indices: Any) -> None:
-        """A worker that dies raises nothing, so it leaves word of what it is about to read."""
+        """Write the indices about to be read to a file, as a worker that dies raises nothing."""
         if not self.noted:
             if not self.file:
                 path = os.path.join(os.environ[FOLDER_VARIABLE], f"{os.getpid()}.indices")
@@ -139,7 +142,10 @@ class Watcher(Probe):
             self.failed_dataset = dataset
 
     def crashed(self, error: BaseException) -> None:
-        """The script is over, so reading its Dataset again changes nothing for it."""
+        """Read the Dataset again after a crash, and note which samples fail.
+
+        The script is over, so these reads change nothing for it.
+        """
         text = f"{errors.whole_text(error)} {errors.whole_text(error.__cause__)}"
         died = DIED.search(text)
         dataset = (

@@ -6,7 +6,7 @@ from loaderbench.doctor.evidence import Evidence
 from loaderbench.doctor.sharing import shared_in_place_of
 
 LEAST_COPIED = 64 * MIB
-"""Over all workers. Less than this is not worth a change."""
+"""A copy of fewer bytes than this, over all workers, is not worth a change."""
 LEAST_SHARE = 0.03
 
 

@@ -6,7 +6,7 @@ from loaderbench.doctor.cause import Cause, Sighting
 from loaderbench.doctor.evidence import Evidence, Loader
 
 LEAST_COMMON = 48
-"""Between two workers. It is more than 2% of repeats within each would explain."""
+"""Two workers must share this many samples, more than 2% of repeats in each would explain."""
 SPLIT_BY_RANK = """\
 def __iter__(self):  # of {}
     info = torch.utils.data.get_worker_info()
@@ -20,7 +20,7 @@ sampler.set_epoch(epoch)  # before each epoch"""
 
 
 def _overlap(seen: list[list[int]]) -> tuple[int, int]:
-    """The samples that the first two share, and those of the one with fewer.
+    """Count the samples that the first two lists share, and those in the shortest list.
 
     One that repeats samples itself draws with replacement, which explains any overlap.
     """

@@ -37,7 +37,7 @@ def _why_no_samples(dataset: Any) -> str:
 
 
 def _why_no_batch(loader: Any) -> tuple[str, str]:
-    """The reason, and the fix."""
+    """Return why a loader gave no batch, and the fix."""
     batches, name = loader.batch_sampler, facts.dataset_name(loader.dataset)
     size, drops = getattr(batches, "batch_size", 0), getattr(batches, "drop_last", False)
     if is_iterable(loader.dataset) and drops:
@@ -68,7 +68,7 @@ class Watcher(Probe):
     def __init__(self, note: Any) -> None:
         super().__init__(note)
         self.without_a_batch: dict[str, Any] = {}
-        """The loaders whose epoch has given none so far."""
+        """`without_a_batch` holds the loaders whose running epoch has given no batch so far."""
         self.have_delivered, self.noted = set[str](), set[str]()
 
     def _note(self, name: str, text: str, fix: str, *, is_sure: bool = True) -> None:
@@ -77,7 +77,10 @@ class Watcher(Probe):
         self.noted |= {name} if is_sure else set()
 
     def made(self, name: str, loader: Any) -> None:
-        """A trainer may see its length and never iterate it. A user's sampler is not asked."""
+        """Note a loader of length 0, as a trainer may see that and never iterate it.
+
+        A sampler of the user's own is not asked for its length.
+        """
         are_torchs = all(
             type(one).__module__.startswith("torch.") for one in facts.samplers(loader)
         )
@@ -104,7 +107,7 @@ class Watcher(Probe):
         self._note(name, text, fix)
 
     def crashed(self, error: BaseException) -> None:
-        """torch refuses to shuffle nothing, and its error names no Dataset."""
+        """Explain torch's refusal to shuffle an empty Dataset, whose error names no Dataset."""
         if "num_samples" not in errors.text_of(error):
             return
         for frame, _ in errors.frames_of(error):

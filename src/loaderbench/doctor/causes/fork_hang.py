@@ -6,7 +6,7 @@ from loaderbench.doctor.evidence import Evidence, Loader, Stall
 
 
 def is_inherited(stall: Stall, loader: Loader, evidence: Evidence) -> bool:
-    """A forked worker sleeps on a lock before it has made any batch."""
+    """Return whether a forked worker sleeps on a lock before it has made any batch."""
     worker = evidence.processes.get(stall.pid)
     has_worked = worker and worker.all(Fetch)
     forks = loader.facts.start_method == "fork" and loader.facts.workers

@@ -17,7 +17,7 @@ def _fix(container: growth.Container) -> str:
 
 
 def detect(evidence: Evidence) -> Iterator[Sighting]:
-    """The containers of one object that can be reset are one fault."""
+    """Report growing containers. Those of one object with a `reset()` count as one fault."""
     groups: dict[tuple[int, str], list[growth.Container]] = {}
     for one in growth.main_containers(evidence):
         if (one.growing_large or one.levelled_off) and not (one.holds_graphs or one.holds_batches):

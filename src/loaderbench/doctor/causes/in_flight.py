@@ -24,13 +24,19 @@ def _ran_out(loader: Loader) -> bool:
 
 
 def _pinned_bytes(loader: Loader) -> int:
-    """Torch keeps a pinned block for each batch that was ever queued, and for the one in use."""
+    """Return the pinned memory that a loader holds.
+
+    torch keeps a pinned block for each batch that was ever queued, and for the one in use.
+    """
     block = max((batch.pinned_bytes for batch in loader.all(FirstBatch)), default=0)
     return block * (_batches(loader) + 1)
 
 
 def _fix(loader: Loader, ranks: int, size: int, room: int) -> str:
-    """Beside the queue, the script holds its last batch while it takes the next."""
+    """Return DataLoader arguments whose batches in flight fit in `room` bytes.
+
+    Beside the queue, the script holds its last batch while it takes the next.
+    """
     if not size:
         return ""
     queue = (

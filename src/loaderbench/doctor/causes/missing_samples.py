@@ -7,7 +7,7 @@ MOST_COVERED = 0.9
 
 
 def detect(evidence: Evidence) -> Iterator[Sighting]:
-    """By the loader's length, so that no epoch has to end."""
+    """Report samples that reach no rank, from the loader's length, so that no epoch has to end."""
     for ranks in evidence.rank_groups:
         facts = ranks[0].facts
         if not (facts.splitter and facts.batch_size and facts.batches):

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from loaderbench.doctor.evidence import Evidence
 
 Form = dict[tuple[str, str], Any]
-"""By field and aspect, such as `("[0]", "shape")`."""
+"""A form describes a sample or a batch by field and aspect, such as `("[0]", "shape")`."""
 ASPECTS = ("type", "keys", "shape", "length", "dtype")
 ABOUT_SIZES = re.compile(r"size|shape|dimension|length|sequence|broadcast|channel|0-d|empty", re.I)
 ABOUT_INDICES = re.compile(r"out of (bounds|range)|index|device-side assert|class", re.I)
@@ -38,7 +38,10 @@ FIXES = {
 
 
 def _form(value: Any, of_whole_numbers: list[tuple[str, Any]] | None = None) -> Form:
-    """Tensors of whole numbers on the host are added to the list, with their fields."""
+    """Describe the type, shape, dtype, length and keys of each field of a sample or a batch.
+
+    Integer tensors on the CPU are added to `of_whole_numbers`, with their fields.
+    """
     form: Form = {}
     for field, part in fields_of(value, containers=True):
         form[field, "type"] = type(part).__name__
@@ -60,7 +63,10 @@ def _in_field(field: str, whole: str) -> str:
 
 
 def _among_samples(forms: list[Form], error: str) -> tuple[str, str, int, str] | None:
-    """The aspect, the field, the place of the sample that differs, and how it does."""
+    """Find the sample that differs from the rest of its batch, or return None.
+
+    The result is the aspect, the field, the sample's position and how it differs.
+    """
     found = []
     for field, aspect in dict.fromkeys(key for form in forms for key in form):
         values = [form.get((field, aspect)) for form in forms]
@@ -77,7 +83,10 @@ def _among_samples(forms: list[Form], error: str) -> tuple[str, str, int, str] |
 
 
 def _none_in_all(forms: list[Form], error: str) -> tuple[str, str, int, str] | None:
-    """The same, where a batch has no good sample to differ from, as in a batch of one."""
+    """Find a field that is None in every sample, and report it as `_among_samples` does.
+
+    Such a batch has no good sample to differ from, as in a batch of one.
+    """
     for field, aspect in forms[0] if forms else ():
         is_none = all(form.get((field, aspect)) == "NoneType" for form in forms)
         if is_none and (not field or "NoneType" in error):
@@ -87,7 +96,7 @@ def _none_in_all(forms: list[Form], error: str) -> tuple[str, str, int, str] | N
 
 
 def _extremes(seen: set[Any]) -> set[Any]:
-    """Of shapes or ranges, those that are least or greatest in some place."""
+    """Return the shapes or ranges that are least or greatest in some position."""
     tuples = [one for one in seen if isinstance(one, tuple)]
     places = range(min(map(len, tuples), default=0))
     return {pick(tuples, key=itemgetter(n)) for n in places for pick in (min, max)}
@@ -99,13 +108,16 @@ def _add_values(form: Form, field: str, tensor: Any) -> None:
 
 
 class History:
-    """The forms of one loader's batches. The last two stay apart, as a trainer may read ahead."""
+    """A history holds the forms of one loader's batches.
+
+    The last two stay apart, as a trainer may read ahead.
+    """
 
     def __init__(self) -> None:
         self.earlier = defaultdict[tuple[str, str], set[Any]](set)
         self.latest = deque[Form]()
         self.unread = deque[tuple[Form, str, Any]](maxlen=8)
-        """Large tensors of whole numbers, whose range is worked out only after a crash."""
+        """`unread` holds large integer tensors, whose range is worked out only after a crash."""
         self.count = self.in_epoch = 0
 
     def add(self, batch: Any) -> None:
@@ -131,7 +143,10 @@ class History:
                 self.earlier[key] = _extremes(seen)
 
     def novelties(self, form: Form, error: str) -> Iterator[tuple[str, str, str]]:
-        """The aspect, the field and how it differs, for what the error could be about."""
+        """Yield each difference from earlier batches that the error could be about.
+
+        Each comes as the aspect, the field and how it differs.
+        """
         for (field, aspect), value in form.items():
             seen = self.earlier.get((field, aspect))
             if not seen or value in seen:

@@ -14,7 +14,10 @@ DataLoader(..., persistent_workers=False)"""
 
 
 def _holder_of(process: Process, count: int) -> str:
-    """A container of files, or a growing one of a library's objects, that is long enough."""
+    """Return a sentence on a container that is long enough to hold `count` handles, or ''.
+
+    It is a container of files, or a growing one of a library's objects.
+    """
 
     def may_hold_them(one: growth.Container) -> bool:
         return 4 * one.longest > count and (one.opaque_kind.startswith("_io's") or one.growing)

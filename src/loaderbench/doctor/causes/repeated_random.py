@@ -23,7 +23,7 @@ def _fix(loader: Loader, owner: str, reseed: str) -> str:
 
 
 def _repeated(workers: list[Process]) -> Iterator[tuple[str, Fetch]]:
-    """The generators whose state moves between fetches, and moves alike in two of these."""
+    """Yield the RNGs whose state changes between fetches, and does so alike in two workers."""
     fetches = [one for one in (worker.all(Fetch) for worker in workers) if len(one) > 1]
     courses = Counter(
         (name, state, second.generators.get(name))

@@ -17,7 +17,10 @@ def _fix(container: growth.Container) -> str:
 
 
 def _still_to_come(container: growth.Container, evidence: Evidence) -> float | None:
-    """A cycle ends with one epoch."""
+    """Return the bytes that an `itertools.cycle` of batches will still gain, or None.
+
+    A cycle stops growing after one epoch.
+    """
     lengths = [one.facts.batches for one in evidence.loaders if one.main is container.process]
     if container.holds != "cycled batches" or not (lengths and all(lengths)):
         return None

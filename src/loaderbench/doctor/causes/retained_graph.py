@@ -10,7 +10,7 @@ LEAST_GRAPHS = 100
 
 
 def _longest_climb(container: growth.Container) -> tuple[float, int]:
-    """The largest rise over three or more ticks in a row, and the batches that it took."""
+    """Return the largest rise over three or more ticks in a row, and the batches that it took."""
     batches = {
         tick.time: tick.state.batches or tick.state.in_model for tick in container.process.all(Tick)
     }
@@ -25,7 +25,10 @@ def _longest_climb(container: growth.Container) -> tuple[float, int]:
 
 
 def _evidence(container: growth.Container) -> str:
-    """A sum or list that is reset each epoch still counts: it holds a whole epoch of graphs."""
+    """Describe how a container keeps autograd graphs, or return '' if it does not grow.
+
+    A sum or list that is reset each epoch still counts: it holds a whole epoch of graphs.
+    """
     rise, steps = _longest_climb(container)
     lengths = [length for _, length in container.lengths]
     a_link_a_step = rise >= LEAST_GRAPHS and steps >= LEAST_GRAPHS / 4 and rise >= 0.9 * steps
@@ -45,7 +48,10 @@ def _fix(container: growth.Container) -> str:
 
 
 def detect(evidence: Evidence) -> Iterator[Sighting]:
-    """The sums of one object, such as a meter's total and its mean, are one fault."""
+    """Report tensors that are kept with their autograd graphs.
+
+    The sums of one object, such as a meter's total and its mean, are one fault.
+    """
     owners = set()
     for container in growth.main_containers(evidence):
         owner = container.process.pid, names.scope(container.name)

@@ -7,12 +7,12 @@ from loaderbench.doctor.cause import Cause, Sighting
 from loaderbench.doctor.evidence import Evidence
 
 LEAST_BUFFERED = 256 * MIB
-"""Over all workers. Half of it is enough while the buffer is still filling."""
+"""Buffers are reported from this size over all workers, or half of it while still filling."""
 LEAST_ITEMS = 64
 
 
 def is_buffer(container: growth.Container) -> bool:
-    """A local variable of a stream's generator with many decoded samples."""
+    """Return whether a container is a generator's local variable with many decoded samples."""
     is_local = "() of " in container.name
     has_arrays = container.holds == "arrays" or container.opaque_kind == VIEWS
     return is_local and has_arrays and container.longest >= LEAST_ITEMS

@@ -12,9 +12,12 @@ from loaderbench.doctor.stacks import FRAME
 
 CHEAP_SAMPLE_S = 30e-6
 OVER_READING = 16
-"""Bytes read for each byte of a batch."""
+"""A loader reads too much if it reads more than this many bytes for each byte of a batch."""
 COSTLY_BYTE_S, COSTLY_SAMPLE_S = 500e-9, 1e-3
-"""Decoding and augmenting a photo takes about 10 ns for each byte of the batch."""
+"""A fetch is suspect if it takes longer than these times for a byte and for a sample.
+
+Decoding and augmenting a photo takes about 10 ns for each byte of the batch.
+"""
 MOST, MOST_LINES = 0.6, 3
 Stacks = list[tuple[list[str], int]]
 DECODING = re.compile(r"\b(PIL|torchvision|torchcodec|torchaudio|cv2)\b")
@@ -56,14 +59,17 @@ ADVICE: dict[Reason, tuple[Severity, str]] = {
 
 
 def _read_per_batch(loader: Loader) -> float:
-    """From its second tick on, as the first fetch imports modules."""
+    """Return the bytes read per batch from the second tick on, as the first fetch imports code."""
     ticks = max(loader.fetchers, key=lambda process: process.span).ticks[1:]
     batches = ticks[-1].state.batches - ticks[0].state.batches if ticks else 0
     return (ticks[-1].read_bytes - ticks[0].read_bytes) / batches if batches else 0
 
 
 def _reason(loader: Loader, source: str, below: Counter[str], count: int) -> tuple[Reason, str]:
-    """`below` counts the samples of the line by the kind of library that was running."""
+    """Return why a line is slow, as a reason and a sentence.
+
+    `below` counts the line's stack samples by the kind of library that was running.
+    """
     read, used = _read_per_batch(loader), loader.batch_bytes
     if loader.share_of_fetching(lambda tick: tick.state.collecting_s) > 0.5:
         return "collecting", "It is a garbage collection"
@@ -85,7 +91,7 @@ def _reason(loader: Loader, source: str, below: Counter[str], count: int) -> tup
 
 
 def _costly_lines(stacks: Stacks, own_code: dict[str, str], total: int) -> list[tuple[str, int]]:
-    """The innermost line of the user's that holds most samples, or else the largest outer ones."""
+    """Return the user's innermost line with most stack samples, or else the largest outer ones."""
     within, outermost, depths = Counter[str](), Counter[str](), dict[str, int]()
     for frames, count in stacks:
         own = list(dict.fromkeys(frame for frame in frames if frame in own_code))
@@ -99,7 +105,7 @@ def _costly_lines(stacks: Stacks, own_code: dict[str, str], total: int) -> list[
 
 
 def _below(stacks: Stacks, line: str, own_code: dict[str, str]) -> tuple[Counter[str], str]:
-    """The samples of a line by the kind of library that ran, and the function that had most."""
+    """Count a line's stack samples by kind of library, and name the function that had most."""
     kinds, functions = Counter[str](), Counter[str]()
     for frames, count in (stack for stack in stacks if line in stack[0]):
         last = max(at for at, frame in enumerate(frames) if frame in own_code)

@@ -4,11 +4,11 @@ from loaderbench.doctor.cause import Cause, Sighting
 from loaderbench.doctor.evidence import NOTABLE, Evidence, Loader, severity_of
 
 COSTLY_INDEX_S = 10e-6
-"""torch's own samplers take well under a microsecond for an index."""
+"""A sampler is slow above this time per index. torch's own take well under a microsecond."""
 
 
 def share_of(loader: Loader) -> float:
-    """Of the loop's time, or 0 if the sampler is not what the script mostly waits for."""
+    """Return the sampler's share of the loop's time, or 0 if it is not the main wait."""
     counts, waiting = loader.counts, loader.waiting_share
     share = min(waiting, loader.share(lambda one: one.draw_s))
     is_costly = counts.draw_s > COSTLY_INDEX_S * counts.drawn

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 LIKE_A_LABEL = re.compile(r"^\[1\]$|label|target|class|cls|categor|'(y|gt)'|\.y$", re.I)
 FIRST_LOOK, MOST_LABELS, LEAST_OTHERS, LEAST_WINDOW, LEAST_STEPS = 64, 2**18, 16, 8, 4
 MIXED = 0.7
-"""Of the variety of all labels. A batch of shuffled samples has about 1."""
+"""A batch is mixed if it has this share of all labels' variety. A shuffled one has about 1."""
 IN_A_STREAM = """\
 # A shuffle buffer mixes only neighbours. Shuffle the samples once before you store them, or
 # read from the files of all classes in turn."""
@@ -24,7 +24,7 @@ BY_A_SAMPLER = "# Let the sampler shuffle all indices, as in torch.randperm(len(
 
 
 def _labels_in(batch: Any) -> Iterator[tuple[str, list[Any]]]:
-    """Whole numbers, one for each sample, or rows with a single 1."""
+    """Yield each field that looks like labels: an integer or a one-hot row for each sample."""
     tensors = [(field, one) for field, one in fields_of(batch) if is_plain_tensor(one)]
     lengths = {size for _, one in tensors for size in one.shape[1:2]}
     for field, one in tensors:
@@ -40,13 +40,16 @@ def _labels_in(batch: Any) -> Iterator[tuple[str, list[Any]]]:
 
 
 def _variety(labels: Sequence[Any]) -> float:
-    """The chance that two of them differ."""
+    """Return the probability that two of the labels differ."""
     same = sum(count * (count - 1) for count in Counter(labels).values())
     return 1 - same / (len(labels) * (len(labels) - 1))
 
 
 def _listed_labels(dataset: Any) -> list[Any]:
-    """From a list such as `targets`, for classes that are too long to see two in a short run."""
+    """Return evenly spaced labels from a Dataset's list, such as `targets`.
+
+    They help where a class is so long that a short run never sees a second one.
+    """
     for key, value in census.attributes(dataset).items():
         is_array = is_a(value, "numpy", "ndarray") or (is_plain_tensor(value) and value.is_cpu)
         if LIKE_A_LABEL.search(key) and (type(value) is list or (is_array and value.ndim == 1)):
@@ -58,7 +61,7 @@ def _listed_labels(dataset: Any) -> list[Any]:
 
 
 class Order:
-    """The labels of one loader, as they came."""
+    """This class holds the labels of one loader, in the order in which they came."""
 
     def __init__(self, loader: Any) -> None:
         self.is_stream, self.shuffles = is_iterable(loader.dataset), facts.shuffles(loader)
@@ -88,7 +91,10 @@ class Order:
 
 
 def _is_evaluating() -> bool:
-    """An attack or a saliency map takes gradients too, of a model that is in eval mode."""
+    """Return whether all the script's modules with parameters are in eval mode.
+
+    An attack or a saliency map takes gradients too, of a model that is in eval mode.
+    """
     roots = [*census.local_variables(sys._getframe()), *census.global_variables()]
     modules = (one for _, one in census.walk(roots) if is_a(one, "torch.nn", "Module"))
     modes = {one.training for one in modules if next(one.parameters(False), None) is not None}

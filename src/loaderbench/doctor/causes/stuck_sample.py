@@ -20,7 +20,7 @@ DataLoader(..., timeout=120)"""
 
 
 def _users_frames(stack: str, own_code: dict[str, str]) -> str:
-    """Innermost first, as far as the loader's own code."""
+    """Return the user's frames of a stack, innermost first, as far as the loader's own code."""
     lines = []
     for match in filter(None, map(FRAME.fullmatch, stack.splitlines())):
         function, path, number = match.groups()

@@ -7,12 +7,12 @@ from loaderbench.doctor.causes import duplicate_samples, in_flight, slow_line, s
 from loaderbench.doctor.evidence import NOTABLE, Evidence, Loader, severity_of
 
 LEAST_FETCH_S = 0.003
-"""Below this, sending a batch from a worker costs about as much as making it."""
+"""Below this time per batch, sending it from a worker costs about as much as making it."""
 MOST_WORKERS = 32
 
 
 def _enough(loader: Loader, evidence: Evidence) -> int:
-    """As many as feed the script's step, as far as the cores and /dev/shm allow."""
+    """Return how many workers feed the script's step, as far as the cores and /dev/shm allow."""
     ranks = len(evidence.mains)
     on_cpu = 1 - loader.blocked_share if not loader.facts.threads else 0
     by_cores = evidence.cores / ranks / max(on_cpu, 1e-3)

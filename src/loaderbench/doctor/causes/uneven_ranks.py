@@ -6,7 +6,10 @@ from loaderbench.doctor.evidence import STUCK_S, Evidence, Loader
 
 
 def _lengths(ranks: list[Loader]) -> list[int]:
-    """Of the first epoch in which they differ. One that has not ended counts as far as it got."""
+    """Return the ranks' numbers of batches in the first epoch in which they differ.
+
+    An epoch that has not ended counts as far as it got.
+    """
     ended = [[end.batches for end in rank.all(EpochEnd)][:8] for rank in ranks]
     for epoch in range(max(map(len, ended))):
         known = [one[epoch] for one in ended if len(one) > epoch]

@@ -7,7 +7,7 @@ from loaderbench.doctor.evidence import Evidence, Loader
 
 COSTLY_SHARE = 0.15
 LEAST_BATCH = MIB
-"""Below this, a copy's time is the call's own, which pinning does not shorten."""
+"""Below this batch size in bytes, a copy's time is the call's, which pinning cannot shorten."""
 
 
 def _if_costly(loader: Loader, copy: PageableCopy) -> Iterator[Sighting]:

@@ -7,11 +7,14 @@ from loaderbench.doctor.causes import shuffle_buffer
 from loaderbench.doctor.evidence import Evidence, Loader
 
 LEAST_POOL = 256
-"""Of opaque items. A cache that stops short of this has a bound, as far as a run can tell."""
+"""A cache that stops below this many opaque items has a bound, as far as a run can tell."""
 
 
 def _still_to_come(container: growth.Container, loader: Loader) -> float | None:
-    """A dict by index ends with an item for each sample, in each worker."""
+    """Return the bytes that a cache keyed by index will still gain, or None for other caches.
+
+    Such a dict ends with an item for each sample, in each worker.
+    """
     facts = loader.facts
     if not (container.is_by_index and 0 < container.longest <= facts.length):
         return None

@@ -20,7 +20,7 @@ def _run_the_hidden_sitecustomize() -> None:
 
 
 def _module(name: str, folder: str) -> Any:
-    """From the loaderbench that is running, which the script's environment need not have."""
+    """Import a module of the running loaderbench, which the script's environment may lack."""
     package = name.partition(".")[0]
     if package not in sys.modules:
         spec = importlib.util.spec_from_file_location(package, os.path.join(folder, "__init__.py"))
@@ -31,7 +31,10 @@ def _module(name: str, folder: str) -> Any:
 
 
 def _take_up_tunes_order(torch: Any) -> None:
-    """Only now, so that a launcher which is written in Python passes the order on."""
+    """Install `tune`'s hooks, once torch has been imported.
+
+    They wait until then so that a launcher written in Python passes LOADERBENCH_ORDER on.
+    """
     package = os.path.dirname(os.path.dirname(HERE))
     _module("loaderbench.tune.script", package).install(torch, BEGAN)
 

@@ -1,1 +1,1 @@
-"""Measuring the memory of a process tree from outside it."""
+"""This package measures the memory of a process tree from outside it."""

@@ -1,4 +1,4 @@
-"""The file pages that a process tree has mapped, whatever other trees map the same files."""
+"""This module counts a process tree's mapped file pages, whatever other trees map the files."""
 
 import re
 from collections import Counter
@@ -12,7 +12,7 @@ MAPPING = re.compile(
 
 
 def resident_file_bytes(pids: list[int]) -> int:
-    """Each file counts as the most of it that one of the processes has resident.
+    """Sum the mapped files, each at the most of it that one of the processes has resident.
 
     PSS would share torch's libraries out among all the trials that are alive at once.
     """

@@ -1,4 +1,4 @@
-"""The memory meter: sweeps of a whole process tree, on a time budget."""
+"""The memory meter takes readings (sweeps) of a whole process tree, on a time budget."""
 
 import time
 from dataclasses import replace
@@ -9,9 +9,9 @@ from loaderbench.system.memory import process
 from loaderbench.system.memory.shared import SharedMemory
 
 QUIET_DUTY = 0.015
-"""The share of one core that sweeps may take while speed matters."""
+"""Sweeps may take this share of one core while speed matters."""
 EAGER_DUTY = 0.15
-"""The share that they may take otherwise, or when the tree is climbing to a new high."""
+"""Sweeps may take this share when speed does not matter, or the tree climbs to a new high."""
 CLIMB = 1.02
 MOST_SWEEPS = 4000
 
@@ -20,7 +20,7 @@ WHOLE_DEVICE = "NVML, rise of the whole device: the driver gave no figure per pr
 
 
 class Meter:
-    """Watches every process below `root`, but not `root` itself."""
+    """A meter measures the memory of every process below `root`, but not of `root` itself."""
 
     def __init__(self, root: int, *, gpus: int = 0) -> None:
         self.root = root
@@ -45,12 +45,12 @@ class Meter:
             self.sweep()
 
     def leave_out(self, seconds: float) -> None:
-        """Time for which the tree was stopped is no part of its timeline, and earns no sweep."""
+        """Leave out time for which the tree was stopped, from the timeline and the sweep budget."""
         self._started += seconds
         self._last += seconds
 
     def _climbing(self) -> bool:
-        """Cheap signs that the tree may be above its peak so far."""
+        """Return whether cheap signs suggest that the tree is above its peak so far."""
         rss = sum(map(process.resident, process.descendants(self.root)))
         guess = process.machine_wide() - self._outside
         # Copied pages add nothing to RSS, and what another program frees hides them in the guess.
@@ -102,7 +102,10 @@ class Meter:
         )
 
     def _rise(self, before: process.Usage, seconds: float, rss: dict[int, int]) -> Sweep:
-        """Without PSS, a sum over processes would count a shared page once for each of them."""
+        """Measure the rise in the whole machine's memory, on a system without PSS.
+
+        There, a sum over processes would count a shared page once for each of them.
+        """
         now = process.machine_usage()
         self._highest_rss = max(self._highest_rss, self._last_rss)
         return Sweep(
@@ -127,7 +130,7 @@ class Meter:
         return max(0, now - self._device_before)
 
     def timeline(self, points: int) -> list[Sweep]:
-        """About `points` sweeps: the highest of each stretch of time, and the peak of each kind."""
+        """Return about `points` sweeps: the highest of each time span, and each kind's peak."""
         if len(self.sweeps) <= points:
             return list(self.sweeps)
         span = self.sweeps[-1].seconds / points or 1

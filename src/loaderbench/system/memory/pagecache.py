@@ -1,4 +1,4 @@
-"""Putting a workload's files into the page cache or out of it, without root."""
+"""This module puts a workload's files into the page cache or out of it, without root."""
 
 import ctypes
 import mmap
@@ -14,7 +14,7 @@ from loaderbench.contract import Unsupported
 
 MOST_LEFT = 0.01
 CACHED_ELSEWHERE = ("squashfs", "zfs", "erofs", "fuse", "gpfs", "beegfs")
-"""File systems whose bytes can stay in RAM, in an image or a cache that mincore does not see."""
+"""These file systems can keep bytes in RAM, in an image or a cache that mincore does not see."""
 
 
 def warm(paths: Sequence[str]) -> None:
@@ -26,7 +26,7 @@ def warm(paths: Sequence[str]) -> None:
 
 
 def resident_share(paths: Sequence[str]) -> float:
-    """The share of the files' pages that mincore(2) finds in RAM."""
+    """Return the share of the files' pages that mincore(2) finds in RAM."""
     mincore = ctypes.CDLL(None, use_errno=True).mincore
     mincore.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_void_p]
     resident = pages = 0
@@ -41,7 +41,7 @@ def resident_share(paths: Sequence[str]) -> float:
 
 
 def _why_unverifiable(paths: Sequence[str]) -> str:
-    """Why mincore's answer would mean nothing for these files, or ''."""
+    """Return why mincore's answer would mean nothing for these files, or ''."""
     mounts = sorted(psutil.disk_partitions(all=True), key=lambda mount: len(mount.mountpoint))
     for path in {os.stat(path).st_dev: Path(path).resolve() for path in paths}.values():
         kinds = [mount.fstype for mount in mounts if path.is_relative_to(mount.mountpoint)]

@@ -1,4 +1,4 @@
-"""The memory of single processes, from /proc where it exists and from psutil elsewhere."""
+"""This module reads single processes' memory, from /proc if it exists and else from psutil."""
 
 import functools
 import mmap
@@ -39,7 +39,7 @@ def method() -> str:
 
 
 def divides_shared_pages() -> bool:
-    """Whether a page that is mapped twice counts half in each. A sandbox may pass RSS as PSS."""
+    """Return whether a page mapped twice counts half in each. A sandbox may pass RSS as PSS."""
     name, size = "loaderbench-pss", 16 * mmap.PAGESIZE
     with suppress(OSError), anonymous_file(name) as file:
         file.truncate(size)
@@ -52,7 +52,7 @@ def divides_shared_pages() -> bool:
 
 
 def machine_usage() -> Usage:
-    """The machine's anonymous and shared memory, with each page counted once.
+    """Return the machine's anonymous and shared memory, with each page counted once.
 
     Linux and gVisor both have shared memory on these lists. `AnonPages` has it only in gVisor.
     """
@@ -63,7 +63,7 @@ def machine_usage() -> Usage:
 
 
 def usage(pid: int) -> Usage | None:
-    """None if the process is gone, or hides its memory as a setuid program does."""
+    """Return a process's memory, or None if it is gone or hides that as a setuid program does."""
     try:
         if method() != PSS:
             return _approximate(psutil.Process(pid))
@@ -89,7 +89,7 @@ def _approximate(process: psutil.Process) -> Usage:
 
 
 def borrows_memory(pid: int) -> bool:
-    """Whether it still runs in its parent's address space, as between vfork and exec."""
+    """Return whether a process runs in its parent's address space, as between vfork and exec."""
     try:
         parent = psutil.Process(pid).ppid()
         return Path(f"/proc/{pid}/statm").read_text() == Path(f"/proc/{parent}/statm").read_text()
@@ -98,7 +98,7 @@ def borrows_memory(pid: int) -> bool:
 
 
 def resident(pid: int) -> int:
-    """RSS, which costs microseconds to read. It is 0 once the process has begun to exit."""
+    """Return a process's RSS, or 0 once it has begun to exit. A read costs microseconds."""
     try:
         if method() != PSS:
             return psutil.Process(pid).memory_info().rss
@@ -109,7 +109,10 @@ def resident(pid: int) -> int:
 
 
 def machine_wide() -> int:
-    """Anonymous and shared memory of all processes. Unlike RSS, it rises when a page is copied."""
+    """Return the anonymous and shared memory of all processes, or 0 without PSS.
+
+    Unlike RSS, this figure rises when a page is copied.
+    """
     if method() != PSS:
         return 0
     text = MEMINFO.read_text()
@@ -122,7 +125,7 @@ def _kernel_lists_children() -> bool:
 
 
 def descendants(root: int) -> list[int]:
-    """Every process below `root`, parents first."""
+    """Return the pid of every process below `root`, parents first."""
     if not _kernel_lists_children():
         try:
             return [child.pid for child in psutil.Process(root).children(recursive=True)]
@@ -140,7 +143,7 @@ def descendants(root: int) -> list[int]:
 
 
 def cpu_seconds(pids: list[int]) -> float:
-    """CPU time of these processes and of the children that they have waited for."""
+    """Return the CPU time of these processes and of the children that they have waited for."""
     total = 0.0
     for pid in pids:
         with suppress(psutil.Error):
@@ -150,7 +153,7 @@ def cpu_seconds(pids: list[int]) -> float:
 
 
 def page_faults(pids: list[int]) -> int | None:
-    """Minor and major ones, of these processes and of the children that they have waited for."""
+    """Count the minor and major page faults of these processes and their waited-for children."""
     counts: list[int] = []
     for pid in pids:
         with suppress(OSError), open(f"/proc/{pid}/stat", "rb") as stat:

@@ -1,4 +1,4 @@
-"""The shared memory that a process tree holds, mapped or not, with each object counted once.
+"""This module sizes a process tree's shared memory, mapped or not, counting each object once.
 
 PSS is not enough. A batch on its way from a worker is an unlinked file that nobody has mapped, and
 only a descriptor keeps it alive. So objects are found through descriptors, mappings and names, and
@@ -40,10 +40,10 @@ class SharedMemory:
         )
         self._started = time.time() - 0.02  # file times come from a coarser clock
         self._named: set[str] = set()
-        """Files that the tree wrote, which still take RAM after it closes them."""
+        """`_named` holds the files that the tree wrote, which still take RAM once closed."""
 
     def total(self, shmem_pss: dict[int, int]) -> int:
-        """`shmem_pss` gives each process's Pss_Shmem."""
+        """Return the tree's shared memory in bytes, given the Pss_Shmem of each pid."""
         sizes: dict[Key, int] = {}
         with suppress(OSError):
             prefixes = tuple(f"torch_{pid}_" for pid in shmem_pss)
@@ -77,7 +77,7 @@ class SharedMemory:
         return True
 
     def _add_mappings(self, pid: int, sizes: dict[Key, int]) -> Iterator[tuple[Key, bytes]]:
-        """Size what can be sized, and yield the rest."""
+        """Add a process's shared mappings to `sizes`, and yield those that cannot be sized."""
         try:
             maps = Path(f"/proc/{pid}/maps").read_bytes()
         except OSError:
@@ -94,7 +94,7 @@ class SharedMemory:
 
 
 def _mapped_size(mappings: dict[int, dict[bytes, Key]]) -> int:
-    """The size of objects that are known only by each process's mappings of them.
+    """Return the size of objects that are known only by each process's mappings of them.
 
     PSS adds up only while nobody maps more of an object: a process that is read early still
     counts pages that a later one has begun to share. So a sum is used if it holds for two readings,
@@ -108,7 +108,7 @@ def _mapped_size(mappings: dict[int, dict[bytes, Key]]) -> int:
 
 
 def _readings(mappings: dict[int, dict[bytes, Key]]) -> dict[Key, list[tuple[int, int]]]:
-    """RSS and PSS of each mapping, by object."""
+    """Return the RSS and PSS of each mapping, grouped by the object that it maps."""
     found: dict[Key, list[tuple[int, int]]] = {}
     for pid, keys in mappings.items():
         with suppress(OSError):

@@ -1,4 +1,4 @@
-"""A real S3 server on the loopback, behind a link with a set latency and bandwidth."""
+"""This package runs a real S3 server on the loopback, behind a set latency and bandwidth."""
 
 import os
 from pathlib import Path
@@ -7,7 +7,7 @@ import numpy as np
 
 BUCKET = "loaderbench"
 TRAFFIC_VARIABLE = "LOADERBENCH_TRAFFIC"
-"""A file in which the link counts the requests, and the bytes of the answers."""
+"""This variable names a file in which the link counts requests, and the bytes of the answers."""
 
 
 def object_name(index: int, path: str) -> str:
@@ -15,6 +15,6 @@ def object_name(index: int, path: str) -> str:
 
 
 def traffic() -> np.ndarray | None:
-    """Requests and bytes so far, or None if this process has no server."""
+    """Return the numbers of requests and bytes so far, or None if this process has no server."""
     file = os.environ.get(TRAFFIC_VARIABLE)
     return np.fromfile(file, np.int64) if file else None

@@ -1,4 +1,4 @@
-"""Relays TCP to the server as a distant network would, and counts what passes.
+"""This program relays TCP to the server as a distant network would, and counts what passes.
 
     python -m loaderbench.system.store.link PORT SERVER_PORT LATENCY_MS MB_PER_S COUNTERS
 
@@ -26,7 +26,7 @@ class Connection:
     counters: np.ndarray
     answered: bool = True
     free_at: float = 0
-    """When all that the server has sent so far would have crossed the link."""
+    """By this time, all that the server has sent so far would have crossed the link."""
 
     async def ask(self, client: asyncio.StreamReader, server: asyncio.StreamWriter) -> None:
         while chunk := await client.read(CHUNK):

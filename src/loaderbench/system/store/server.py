@@ -1,4 +1,4 @@
-"""Starting and stopping SeaweedFS and its link, and pointing every client at them alone."""
+"""This module starts and stops SeaweedFS and its link, and points every client at them alone."""
 
 import importlib.util
 import json
@@ -27,7 +27,7 @@ from loaderbench.system.store import BUCKET, TRAFFIC_VARIABLE, object_name
 
 START_S = 90
 VOLUMES = 7
-"""As many as SeaweedFS gives a bucket by itself."""
+"""The bucket gets this many volumes, as many as SeaweedFS would give it by itself."""
 SERVICES = ("master", "volume", "filer", "s3")
 FOREIGN_SETTINGS = ("AWS_", "FSSPEC_", "BOTO_", "WEED_", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
 
@@ -37,14 +37,17 @@ def _program() -> str | None:
 
 
 def missing() -> str:
-    """Why no server can be had, with the command that mends it, or ''."""
+    """Return why no server can be started, with the command that mends that, or ''."""
     if not _program():
         return "SeaweedFS is not installed: conda install -c conda-forge seaweedfs"
     return "" if importlib.util.find_spec("s3fs") else "s3fs is not installed: pip install s3fs"
 
 
 def _environment(folder: Path, port: int) -> dict[str, str]:
-    """With no key, profile, proxy or endpoint of the user's, and no look-up of any."""
+    """Return the environment variables that lead S3 clients to the local server.
+
+    They hold no key, profile, proxy or endpoint of the user's, and allow no look-up of any.
+    """
     kept = {k: v for k, v in os.environ.items() if not k.upper().startswith(FOREIGN_SETTINGS)}
     return kept | {
         "AWS_ACCESS_KEY_ID": "loaderbench",
@@ -95,7 +98,9 @@ def _listens(port: int) -> bool:
 
 
 def _made_volumes(master_port: int) -> bool:
-    """The master answers this once it has made them all, and only then does it take uploads.
+    """Ask the SeaweedFS master to make the bucket's volumes, and return whether it did.
+
+    The master answers once it has made them all, and only then does it take uploads.
 
     Left to itself, it makes the first volume for the first upload, and then refuses every other
     until it has run for 15 s. That is about as long as an S3 client goes on trying.
@@ -129,7 +134,7 @@ def _upload(port: int, paths: Sequence[str]) -> None:
 def serving(
     paths: Sequence[str], latency_ms: float, mb_per_s: float, scratch_root: Path
 ) -> Iterator[None]:
-    """These files are objects meanwhile, and the environment leads every S3 client to them."""
+    """Serve these files as S3 objects, and point every S3 client at them, inside the block."""
     import fsspec
 
     folder = Path(tempfile.mkdtemp(dir=scratch_root))
