@@ -114,6 +114,7 @@ def test_other_draws_pass_by_their_distribution(reference, name):
 
 WRONG = {
     "no flip": (other(flips=0), "never or less often mirrored from left to right"),
+    "flipped a quarter of the time": (other(flips=0.25), "mirrored"),
     "no flip, batched by hand": (by_hand(other(flips=0)().dataset), '"(image|mask)" is'),
     "half the jitter": (other(gain=0.2), '"image" is less varied'),
     "BGR": (other(then=lambda x: x.flip(0)), '"image" is different in its channels'),
@@ -195,6 +196,16 @@ def test_draws_of_a_collate_function_that_fall_out_of_step_are_other_draws():
     assert (found.fault, found.checked) == ("", "distribution")
 
 
+def test_a_reversed_list_of_classes_is_no_fault():
+    def sparse(index, draw=random.random):
+        image = augmented(index, draw)["image"]
+        return image * (draw() < 0.97 - index / 2000), index // 32
+
+    contender = loader(lambda index: sparse(255 - index, np.random.random), 32, count=256)
+    found = verdict(loader(sparse, 32, count=256), contender)
+    assert (found.fault, found.checked) == ("", "distribution")
+
+
 def test_mixup_in_batches_of_another_size_passes():
     found = verdict(loader(collate_fn=mixed_up), loader(size=14, collate_fn=mixed_up))
     assert (found.fault, found.checked) == ("", "distribution")
@@ -251,6 +262,7 @@ def numpys(count):
         (windows(TEXT[50_000:], start=numpys), None, "come from another text"),
         (windows(TEXT[:25_000], start=numpys), None, "come from only a part"),
         (lambda: ((x, x.roll(-1, 1)) for x, _ in windows(start=numpys)()), None, "at the end of"),
+        (windows(start=lambda n: np.random.randint(n - 12) + np.arange(12)), None, "more alike"),
     ],
 )
 def test_random_windows_of_a_text(contender, checked, message):

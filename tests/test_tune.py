@@ -102,19 +102,28 @@ def pass_every_check(monkeypatch):
     monkeypatch.setattr(search, "judge", lambda *_: Verdict("", "values"))
 
 
-def test_what_could_not_be_checked_is_not_recommended(monkeypatch, capsys):
+def fails(*_):
+    return Trial("", 0, "failed", "no room")
+
+
+def is_interrupted(*_):
+    raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize("check", [fails, is_interrupted])
+def test_what_could_not_be_checked_is_not_recommended(monkeypatch, capsys, check):
     def trial_of(case, task, repeat, bounds):
         found = {"settings": {"workers": 0}, "call": [], "length": None}
         epochs = [(100 * (1 + case.settings.workers), 1)]
         return Trial(case.label, repeat, "ok", "", epochs, peak_bytes=2**30, found=found)
 
     monkeypatch.setattr(search, "run_trial", trial_of)
-    monkeypatch.setattr(recording, "run_trial", lambda *_: Trial("", 0, "failed", "no room"))
+    monkeypatch.setattr(recording, "run_trial", check)
     assert standalone.run(["tune", "my data.py:remote", "--json", "out.json"]) == 0
     outcome = json.loads(Path("out.json").read_text())
     assert (outcome["best"]["params"]["workers"], outcome["gain"]) == (0, 1)
     assert [row["params"]["workers"] for row in outcome["tried"] if row["rank"]] == [0]
-    assert "It could not be checked: no room" in capsys.readouterr().out
+    assert ("could not be checked: no room" in capsys.readouterr().out) == (check is fails)
 
 
 def test_the_gain_is_the_best_speed_over_the_original_one(monkeypatch, capsys):

@@ -12,7 +12,7 @@ from loaderbench.check.record import Record, Sample
 from loaderbench.check.summaries import Summariser, Summary
 
 MOST_DRAWS = 4096
-MOST_OF_ONE_SAMPLE = 24
+MOST_OF_ONE_SAMPLE = 96
 LEAST_WHOLE_EPOCHS = 4
 
 

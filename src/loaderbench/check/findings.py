@@ -1,6 +1,7 @@
 """This module holds both loaders' summaries, and puts their differences into words."""
 
 import itertools
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from loaderbench.check.distance import ROUNDING
 from loaderbench.check.draws import Draws, centred
+from loaderbench.check.order import ORDER
 from loaderbench.check.significance import SIGNIFICANT
 from loaderbench.check.summaries import Summariser, Summary
 
@@ -51,6 +53,7 @@ class Sides:
         are_pictures = [summariser.fields[one.field].is_picture for one in columns]
         shares = np.where(are_pictures, NEGLIGIBLE, NEGLIGIBLE / 10)
         self.floor = np.maximum(self.noise + shares * self.spread, allowed)
+        self.requires_mixing = tolerances.get(ORDER) != math.inf
         self.smallest = self.floor
         """A shift of each summary by this much would have shown."""
 
@@ -74,12 +77,16 @@ class Sides:
             first, second = self.columns[a], self.columns[b]
             words = (f'{how} in step with "{first.field}"' for how in ("less", "more"))
             link = Summary(second.field, f"link to the {first.measure}", next(words), next(words))
-            self.columns = [*self.columns, link._replace(other=first.field)]
-            parts = np.split(product * np.sign(product.mean()), [len(self.right.matrix)])
-            for side, part in zip((self.right, self.got), parts, strict=True):
-                side.matrix = np.column_stack([side.matrix, part])
-            self.noise, self.spread = np.append(self.noise, 1e-6), np.append(self.spread, 1)
-            self.floor = np.append(self.floor, NEGLIGIBLE)
+            self.add_column(link._replace(other=first.field), product * np.sign(product.mean()))
+
+    def add_column(self, summary: Summary, figures: np.ndarray) -> None:
+        """Add a summary with a spread of about 1. The reference's figures come first."""
+        self.columns = [*self.columns, summary]
+        parts = np.split(figures, [len(self.right.matrix)])
+        for side, part in zip((self.right, self.got), parts, strict=True):
+            side.matrix = np.column_stack([side.matrix, part])
+        self.noise, self.spread = np.append(self.noise, 1e-6), np.append(self.spread, 1)
+        self.floor = np.append(self.floor, NEGLIGIBLE)
 
     def shifts(self, z: np.ndarray, least: np.ndarray) -> Iterator[Finding]:
         before, after = self.right.matrix.mean(axis=0), self.got.matrix.mean(axis=0)

@@ -1,5 +1,6 @@
 """This module compares each sample's draws in one loader with its draws in the other."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -27,9 +28,28 @@ def _mirroring(summary: Summary, before: np.ndarray, after: np.ndarray) -> str:
     return f"more often mirrored from {summary.mirror}" if size > 1.3 * other else ""
 
 
+def _add_handedness(comparison: Sides, keys: np.ndarray) -> None:
+    """Add for each direction the mixture of summaries that best shows which way a sample faces."""
+    both = np.concatenate([comparison.right.matrix, comparison.got.matrix])
+    turned = defaultdict(list)
+    for n, one in enumerate(comparison.columns):
+        if one.mirror and comparison.spread[n] > comparison.noise[n]:
+            turned[one.mirror].append(n)
+    for direction, columns in turned.items():
+        figures = np.zeros(len(both))
+        for group in groups_of(keys):
+            rows = both[group][:, columns]
+            rows = np.tanh(rows / (np.abs(rows).mean(axis=0) + comparison.floor[columns]))
+            figures[group] = rows @ np.linalg.eigh(rows.T @ rows)[1][:, -1]
+        name = comparison.columns[columns[0]].field
+        words = f"mirrored in another way from {direction}"
+        comparison.add_column(Summary(name, "handedness", words, words, mirror=direction), figures)
+
+
 def findings(comparison: Sides) -> Iterator[Finding]:
     right, got, keys = comparison.right, comparison.got, comparison.right.keys
     comparison.add_links(np.concatenate([keys, keys]))
+    _add_handedness(comparison, np.concatenate([keys, keys]))
     groups = groups_of(keys)
     test, sizes = (PairedDraws(len(comparison.columns), comparison.noise) for _ in range(2))
     for group in groups:

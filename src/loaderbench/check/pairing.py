@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable
 import numpy as np
 
 from loaderbench.check import draws
-from loaderbench.check.draws import centred, numbered
+from loaderbench.check.draws import numbered
 from loaderbench.check.profile import Keys, Profile, by_field, by_index, by_place
 from loaderbench.check.record import Epoch, Sample
 from loaderbench.check.significance import SIGNIFICANT, close_correlation, rank_correlation
@@ -56,7 +56,7 @@ def are_related(
     classes = numbered(tuple(map(a.get, right.labels)) for a, _ in pairs)
     if 2 * (classes.max() + 1) > len(pairs):  # with so many classes, a label tells samples apart
         telling, classes = list(range(len(columns))), np.zeros_like(classes)
-    z = rank_correlation(*(centred(side[:, telling], classes) for side in sides))
+    z = rank_correlation(sides[0][:, telling], sides[1][:, telling], classes)
     return not telling or bool((z > SIGNIFICANT).any())
 
 

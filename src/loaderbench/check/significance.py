@@ -95,15 +95,17 @@ def two_means(first: np.ndarray, second: np.ndarray, noise: np.ndarray) -> np.nd
     return z_of_t(t, 2 * min(len(first), len(second)) - 2)
 
 
-def _ranks(matrix: np.ndarray) -> np.ndarray:
-    """Return each column's ranks, centred on 0."""
-    below = (matrix[:, None] > matrix[None]).sum(axis=1)
-    return np.asarray(below - (matrix[:, None] < matrix[None]).sum(axis=1), float)
+def _ranks(matrix: np.ndarray, classes: np.ndarray | None = None) -> np.ndarray:
+    """Return each column's ranks among the rows of the same class, centred on 0."""
+    signs = np.sign(matrix[:, None] - matrix[None])
+    if classes is not None:
+        signs *= (classes[:, None] == classes[None])[..., None]
+    return np.asarray(signs.sum(axis=1))
 
 
-def rank_correlation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Return the z of Spearman's correlation between the many rows of two matrices."""
-    a, b = _ranks(first), _ranks(second)
+def rank_correlation(first: np.ndarray, second: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Return the z of Spearman's correlation between many rows, within each of their classes."""
+    a, b = _ranks(first, classes), _ranks(second, classes)
     return _ratio((a * b).sum(axis=0), np.sqrt((a**2 * b**2).sum(axis=0)))
 
 

@@ -11,6 +11,8 @@ from loaderbench.check.findings import NEGLIGIBLE, Finding, Sides
 from loaderbench.check.significance import SIGNIFICANT, design_effect, two_means
 from loaderbench.check.summaries import Summary
 
+ALIKE_IN_A_BATCH = 4
+"""Batches are far less mixed if the design effect grows this many times."""
 WEIGHTINGS = 128
 LEFT_CORRELATION = 1.15
 """Features that are unrelated over all draws are still a little related over one sample's."""
@@ -72,6 +74,16 @@ def _uncorrelated(features: np.ndarray) -> np.ndarray:
     return np.asarray(features @ vectors[:, kept] / np.sqrt(variances[kept]))
 
 
+def _alike_in_a_batch(comparison: Sides, ours: np.ndarray, theirs: np.ndarray) -> Iterator[Finding]:
+    """Find batches whose samples are nearly the same. Buckets by size are alike by design."""
+    varies, columns = comparison.spread > comparison.noise, comparison.columns
+    is_alike = varies & (theirs > np.maximum(ALIKE_IN_A_BATCH, ALIKE_IN_A_BATCH * ours))
+    are_sizes = np.array([one.measure.startswith(("length", "size")) for one in columns])
+    if 2 * is_alike.sum() > varies.sum() and not (is_alike & are_sizes).any():
+        words = "far more alike within a batch, which --tolerance order=inf admits"
+        yield Finding(SIGNIFICANT, columns[int(np.argmax(is_alike))], words)
+
+
 def findings(
     comparison: Sides, labels: list[str], *, whole: bool, slack: float
 ) -> Iterator[Finding]:
@@ -105,6 +117,8 @@ def findings(
         z = np.abs(two_means(before, after, noise)) / np.sqrt(np.maximum(*effects))
         yield from comparison.variations(z, before.mean(axis=0), after.mean(axis=0))
 
+    if comparison.requires_mixing:
+        yield from _alike_in_a_batch(comparison, *effects)
     if whole:
         yield from _mirrored_otherwise(comparison)
     for label in labels:

@@ -87,7 +87,9 @@ def command(
         terminal.say(log, UNUSABLE_GPU, "yellow")
     with suppress(KeyboardInterrupt):
         search.exhaust() if exhaustive else search.climb()
+    with suppress(KeyboardInterrupt):
         search.check_winner()
+    search.rule_out_the_unchecked()
     rows = {
         settings: summary.Row(search.case(settings), t) for settings, t in search.trials.items()
     }

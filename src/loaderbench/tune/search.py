@@ -106,6 +106,12 @@ class Search:
                 elif verdict.checked != "structure":
                     return
 
+    def rule_out_the_unchecked(self) -> None:
+        """Keep every setting from winning that no check has passed, as after Ctrl-C."""
+        kit = [self.kit[1]] if self.kit and self.kit[1] else []
+        for trials in [*self.trials.values(), *kit]:
+            trials[0].checked = trials[0].checked or "structure"
+
     def _has_time(self) -> bool:
         usual = statistics.median(t.wall_s for trials in self.trials.values() for t in trials)
         needs_a_check = self.best() not in (None, self.theirs)

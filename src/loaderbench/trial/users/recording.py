@@ -28,7 +28,7 @@ MOST_WHOLE_DRAWS = 8192
 """A longer epoch is never read whole more than twice."""
 NEGLIGIBLE_S = 1e-3
 WANTED_DRAWS = 3072
-LEAST_EPOCHS, MOST_EPOCHS = 4, 24
+LEAST_EPOCHS, MOST_EPOCHS = 4, 96
 
 
 class Recorder:
