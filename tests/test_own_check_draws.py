@@ -196,13 +196,11 @@ def test_draws_of_a_collate_function_that_fall_out_of_step_are_other_draws():
     assert (found.fault, found.checked) == ("", "distribution")
 
 
-def test_a_reversed_list_of_classes_is_no_fault():
-    def sparse(index, draw=random.random):
-        image = augmented(index, draw)["image"]
-        return image * (draw() < 0.97 - index / 2000), index // 32
+def test_equal_seeds_do_not_make_a_reversed_list_look_like_the_same_samples():
+    def jittered(index):
+        return augmented(index, gain=1.5)["image"], index // 14
 
-    contender = loader(lambda index: sparse(255 - index, np.random.random), 32, count=256)
-    found = verdict(loader(sparse, 32, count=256), contender)
+    found = verdict(loader(jittered), loader(lambda index: jittered(COUNT - 1 - index)))
     assert (found.fault, found.checked) == ("", "distribution")
 
 

@@ -100,6 +100,9 @@ def shared_keys(right: Profile, got: Profile, summariser: Summariser) -> Keys | 
 
 def same_places(right: Profile, got: Profile, summariser: Summariser) -> Keys | None:
     """Return `by_place` if the first epochs have the same samples at the same places."""
+    indices = list(zip(right.first.indices, got.first.indices, strict=False))
+    if indices and all(a == b for a, b in indices):
+        return None  # the indices say as much, and their equal seeds would relate any two samples
     pairs = _kept(right, got, zip(right.first.samples, got.first.samples, strict=False))
     if len(pairs) < LEAST_TO_TEST:
         pairs = list(zip(right.first.samples, got.first.samples, strict=False))

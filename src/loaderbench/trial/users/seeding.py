@@ -182,7 +182,7 @@ class Seeding:
         def seeded(sampler: Any, /) -> Iterator[int]:
             if os.getpid() == pid and self._passes is not None:
                 self._passes[id(sampler)] += 1
-                generator = torch.Generator(torch.get_default_device())
+                generator = torch.Generator(torch.empty(0).device)
                 seed, sampler = self._passes[id(sampler)], copy.copy(sampler)
                 sampler.generator = generator.manual_seed(seed)
             yield from shuffle(sampler)
