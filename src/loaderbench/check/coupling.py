@@ -31,7 +31,8 @@ def _mean_gap(first: np.ndarray, second: np.ndarray) -> float:
     if first.shape != second.shape:
         return math.inf
     with np.errstate(all="ignore"):
-        apart = np.abs(first.real.astype(float) - second.real)
+        step = first.size // 4096 | 1
+        apart = np.abs(first.real.ravel()[::step].astype(float) - second.real.ravel()[::step])
         return float(np.nan_to_num(apart).mean()) if apart.size else 0
 
 

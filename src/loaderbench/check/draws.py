@@ -1,5 +1,6 @@
 """Draws are the samples of one loader's unseeded epochs, as a matrix of their summaries."""
 
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
@@ -11,7 +12,9 @@ from loaderbench.check.profile import Keys, Profile
 from loaderbench.check.record import Record, Sample
 from loaderbench.check.summaries import Summariser, Summary
 
-MOST_DRAWS = 4096
+MOST_DRAWS, LEAST_AFFORDED = 4096, 1024
+MOST_VALUES = 200_000_000
+"""Large samples get fewer draws, so that a side has about this many values to summarise."""
 MOST_OF_ONE_SAMPLE = 96
 LEAST_WHOLE_EPOCHS = 4
 
@@ -22,6 +25,12 @@ class Draw(NamedTuple):
     """The key says which sample was drawn, and is None where that is not known."""
     epoch: int
     batch: int
+
+
+def affordable(record: Record) -> int:
+    """Return how many of a record's draws are worth summarising, given the size of a sample."""
+    values = sum(math.prod(value.shape) for value in record.first.samples[0].values())
+    return min(MOST_DRAWS, max(LEAST_AFFORDED, MOST_VALUES // max(1, values)))
 
 
 def _all_draws(profile: Profile, keys: Keys | None) -> Iterator[Draw]:
@@ -52,9 +61,10 @@ def of_shared_samples(right: Profile, got: Profile, keys: Keys) -> tuple[list[Dr
     counts = {key: min(len(ours[key]), len(theirs[key])) for key in ours if key in theirs}
     first: list[Draw] = []
     second: list[Draw] = []
+    most = affordable(right.record)
     for key in sorted(counts, key=counts.__getitem__, reverse=True):
         count = min(counts[key], MOST_OF_ONE_SAMPLE)
-        if len(first) + count > MOST_DRAWS:
+        if len(first) + count > most:
             break
         first += ours[key][-count:]
         second += theirs[key][-count:]
@@ -77,7 +87,7 @@ def of_any_samples(profile: Profile) -> list[Draw]:
     draws = [
         draw for draw in _all_draws(profile, profile.keys) if profile.record.has_all(draw.sample)
     ]
-    return draws[:: len(draws) // MOST_DRAWS + 1]
+    return draws[:: len(draws) // affordable(profile.record) + 1]
 
 
 def numbered(items: Iterable[Hashable]) -> np.ndarray:

@@ -77,7 +77,8 @@ def findings(comparison: Sides) -> Iterator[Finding]:
             yield Finding(2 * energy[n], one, words)
         elif not varies_otherwise[n]:
             figures = f"a sample's {one.measure} is {apart[n]:.3g} off on average"
-            yield Finding(energy[n] / 2, one, "different from sample to sample", figures)
+            words = one.lower if one.lower == one.higher else "different from sample to sample"
+            yield Finding(energy[n] / 2, one, words, figures)
     z = np.maximum(energy, np.abs(sizes.shift()) / inflation)
     yield from comparison.variations(z * varies_otherwise, before, after)
 

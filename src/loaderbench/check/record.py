@@ -1,6 +1,5 @@
 """A record holds the samples that a loader gave in a few epochs, with their values on disk."""
 
-import hashlib
 import math
 import pickle
 import shutil
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import xxhash
 
 TEXT = "str"
 """This is the dtype of strings, and of all else that is no number."""
@@ -70,8 +70,8 @@ class Epoch:
 
 
 def value_of(array: np.ndarray, dtype: str) -> Value:
-    digest = hashlib.sha1(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data).digest()
-    return Value(dtype, array.shape, digest[:12])
+    digest = xxhash.xxh3_128_digest(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+    return Value(dtype, array.shape, digest)
 
 
 @dataclass

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loaderbench.check.record import TEXT, Record, Sample, Value
+from loaderbench.check.record import TEXT, Record, Sample
 
 MOST_CHANNELS, MOST_COLUMNS = 16, 8
 MOST_LISTED = 64
@@ -303,11 +303,12 @@ def _stacks(
             by_form[tuple(sample[name][:2] for name in names)].append(place)
 
     def stack(places: list[int], name: str) -> np.ndarray:
-        values: list[Value] = [samples[place][name] for place in places]
-        return np.array(list(map(record.array, values)))
+        arrays = [np.asarray(record.array(samples[place][name])) for place in places]
+        return np.array(arrays) if len(arrays) > 1 else arrays[0][None]
 
     for places in by_form.values():
-        step = STACKED_VALUES // max(1, math.prod(samples[places[0]][names[0]].shape)) + 1
+        size = sum(math.prod(samples[places[0]][name].shape) for name in names)
+        step = max(1, STACKED_VALUES // max(1, size))
         for start in range(0, len(places), step):
             part = places[start : start + step]
             yield part, [stack(part, name) for name in names]

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from loaderbench.check.draws import affordable
 from loaderbench.check.profile import Profile
 from loaderbench.check.record import Epoch, Role, Writer
 from loaderbench.trial.channel import Channel
@@ -205,7 +206,8 @@ class Recorder:
         if record.fingerprint() != plan.known_fingerprint and (
             has_drawn or Profile(record).fixed != set(record.fields)
         ):
-            wanted = min(MOST_EPOCHS, max(LEAST_EPOCHS, math.ceil(WANTED_DRAWS / drawn)))
+            draws = min(WANTED_DRAWS, affordable(record))
+            wanted = min(MOST_EPOCHS, max(LEAST_EPOCHS, math.ceil(draws / drawn)))
             for _ in range(wanted - LEAST_EPOCHS + 2 * bool(start and not whole)):
                 if time.monotonic() > deadline or self.writer.is_full:
                     break
