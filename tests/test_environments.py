@@ -80,7 +80,9 @@ def test_lite_changes_no_package_beside_an_old_torch_and_works_there(tmp_path):
     )
 
     compared = run(command, "run", "mine.py:make", "mine.py:zeros", "--set=seconds=0.1")
-    assert 'zeros workers=2: wrong: "0" differs' in compared.replace(f"={default_workers()}", "=2")
+    assert 'zeros workers=2: wrong: "0" has values' in compared.replace(
+        f"={default_workers()}", "=2"
+    )
 
     Path("photos.py").write_text(cli("recipe", "images", "threaded").stdout, "utf-8")
     photos, _ = users_files.images(tmp_path / "images")
