@@ -142,3 +142,16 @@ def with_tmpfs(folder, size, script='exec "$@"'):
     if subprocess.run([*prefix, mount], capture_output=True).returncode:
         pytest.skip("cannot make a mount namespace")
     return [*prefix, f"{mount} && {script}", "sh"]
+
+
+def pass_every_check(monkeypatch):
+    """Stand in for `tune`'s check, where the trials are made up too."""
+    from loaderbench.check.verdict import Verdict
+    from loaderbench.stored.schema import Trial
+    from loaderbench.supervisor import recording
+    from loaderbench.tune import search
+
+    found = recording.Recorded(Trial("", 0, "ok"), record=object())
+    monkeypatch.setattr(recording, "record_once", lambda *_: found)
+    monkeypatch.setattr(recording, "beside", lambda reference, plan, workers: plan)
+    monkeypatch.setattr(search, "judge", lambda *_: Verdict("", "values"))

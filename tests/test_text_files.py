@@ -416,3 +416,8 @@ def test_any_bytes_give_a_table_or_a_cause(content):
         assert read(content).ndim == 2
     except (BadFile, Ambiguous) as error:
         assert str(error)
+
+
+def test_a_last_row_without_numbers_stays_below_a_cell_of_two_lines():
+    content = b'label,x,y\n"one\nline more",1.5,2.5\n"two\nlines more",,\n'
+    np.testing.assert_array_equal(read(content), [[1.5, 2.5], [np.nan, np.nan]])

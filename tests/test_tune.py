@@ -6,9 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from support import cli
+from support import cli, pass_every_check
 
-from loaderbench.check.verdict import Verdict
 from loaderbench.cli import standalone
 from loaderbench.stored.schema import Trial
 from loaderbench.supervisor import recording
@@ -93,13 +92,6 @@ def test_it_keeps_their_batching_and_never_recommends_a_crash():
         "DataLoader(dataset, batch_size=5, sampler=sampler, collate_fn=pair_up, num_workers=2"
     )
     assert (outcome["original"]["params"]["workers"], outcome["original"]["ratio"]) == (0, 1)
-
-
-def pass_every_check(monkeypatch):
-    found = recording.Recorded(Trial("", 0, "ok"), record=object())
-    monkeypatch.setattr(recording, "record_once", lambda *_: found)
-    monkeypatch.setattr(recording, "beside", lambda reference, plan, workers: plan)
-    monkeypatch.setattr(search, "judge", lambda *_: Verdict("", "values"))
 
 
 def fails(*_):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from support import pass_every_check
 
 from loaderbench.cli import standalone
 from loaderbench.stored.schema import Trial
@@ -28,6 +29,7 @@ def gpu_is_present(empty_folder, monkeypatch):
 
 def tried(monkeypatch, trial_of):
     monkeypatch.setattr(search, "run_trial", trial_of)
+    pass_every_check(monkeypatch)
     assert standalone.run(["tune", "pinning_data.py:make", "--json", "out.json"]) == 0
     return json.loads(Path("out.json").read_text())
 

@@ -25,7 +25,8 @@ def count_remarks(rows: list[Row], top: Top) -> int:
     count = 0
     for (above, before), (at, cells) in reversed(list(itertools.pairwise(rows))):
         filled = [cell for cell in cells if cell]
-        is_apart = at > above + 1 or not any(before)
+        next_line = above + 1 + sum(cell.count("\n") for cell in before)
+        is_apart = at > next_line or not any(before)
         is_text = all(kind(cell) == WORD for cell in filled)
         is_prose = len(filled) == 1 < top.width and 0 in top.numeric and " " in cells[0]
         if filled and not (is_text and (is_apart or is_prose or len(cells) != top.width)):
