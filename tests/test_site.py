@@ -3,6 +3,7 @@
 import csv
 import functools
 import json
+import math
 import re
 import shlex
 import shutil
@@ -230,16 +231,19 @@ def test_asvs_own_pages_work_offline(page, site):
 
 
 @pytest.mark.skipif(not shutil.which("npm"), reason="npm supplies the scripts of asv's pages")
-def test_asvs_plot_has_a_bar_for_each_case(page, site):
-    page.goto(f"{site}/asv/index.html#arrays.Arrays.track_peak_memory")
-    page.wait_for_load_state("networkidle")
-    page.locator("#graphdisplay-navigation-params a", has_text=re.compile("^case$")).last.click()
-    plotted = """() => $("#main-graph").data("plot").getData().filter((series) => series.bars.show)
-        .flatMap((series) => series.data).filter((point) => point[1]).map((point) => point[0])"""
-    page.wait_for_function(f"({plotted})().length")
-    page.wait_for_load_state("networkidle")
-    ran = {trial.label for trial in best(ROOT / "results", "arrays").trials if trial.status == "ok"}
-    assert set(page.evaluate(plotted)) >= ran
+@pytest.mark.parametrize("name", ["arrays", "images", "text"])
+def test_asvs_plot_draws_a_bar_for_each_case(page, site, name):
+    bars = """() => ($("#main-graph").data("plot")?.getData() ?? [])
+        .filter((series) => series.bars.show)
+        .flatMap(({data, datapoints: {points, pointsize}}) =>
+            data.map(([name, value], n) => ({name, value, x: points[n * pointsize]})))
+        .filter((bar) => bar.value)"""
+    page.goto(f"{site}/asv/index.html#{name}.{name.title()}.track_peak_memory?x-axis=case")
+    page.wait_for_function(f"!$.active && ({bars})().length")
+    found = page.evaluate(bars)
+    assert len({bar["x"] for bar in found if math.isfinite(bar["x"])}) == len(found)
+    ran = {trial.label for trial in best(ROOT / "results", name).trials if trial.status == "ok"}
+    assert {bar["name"] for bar in found} >= ran
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,26 @@ LOCAL_FILES = {
 REMOTE = re.compile(
     r'(src|href)="https://[^"]*/([^"/]+)" integrity="[^"]*" crossorigin="anonymous"'
 )
+SIDE_BY_SIDE = """
+if (x_coordinate_is_category) {
+    graphs = graphs.filter((graph) => graph.data.some((point) => point[1] !== null));
+    graphs.forEach((graph, place) => { graph.bars = {place: place}; });
+    const width = options.series.bars.barWidth = 0.8 / graphs.length;
+    options.hooks = {processDatapoints: [(plot, series, {points, pointsize}) => {
+        const shift = width * (series.bars.place - (graphs.length - 1) / 2);
+        for (let at = 0; at < points.length; at += pointsize) {
+            if (points[at] !== null) points[at] += shift;
+        }
+    }]};
+}
+"""
+"""This script sets the bars of one case beside each other.
+
+asv leaves that to the orderBars plugin, which subtracts the cases' names and then draws nothing.
+"""
+AXIS_LABEL = "options.xaxis.axisLabel = param_names[x_coordinate_axis-1];"
 EDITS = [
+    ("graphdisplay.js", AXIS_LABEL, AXIS_LABEL + SIDE_BY_SIDE),
     ("asv.js", "graph_cache_max_size = 5;", "graph_cache_max_size = 1000;"),
     (
         "graphdisplay.js",
