@@ -61,6 +61,27 @@ LIVE = (
     "missing_labels",
 )
 """These also run for real each time, as their evidence does not depend on the machine's speed."""
+LIVE_AND_TIMED = (
+    "fork_hang",
+    "growing_container",
+    "in_flight",
+    "native_leak",
+    "open_files",
+    "oversubscription",
+    "page_cache",
+    "repeated_random",
+    "retained_batches",
+    "retained_graph",
+    "slow_line",
+    "slow_sampler",
+    "stuck_sample",
+    "too_few_workers",
+    "uneven_ranks",
+    "worker_cache",
+    "worker_overhead",
+    "worker_restart",
+)
+"""These run for real too. On a busy machine, their cause may be found with another severity."""
 HANGING = ("fork_hang", "stuck_sample", "uneven_ranks", "in_flight", "empty_loader")
 
 
@@ -94,6 +115,11 @@ def test_every_cause_has_a_script():
     assert {cause for cause, _ in FAULTS.values()} == set(causes()) - {"unknown"} - need_a_gpu
 
 
+def test_every_cause_that_has_a_script_is_found_in_a_real_run():
+    live = {FAULTS[script][0] for script in (*LIVE, *LIVE_AND_TIMED)}
+    assert live == {cause for cause, _ in FAULTS.values()}
+
+
 def test_the_docs_list_every_cause_as_it_declares_itself():
     assert docs_table() in (ROOT / "docs/doctor.md").read_text(encoding="utf-8"), "make figures"
 
@@ -112,6 +138,13 @@ def test_fault_is_named_in_a_real_run(script):
     assert any(f["cause"] == cause and where in f["where"] for f in problems(report)), done.stdout
     assert done.returncode == 1
     assert asdict(diagnose(*capture.load(Path("capture.gz"))))["findings"] == report["findings"]
+
+
+@pytest.mark.parametrize("script", LIVE_AND_TIMED)
+def test_timed_fault_is_named_in_a_real_run(script):
+    done, report = doctor(script, seconds=20 if script in HANGING else 60)
+    cause, where = FAULTS[script]
+    assert any(f["cause"] == cause and where in f["where"] for f in report["findings"]), done.stdout
 
 
 recorded = set()
