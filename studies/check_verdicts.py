@@ -27,8 +27,8 @@ from unittest.mock import MagicMock
 
 from loaderbench.check.record import Record
 from loaderbench.check.verdict import judge
+from loaderbench.contenders.checking import EPOCH_PER_SECOND, MOST_SAMPLES
 from loaderbench.contract import Settings
-from loaderbench.own.checking import EPOCH_PER_SECOND, MOST_SAMPLES
 from loaderbench.supervisor.recording import beside
 from loaderbench.trial.messages import LoaderTask, Order, Recording
 
@@ -60,14 +60,14 @@ def bugs(pipeline: str) -> Iterator[dict[str, Any]]:
 
 
 def recorded(build: Callable[[], Any], seed: int, reference: Record | None = None) -> Record:
-    from loaderbench.trial.users.function import UsersTrial
+    from loaderbench.trial.loader_trial import LoaderTrial
 
     folder = tempfile.mkdtemp()
     plan = Recording(folder, EPOCH_PER_SECOND, MOST_SAMPLES, seed=seed)
     task: Any = LoaderTask(purpose=beside(reference, plan, 2) if reference else plan)
     order = Order(task, Settings(), folder, 0, 1, 0, "")
     child = multiprocessing.get_context("fork").Process(
-        target=lambda: UsersTrial(order, task, MagicMock(), {}).run(build)
+        target=lambda: LoaderTrial(order, task, MagicMock(), {}).run(build)
     )
     child.start()
     child.join()

@@ -6,13 +6,15 @@ Run it on an idle machine, with the names of some of the factories below or with
 import io
 import sys
 import time
+from pathlib import Path
 
 import torch
 from PIL import Image
 from torch.utils.data import DataLoader, Dataset, TensorDataset
 
+from loaderbench.contenders.target import task_of
+from loaderbench.system.keeper import kept_folder
 from loaderbench.tune.search import Search
-from loaderbench.tune.target import task_of
 
 FACE_OFF_TRIALS = 3
 
@@ -57,31 +59,29 @@ def table() -> DataLoader[tuple[torch.Tensor, ...]]:
     return DataLoader(TensorDataset(torch.ones(10**6, 32)), 32, shuffle=True, num_workers=2)
 
 
-def study(factory: str) -> None:
+def study(factory: str, folder: Path) -> None:
     searches, seconds = [], []
-    for method in (Search.climb, Search.exhaust):
+    for exhaustive in (False, True):
         began = time.monotonic()
-        searches.append(
-            Search(task_of([f"{__file__}:{factory}"], None), None, 10**6, 32, lambda _: None)
-        )
-        searches[-1].measure_theirs()
-        method(searches[-1])
+        searches.append(Search(task_of([f"{__file__}:{factory}"], None), folder, seconds=10**6))
+        searches[-1].explore(exhaustive=exhaustive)
+        searches[-1].check_winner()
         seconds.append(time.monotonic() - began)
     # The best of many single trials is partly luck, so the two winners meet in fresh trials.
-    winners = [best for search in searches if (best := search.best())]
+    winners = [winner for search in searches if (winner := search.standings.winner())]
     judge, ratio = searches[1], 1.0
     if winners[0] != winners[1]:
-        for _ in range(FACE_OFF_TRIALS):
-            for settings in winners:
-                judge.attempt(settings, again=True)
+        judge.measure([winners] * FACE_OFF_TRIALS)
         tuned, grid = (
-            sum(t.samples_per_s for t in judge.trials[s][-FACE_OFF_TRIALS:]) for s in winners
+            sum(trial.samples_per_s for trial in judge.standings.trials[case][-FACE_OFF_TRIALS:])
+            for case in winners
         )
         ratio = tuned / grid
     print(f"{factory}: {ratio:.2f}× the grid's best in {seconds[0]:.0f} s of {seconds[1]:.0f} s")
-    print("\n".join(f"  {judge.case(settings).label}" for settings in winners), flush=True)
+    print("\n".join(f"  {case.label}" for case in winners), flush=True)
 
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or ["jpegs", "remote", "table"]:
-        study(name)
+        with kept_folder() as records:
+            study(name, records)

@@ -19,9 +19,9 @@ from loaderbench.check import record
 from loaderbench.check.verdict import judge
 from loaderbench.contract import Settings
 from loaderbench.supervisor.recording import beside
+from loaderbench.trial.loader_trial import LoaderTrial
 from loaderbench.trial.messages import LoaderTask, Order, Recording
-from loaderbench.trial.users import recording
-from loaderbench.trial.users.function import UsersTrial
+from loaderbench.trial.recording import recorder
 
 COUNT = 70
 
@@ -34,8 +34,8 @@ def recorded(build, reference=None):
     order = Order(task, Settings(), str(folder), 0, 1, 0, "")
 
     def work():
-        recording.MOST_EPOCHS = 24  # which is quicker, and leaves the check less to go by
-        UsersTrial(order, task, MagicMock(), {}).run(build, sys.modules[__name__])
+        recorder.MOST_EPOCHS = 24  # which is quicker, and leaves the check less to go by
+        LoaderTrial(order, task, MagicMock(), {}).run(build, sys.modules[__name__])
 
     child = multiprocessing.get_context("fork").Process(target=work)
     child.start()

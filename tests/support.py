@@ -1,6 +1,5 @@
 """Running the product as a user does, and its strategies inside the test process."""
 
-import importlib
 import json
 import os
 import subprocess
@@ -12,13 +11,17 @@ from pathlib import Path
 import psutil
 import pytest
 
+from loaderbench import workloads
 from loaderbench.contract import Settings
 from loaderbench.contract.overrides import parse_overrides
+from loaderbench.kit.files.inspection import ReadOptions
 from loaderbench.report.rows import of_journals
-from loaderbench.suite import catalog, grid
+from loaderbench.suite import catalog, grid, user_data
 from loaderbench.suite.measure import measure
 from loaderbench.suite.plan import Plan
 from loaderbench.suite.request import Request
+from loaderbench.supervisor import rounds
+from loaderbench.workloads import scan, userdata
 from loaderbench.workloads.base import Manifest
 
 ROOT = Path(__file__).parents[1]
@@ -67,13 +70,20 @@ def checker_of(workload, strategy, folder, **settings):
     return Checker(folder, Manifest.load(folder), Settings(**settings), **declared)
 
 
+def names_of(workload, strategy):
+    """A strategy's top-level names, as a trial has them."""
+    from loaderbench.trial.variants import namespace_of
+
+    found = catalog.strategies(workload)[strategy]
+    return namespace_of(found.module, found.variant_number)
+
+
 def build(workload, strategy, folder, **settings):
     """A strategy's loader and a checker for it."""
     scratch = Path("scratch", strategy).absolute()
     scratch.mkdir(parents=True, exist_ok=True)
-    module = importlib.import_module(catalog.strategies(workload)[strategy].module)
     data = Manifest.load(folder).data(folder, scratch)
-    loader = module.loader(data, Settings(**{"batch_size": 4, **settings}))
+    loader = names_of(workload, strategy)["loader"](data, Settings(**{"batch_size": 4, **settings}))
     return loader, checker_of(workload, strategy, folder, **settings)
 
 
@@ -144,6 +154,30 @@ def with_tmpfs(folder, size, script='exec "$@"'):
     return [*prefix, f"{mount} && {script}", "sh"]
 
 
+def prepared(workload, path, options=None, items=100):
+    """The folder that a workload makes of a user's files, before the baseline is screened."""
+    workload = workloads.get(workload)
+    files = scan.look_into(Path(path), workload.files_wanted(items))
+    if workload.prepare:
+        return workload.prepare(files, options or ReadOptions(), items)
+    return userdata.prepare(workload, files, options or ReadOptions(), items)
+
+
+def workload_for(path):
+    """The workload that `run --data` chooses."""
+    [comparison] = user_data.look_into(Path(path), [], Request(), ReadOptions()).comparisons
+    return comparison.workload
+
+
+def make_up_trials(monkeypatch, trial_of):
+    """Stand in for every timed trial with `trial_of(case, task)`."""
+
+    def run_together(entries, *_):
+        return (trial_of(entry.case, entry.task) for entry in entries)
+
+    monkeypatch.setattr(rounds, "run_together", run_together)
+
+
 def pass_every_check(monkeypatch):
     """Stand in for `tune`'s check, where the trials are made up too."""
     from loaderbench.check.verdict import Verdict
@@ -154,4 +188,5 @@ def pass_every_check(monkeypatch):
     found = recording.Recorded(Trial("", 0, "ok"), record=object())
     monkeypatch.setattr(recording, "record_once", lambda *_: found)
     monkeypatch.setattr(recording, "beside", lambda reference, plan, workers: plan)
-    monkeypatch.setattr(search, "judge", lambda *_: Verdict("", "values"))
+    for name in ("judge", "of_reference"):
+        monkeypatch.setattr(search, name, lambda *_: Verdict("", "values"))

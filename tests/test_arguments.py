@@ -10,11 +10,10 @@ from pathlib import Path
 from unittest.mock import MagicMock
 
 import pytest
-import typer
-from support import ROOT
+from support import ROOT, make_up_trials, pass_every_check
 
 from loaderbench import cli
-from loaderbench.cli import progress, standalone, suite, watch
+from loaderbench.cli import parser, progress, watch
 from loaderbench.common.errors import UserError
 from loaderbench.common.files import write_text
 from loaderbench.common.units import parse_bytes
@@ -24,9 +23,8 @@ from loaderbench.doctor.evidence import Evidence
 from loaderbench.report import views
 from loaderbench.site import build
 from loaderbench.stored.schema import Trial
-from loaderbench.suite import start
+from loaderbench.suite import user_data
 from loaderbench.system.memory.meter import Meter
-from loaderbench.tune import search
 
 NUMBERS = ["", "0", "-1", "0.5", "1e308", "1e-320", "nan", "inf", "-inf", "9" * 30, "9" * 400]
 WORDS = [" ", "1,", "=", "[/b]", "%s{0}", "\udcff", "a\nb", "x" * 300, "9" * 400 + "G"]
@@ -44,19 +42,13 @@ POSITIONALS = {
     "watch": ["program"],
 }
 """Sound ones, so that a bad option is reached. A command that is not here gets a folder."""
-TYPER_COMMANDS = typer.main.get_command(suite.app).commands
 
 
 def definition(name):
     """A command's flags, its options that take a value, and sound positional arguments."""
-    if name in standalone.COMMANDS:
-        actions = standalone.parser_of_commands()[1][name]._actions
-        found = [(a.option_strings[-1], a.nargs == 0) for a in actions if a.option_strings]
-        count = len(actions) - len(found)
-    else:
-        parameters = TYPER_COMMANDS[name].params
-        found = [(p.opts[0], p.is_flag) for p in parameters if p.param_type_name == "option"]
-        count = len(parameters) - len(found)
+    actions = parser.parsers()[1][name]._actions
+    found = [(a.option_strings[-1], a.nargs == 0) for a in actions if a.option_strings]
+    count = len(actions) - len(found)
     flags = [option for option, is_flag in found if is_flag and option != "--help"]
     options = [option for option, is_flag in found if not is_flag]
     return flags, options, POSITIONALS.get(name, ["folder"] * count)
@@ -85,25 +77,25 @@ def mistakes(name):
 def no_work(monkeypatch):
     """Arguments are read and checked as usual, but nothing is measured, fetched or served."""
 
-    def trial_of(case, task, repeat, bounds):
+    def trial_of(case, task):
         found = {"settings": {"workers": 0}, "call": [], "length": None, "loader": 1}
-        return Trial(case.label, repeat, "ok", "", [(100, 1)], peak_bytes=2**30, found=found)
+        return Trial(case.label, 0, "ok", "", [(100, 1)], peak_bytes=2**30, found=found)
 
     def first_look(plans, *_, **__):
         json.dumps([plan.header().repeats for plan in plans], allow_nan=False)
         progress.check_room(plans)
+        return 0
 
     monkeypatch.setattr(views, "shipped_results", lambda: Path("results"))
     monkeypatch.setattr(progress, "execute", first_look)
-    monkeypatch.setattr(start, "screened", lambda _, prepared: prepared)
-    monkeypatch.setattr(search, "run_trial", trial_of)
+    monkeypatch.setattr(user_data, "screened", lambda _, prepared: prepared)
+    make_up_trials(monkeypatch, trial_of)
+    pass_every_check(monkeypatch)
     monkeypatch.setattr(observe, "observe", lambda c, _: (Evidence(c, 0, 1, 1, 1), "It ended."))
     monkeypatch.setattr(page, "write", lambda path, *_: write_text(path, "the page"))
     monkeypatch.setattr(watch, "watch", lambda *_: (0, Meter(0)))
     monkeypatch.setattr(build, "build", lambda _, out, **__: [str(out.resolve())])
     monkeypatch.setattr(http.server, "ThreadingHTTPServer", MagicMock())
-    # Typer would build its commands anew for each line.
-    monkeypatch.setattr(suite, "app", typer.main.get_command(suite.app))
 
 
 def lay_out_files():
@@ -121,7 +113,7 @@ def lay_out_files():
         Path(f"tables/{number}.csv").write_text("1,2\n3,4\n")
 
 
-@pytest.mark.parametrize("name", TYPER_COMMANDS)
+@pytest.mark.parametrize("name", parser.COMMANDS)
 def test_no_mistake_ends_in_a_traceback(name, no_work, monkeypatch, capfd):
     lay_out_files()
     faults = {}
@@ -137,6 +129,21 @@ def test_no_mistake_ends_in_a_traceback(name, no_work, monkeypatch, capfd):
             shown = [word[:40] for word in words]
             faults[f"{place.filename}:{place.lineno}: {error!r:.80}"] = shown
     assert not faults, "\n".join(f"{words}: {fault}" for fault, words in faults.items())
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--against=main"], "--against goes with your own functions"),
+        (["images", "--tolerance", "x=1"], "--tolerance goes with your own functions"),
+        (["a b.py:make", "--data", "photos"], "--data goes with the suite's comparisons"),
+        (["--skip-rows=0", "bench.py"], "--skip-rows goes with the suite's comparisons"),
+        (["images", "--data", "odd.py", "--json=out.py"], "odd.py: no such file or folder"),
+    ],
+)
+def test_the_targets_decide_which_kind_of_run_it_is(words, message):
+    with pytest.raises(UserError, match=message):
+        cli.execute(["run", *words])
 
 
 @pytest.mark.parametrize("text", ["32", "1.5", "16000", " 512 ", "131072000"])

@@ -8,14 +8,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support import runnable, verdict
+from support import prepared, runnable, verdict, workload_for
 
 from loaderbench.common.errors import UserError
 from loaderbench.kit import DataError
 from loaderbench.kit.files.inspection import ReadOptions
 from loaderbench.kit.row_files import find_rows
 from loaderbench.kit.tables import arrow
-from loaderbench.workloads import kinds, rows
+from loaderbench.workloads import rows
 from loaderbench.workloads.base import Manifest
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -61,7 +61,7 @@ def save(name):
 @pytest.mark.parametrize("name", ["table.parquet", "table.feather", "table.arrow", "parts"])
 def test_the_numbers_come_through_and_the_rest_is_named(name):
     save(name)
-    assert kinds.workload_for(Path(name)) == "rows"
+    assert workload_for(Path(name)) == "rows"
     table = find_rows(name)
     np.testing.assert_array_equal(table.read(), EXPECTED)
     np.testing.assert_array_equal(np.load(table.as_npy(".cache")), EXPECTED)
@@ -73,7 +73,7 @@ def test_the_numbers_come_through_and_the_rest_is_named(name):
 
 def test_every_strategy_gives_the_rows():
     save("parts")
-    folder = rows.prepare(Path("parts"), ReadOptions(), 50)
+    folder = prepared("rows", Path("parts"), ReadOptions(), 50)
     np.testing.assert_array_equal(np.load(folder / "reference.npy"), EXPECTED)
     assert {verdict("rows", strategy, folder) for strategy in runnable("rows")} == {("ok", "")}
 
@@ -106,16 +106,16 @@ def test_what_cannot_be_read_is_named():
         ("unlike", None, "train-2.parquet: it and train-1.parquet .* 'odd'"),
     ]:
         with pytest.raises(UserError, match=cause):
-            rows.prepare(Path(name), ReadOptions(columns=columns), 10)
+            prepared("rows", Path(name), ReadOptions(columns=columns), 10)
 
 
 def test_lists_of_whole_numbers_are_taken_for_tokens():
     pq.write_table(pa.table({"input_ids": [[1, 2], [3]], "score": [0.5, 1]}), "corpus.parquet")
-    assert kinds.workload_for(Path("corpus.parquet")) == "tokens"
+    assert workload_for(Path("corpus.parquet")) == "tokens"
 
 
 def test_the_buffers_of_a_wide_table_count_towards_its_ram():
     values = np.random.default_rng(0).normal(size=(4000, 20))
     pd.DataFrame(values).rename(columns=str).to_parquet("wide.parquet")
-    whole = Manifest.load(rows.prepare(Path("wide.parquet"), ReadOptions(), 10)).whole_data
+    whole = Manifest.load(prepared("rows", Path("wide.parquet"), ReadOptions(), 10)).whole_data
     assert whole.reader_bytes >= rows.ARROW_BYTES + values.nbytes

@@ -48,10 +48,10 @@ def sorted_order(batches, _):
 
 
 FAULTS = {
-    "4 dropped": lambda batches, _: batches[:-1],
-    "32 dropped": lambda batches, _: [],
+    "4 samples of the workload missing: sample": lambda batches, _: batches[:-1],
+    "32 samples of the workload missing": lambda batches, _: [],
     "some are duplicated": lambda batches, _: batches + batches[:1],
-    "is duplicated, and 4 dropped": lambda batches, _: batches[:-1] + batches[:1],
+    "4 samples .* missing.*4 samples repeated": lambda batches, _: batches[:-1] + batches[:1],
     "1 mislabelled, such as sample 9": each(lambda x, y, i: (x, y + (i == 9), i)),
     "sample 5: values differ": each(one_value_off),
     "values differ": reused_buffer,
@@ -60,7 +60,7 @@ FAULTS = {
     "has shape": each(lambda x, y, i: (x.flatten(1), y, i)),
     "label is not an int64": each(lambda x, y, i: (x, y.float(), i)),
     "index lies outside": each(lambda x, y, i: (x, y, i - 32)),
-    "not shuffled": sorted_order,
+    "the same in every epoch": sorted_order,
     "batches are smaller": lambda bs, _: [[p[n : n + 2] for p in b] for b in bs for n in (0, 2)],
     "a batch of 32": lambda bs, _: [[torch.cat(parts) for parts in zip(*bs, strict=True)]],
 }
@@ -70,6 +70,17 @@ FAULTS = {
 def test_fault_is_caught(message):
     with pytest.raises(Wrong, match=message):
         spoiled("metadata", "list", FAULTS[message])
+
+
+def test_batches_of_one_class_are_wrong_as_in_a_users_loader():
+    def by_class(batches):
+        x, label, index = (torch.cat(parts) for parts in zip(*batches, strict=True))
+        order = label.argsort(stable=True)
+        return zip(*(part[order].split(4) for part in (x, label, index)), strict=True)
+
+    loader, checker = build("metadata", "list", cache.generated(workloads.get("metadata"), "", 256))
+    with pytest.raises(Wrong, match="its batches are far less mixed"):
+        consume(Epochs(lambda: by_class(list(loader))), checker)
 
 
 def test_unspoiled_loader_passes():

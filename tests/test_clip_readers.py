@@ -9,9 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import users_files
-from support import runnable
+from support import prepared, runnable
 
-from loaderbench import workloads
 from loaderbench.kit.files.inspection import ReadOptions
 
 soundfile = pytest.importorskip("soundfile")
@@ -69,7 +68,7 @@ def test_pyav_gives_the_stored_samples_in_every_encoding(suffix, encoding, chann
 def test_a_worker_forked_after_a_read_in_the_main_process_does_not_hang(files, monkeypatch):
     """Garbage that owns threads hangs the forked process that happens to collect it."""
     path, _ = getattr(users_files, files)(Path("mine"))
-    folder = workloads.get("clips").prepare(path, ReadOptions(), 100)
+    folder = prepared("clips", path, ReadOptions(), 100)
     strategies = [name for name in runnable("clips") if files == "sounds" or name != "soundfile"]
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent), prepend=os.pathsep)
     command = [sys.executable, "-c", READ_AND_THEN_FORK, folder, *strategies]

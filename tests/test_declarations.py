@@ -1,19 +1,22 @@
 """Settings, metrics and strategies declare themselves, and the rest follows."""
 
+import ast
 import json
 import re
 from pathlib import Path
 
 import pytest
-from support import ROOT, cli
+from support import ROOT, build, cli, names_of
+from torch.utils.data import DataLoader
 
-from loaderbench import workloads
+from loaderbench import kit, workloads
 from loaderbench.contract import Settings
 from loaderbench.contract.overrides import SET_KEYS
 from loaderbench.report import figures
 from loaderbench.stored.metrics import METRICS, Metric
 from loaderbench.stored.schema import Trial
 from loaderbench.suite import catalog
+from loaderbench.workloads import cache
 
 RECIPE = '''"""Mine."""
 from torch.utils.data import DataLoader
@@ -79,6 +82,32 @@ def own_strategy(monkeypatch):
 def test_a_wrong_declaration_is_named_with_its_line(own_strategy, runs_on, message):
     own_strategy.write_text(RECIPE.format("Always.", runs_on))
     assert f"mine.py, line 8: ABOUT: {message}" in cli("list", code=2).stderr
+
+
+VARIANTS = """
+VARIANTS = [Variant(name="other", docstring={!r}, imports={{"DataLoader": "loaderbench.kit"}})]
+"""
+
+
+def test_a_variant_prints_as_a_whole_script_and_its_text_stays_text(own_strategy):
+    text = 'It ends """ early.\nimport evil\\'
+    own_strategy.write_text(RECIPE.format("Always.", "'processes'") + VARIANTS.format(text))
+    shown = cli("recipe", "metadata", "other").stdout
+    assert ast.get_docstring(ast.parse(shown)) == text
+    assert re.search(r"^from loaderbench.kit import .*DataLoader", shown, re.MULTILINE)
+    assert not re.search(r"^from torch.* import .*DataLoader", shown, re.MULTILINE)
+
+
+def test_a_variant_is_measured_with_its_change_and_leaves_its_file_as_it_was():
+    folder = cache.generated(workloads.get("arrays"), "", 8)
+    varied, plain = (build("arrays", name, folder)[0] for name in ("kit-loader", "np-load-torch"))
+    assert (type(varied.loader), type(plain.loader)) == (kit.DataLoader, DataLoader)
+    assert names_of("patches", "zarr-large")["make_loader"].keywords == {"large": True}
+    assert "large=True," in cli("recipe", "patches", "zarr-large").stdout
+    assert [names_of(w, "list")["ABOUT"].distributed for w in ("ranks", "metadata")] == [
+        True,
+        False,
+    ]
 
 
 def test_a_declarations_text_stays_text_in_the_script(own_strategy):

@@ -1,16 +1,17 @@
 """The parts of the kit that take a recipe from a user's PATH to its samples."""
 
 import contextlib
-import importlib
 import tracemalloc
 import types
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support import names_of
 
 from loaderbench.kit import DataError, centre_crop, converted, find_arrays, find_tables, read_lines
 from loaderbench.kit.parsers import parse_loadtxt, parse_vectorised
@@ -24,7 +25,7 @@ CONTAINERS = [name for name in catalog.strategies("metadata") if name != "empty"
 
 
 def strategy(workload, name):
-    return importlib.import_module(catalog.strategies(workload)[name].module)
+    return SimpleNamespace(**names_of(workload, name))
 
 
 @given(st.lists(line, min_size=1).filter(lambda x: x[-1]), st.sampled_from(["\n", "\r\n", "\r"]))

@@ -14,9 +14,9 @@ from made_up import MIB, case, store
 from support import COMMAND, cli, sets, started_by_this_test, wait_until
 
 from loaderbench.cli.gate import show
-from loaderbench.own import landlock
-from loaderbench.own.comparison import Job
-from loaderbench.own.gate import Gate, Output
+from loaderbench.contenders.job import Job
+from loaderbench.gate import landlock
+from loaderbench.gate.run import Gate, Output
 from loaderbench.report import history, views
 from loaderbench.report.changes import changes
 

@@ -10,10 +10,11 @@ from pathlib import Path
 import pytest
 
 from loaderbench.common.errors import UserError
-from loaderbench.own import checkout, landlock, provenance
-from loaderbench.own.caches import CacheSearch
-from loaderbench.own.mirror import Mirror
-from loaderbench.own.side import Side
+from loaderbench.contenders import checkout
+from loaderbench.gate import landlock, provenance
+from loaderbench.gate.caches import CacheSearch
+from loaderbench.gate.mirror import Mirror
+from loaderbench.gate.side import Side
 from loaderbench.stored.schema import Trial
 
 pytestmark = pytest.mark.skipif(not landlock.version(), reason="needs Linux's Landlock")
@@ -78,7 +79,7 @@ def sides():
 
 def run(side, code):
     """Return the trial of a script. Its reason is the last line that the script printed."""
-    enter = [sys.executable, "-m", "loaderbench.own.enter", side.file, side.folder]
+    enter = [sys.executable, "-m", "loaderbench.gate.enter", side.file, side.folder]
     script = f"import os\nfrom pathlib import Path\n{WRITE_IN_C}\n{code}"
     done = subprocess.run(
         [*enter, sys.executable, "-c", script],

@@ -4,11 +4,10 @@ from pathlib import Path
 
 import pytest
 from PIL import Image
-from support import cli
+from support import cli, workload_for
 
 from loaderbench.kit import DataError, find_images
 from loaderbench.kit.remote import find_remote_images
-from loaderbench.workloads import kinds
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -76,4 +75,4 @@ def test_run_asks_which_split():
 def test_the_commonest_kind_of_file_chooses_the_comparison(names, workload):
     save(names)
     first = Path("data", names.split()[0])
-    assert kinds.workload_for(Path("data")) == kinds.workload_for(first) == workload
+    assert workload_for(Path("data")) == workload_for(first) == workload

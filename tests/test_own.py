@@ -10,14 +10,13 @@ from PIL import Image
 from support import cli, sets
 
 import loaderbench
-from loaderbench.cli import own
 from loaderbench.contract import Settings
 from loaderbench.report import summary
 from loaderbench.report.answer import answer
 from loaderbench.stored.schema import Case, Trial
 from loaderbench.supervisor import session
+from loaderbench.trial.counting import CountingReader
 from loaderbench.trial.messages import FunctionTask, Source
-from loaderbench.trial.users.reader import CountingReader
 
 BENCH = """
 import os, random, time
@@ -255,9 +254,3 @@ def test_an_endless_stream_is_timed_for_a_stretch():
 def test_bad_input(arguments, message):
     Path("syntax.py").write_text("\ndef bench_a(:\n")
     assert message in cli("run", *arguments, code=2).stderr
-
-
-def test_only_a_python_file_among_the_arguments_means_the_users_functions():
-    assert own.is_wanted(["--size", "quick", "a b.py:make"])
-    assert own.is_wanted(["--against=main"])
-    assert not own.is_wanted(["images", "--data", "odd.py", "--json=out.py"])

@@ -37,7 +37,7 @@ from loaderbench import kit
 from loaderbench.check import record
 from loaderbench.check.verdict import judge
 from loaderbench.kit.threads import ThreadLoader
-from loaderbench.trial.users.layout import Layout
+from loaderbench.trial.layout import Layout
 
 
 def words(index):

@@ -15,7 +15,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from made_up import case, store
-from support import build, cli, consume, runnable, sets, verdict
+from support import build, cli, consume, prepared, runnable, sets, verdict, workload_for
 
 from loaderbench.adapters.patches import decompressed_ratio
 from loaderbench.common.errors import UserError, Wrong
@@ -27,7 +27,7 @@ from loaderbench.kit.patches import Volumes, as_npy, find_volumes
 from loaderbench.report import summary
 from loaderbench.report.answer import answer_of
 from loaderbench.stored.schema import WholeData
-from loaderbench.workloads import cache, kinds, patches, volume_sample
+from loaderbench.workloads import cache, patches, volume_sample
 from loaderbench.workloads.base import Manifest
 
 h5py, nibabel, zarr = map(pytest.importorskip, ["h5py", "nibabel", "zarr"])
@@ -70,7 +70,7 @@ def save_niftis():
 
 
 def prepare(path, patch=(4, 6, 5), items=12, **options):
-    return patches.prepare(Path(path), ReadOptions(patch=patch, **options), items)
+    return prepared("patches", Path(path), ReadOptions(patch=patch, **options), items)
 
 
 def state_of(path):
@@ -90,7 +90,7 @@ WRITERS = {
 def test_every_strategy_gives_the_values_that_were_written(writer):
     write, options = WRITERS[writer]
     before = state_of(path := write())
-    assert kinds.workload_for(path) == kinds.workload_for(Path()) == "patches"
+    assert workload_for(path) == workload_for(Path()) == "patches"
     folder = prepare(path, **options)
     for image, mask in np.load(folder / "reference.npy"):
         places = (image + 100) * 2 if writer == "nibabel" else image

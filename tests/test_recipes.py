@@ -191,6 +191,7 @@ def test_script_is_the_measured_code_on_public_imports(workload, name):
     assert all(m.startswith("loaderbench.kit") for m in imported if m.startswith(("loaderb", ".")))
     assert ast.unparse(ast.parse(text).body[-1].test) == "__name__ == '__main__'"
     assert ("DistributedSampler" in text and ".set_epoch(" in text) or "world_size=" in text
+    assert ("gc.freeze()" in text) == (name != "gc-collect")  # as in its trials
 
 
 def test_the_command_prints_a_script_that_runs_with_its_settings(data_set):

@@ -5,14 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import cli, runnable, sets, verdict
+from support import cli, prepared, runnable, sets, verdict, workload_for
 
 from loaderbench.common.errors import UserError
 from loaderbench.kit import DataError, row_files
 from loaderbench.kit.files.inspection import ReadOptions
 from loaderbench.kit.row_files import find_rows
 from loaderbench.kit.tables import cells, top
-from loaderbench.workloads import kinds, rows
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 VALUES = np.arange(1500).reshape(500, 3) / 4
@@ -57,11 +56,11 @@ def save(name):
 )
 def test_every_row_is_a_sample(name):
     values = save(name)
-    assert kinds.workload_for(Path(name)) == kinds.workload_for(Path()) == "rows"
+    assert workload_for(Path(name)) == workload_for(Path()) == "rows"
     table = find_rows(name)
     np.testing.assert_array_equal(table.read(), values)
     np.testing.assert_array_equal(np.load(table.as_npy(".cache"), mmap_mode="r"), values)
-    folder = rows.prepare(Path(name), ReadOptions(), 40)
+    folder = prepared("rows", Path(name), ReadOptions(), 40)
     sample = {str(row.tolist()) for row in np.load(folder / "reference.npy")}
     assert len(sample) == 40
     assert sample <= {str(row.tolist()) for row in values}
@@ -73,7 +72,7 @@ def test_a_bad_cell_and_a_seldom_filled_column_are_found_outside_the_excerpt():
     lines[303] = "x,1,ERR,3\n"
     Path("big.csv").write_text("".join(lines))
     with pytest.raises(UserError, match=r"big\.csv: line 605: 'ERR' is not a number"):
-        rows.prepare(Path("big.csv"), ReadOptions(), 10)
+        prepared("rows", Path("big.csv"), ReadOptions(), 10)
     Path("big.csv").write_text("".join(f"1.5,2.5,{'7' * (n == 301)}\n" for n in range(500)))
     assert find_rows("big.csv").read()[301].tolist() == [1.5, 2.5, 7]
 
@@ -86,12 +85,12 @@ def test_files_that_hold_no_rows_are_named():
     causes = {"one.npy": "no rows", "cut.npy": "truncated", "pair.npz": "--key", ".": "holds 4"}
     for name, cause in causes.items():
         with pytest.raises(UserError, match=f"{name}: .*{cause}"):
-            rows.prepare(Path(name), ReadOptions(), 10)
+            prepared("rows", Path(name), ReadOptions(), 10)
         with pytest.raises(DataError, match=f"{name}: .*{cause}"):
             find_rows(name)
     Path("sheet.xlsx").touch()
     with pytest.raises(UserError, match=r"sheet\.xlsx: its extension"):
-        kinds.workload_for(Path("sheet.xlsx"))
+        workload_for(Path("sheet.xlsx"))
 
 
 def test_run_measures_a_lone_table_by_rows():

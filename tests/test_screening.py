@@ -5,13 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import cli, sets, verdict
+from support import cli, prepared, sets, verdict
 from test_user_files import picture, rotated
 
 from loaderbench import workloads
 from loaderbench.kit.files.inspection import ReadOptions
 from loaderbench.suite.screening import screened
-from loaderbench.workloads import userdata
 from loaderbench.workloads.base import Manifest
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -24,7 +23,7 @@ def data_folder(empty_folder):
 
 def screen(name):
     workload = workloads.get(name)
-    folder = screened(workload, userdata.prepare(workload, Path("data"), ReadOptions(), 100))
+    folder = screened(workload, prepared(workload.name, Path("data"), ReadOptions(), 100))
     manifest = Manifest.load(folder)
     assert verdict(name, workload.baseline, folder) == ("ok", "")
     return [Path(path).name for path in manifest.paths], manifest.notes[1:]

@@ -23,7 +23,7 @@ from loaderbench.report.paired import PairedNoise
 from loaderbench.stored.journal import read_journals
 from loaderbench.stored.metrics import METRICS
 from loaderbench.stored.schema import Case, Trial
-from loaderbench.supervisor.heat import can_be_sliced
+from loaderbench.supervisor.slices import can_be_sliced
 from loaderbench.system import freezing
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="slices are for Linux")

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from support import prepared
 
 from loaderbench.common.errors import UserError
 from loaderbench.kit import DataError, find_arrays, find_tables
@@ -16,7 +17,6 @@ from loaderbench.kit.in_memory import load_rows
 from loaderbench.kit.parsers import parse_loadtxt
 from loaderbench.kit.row_files import find_rows
 from loaderbench.kit.tokens import find_tokens
-from loaderbench.workloads import rows
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 TIMES = 1.7e9 + np.arange(500) / 4
@@ -89,7 +89,7 @@ def test_a_table_with_a_log_is_refused_by_name(log, kind):
             with pytest.raises(DataError, match=f"lake/t: it is .*{kind}"):
                 find(root)
     with pytest.raises(UserError, match=kind):
-        rows.prepare(Path("lake/t"), ReadOptions(), 4)
+        prepared("rows", Path("lake/t"), ReadOptions(), 4)
 
 
 def test_pandas_index_is_known_without_its_metadata():

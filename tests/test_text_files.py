@@ -8,9 +8,8 @@ import numpy as np
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
-from support import runnable, verdict
+from support import names_of, prepared, runnable, verdict
 
-from loaderbench import workloads
 from loaderbench.common.errors import UserError
 from loaderbench.contract import Dialect
 from loaderbench.kit import DataError, find_tables
@@ -22,7 +21,6 @@ from loaderbench.kit.tables.cells import read_table
 from loaderbench.kit.tables.folder import inspect_table
 from loaderbench.kit.tables.top import DELIMITERS
 from loaderbench.suite import catalog
-from loaderbench.workloads import userdata
 from loaderbench.workloads.base import Manifest
 
 TABLE = [[1.5, -2, 30], [4, 5.25, 600]]
@@ -68,6 +66,23 @@ NOTED = {
     "comments": ("Run 7\n# a,b,c\n1.5,-2,30\n# moved\n4,5.25,600\n", "line 1 above"),
     "markdown": ("|a|b|c|\n|---|---|---|\n|1.5|-2|30|\n|4|5.25|600|\n", "line 2 above"),
 }
+WHOLE_ROWS = {"arrow-csv", "fromstring", "threaded", "vectorised"}
+PLAIN_NUMBERS = WHOLE_ROWS | {"loadtxt", "manual"}
+SKIPPED_BY = {
+    name: strategies
+    for strategies, names in [
+        ({"fromstring"}, ["blank rows"]),
+        ({"arrow-csv"}, ["byte-order mark", "cr", "utf-16", "utf-16 unmarked", "windows-1252"]),
+        ({"arrow-csv", "fromstring"}, ["aligned", "padded"]),
+        (WHOLE_ROWS, ["dates", "ids, no header", "pandas", "markdown"]),
+        (PLAIN_NUMBERS, ["decimal commas", "quoted decimal commas", "quoted"]),
+        (PLAIN_NUMBERS, ["empty cells", "empty tab cells", "write.csv2", "write.table"]),
+        (PLAIN_NUMBERS | {"pandas"}, ["excel title", "hash ids", "commas in text"]),
+        (PLAIN_NUMBERS | {"pandas"}, ["total", "remark", "comments"]),
+    ]
+    for name in names
+}
+"""The strategies whose own parser cannot take each file, so that the suite does not time them."""
 
 
 def read(content, **options):
@@ -79,22 +94,32 @@ def read(content, **options):
 
 
 def prepare():
-    return userdata.prepare(workloads.get("text"), Path("table.csv"), ReadOptions(), 10)
+    return prepared("text", Path("table.csv"), ReadOptions(), 10)
 
 
-@pytest.mark.parametrize("name", FILES)
-def test_file_gives_the_values_of_a_clean_one(name):
-    np.testing.assert_array_equal(read(FILES[name]), GAPS if "empty" in name else TABLE)
+def assert_strategies_read_it(name, expected):
+    """Just the listed strategies leave it to their slow path, and every script gives its values."""
     folder = prepare()
+    [path], _, layout = find_tables("table.csv")
     for strategy in runnable("text"):
         status, reason = verdict("text", strategy, folder)
-        may_skip = name != "clean" and strategy != "binary-cache"
-        assert status == "ok" or (may_skip and status == "skipped" and "table.csv" in reason), (
-            strategy
-        )
+        if strategy in SKIPPED_BY.get(name, ()):
+            assert (status, "table.csv" in reason) == ("skipped", True), strategy
+        else:
+            assert (status, reason) == ("ok", ""), strategy
+        parse = names_of("text", strategy).get("parse", parse_vectorised)
+        np.testing.assert_array_equal(layout.read(path, parse), expected, strategy)
 
 
-@pytest.mark.filterwarnings("ignore:Some files")
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("name", FILES)
+def test_file_gives_the_values_of_a_clean_one(name):
+    expected = GAPS if "empty" in name else TABLE
+    np.testing.assert_array_equal(read(FILES[name]), expected)
+    assert_strategies_read_it(name, expected)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("name", NOTED)
 def test_what_is_left_out_is_said_and_no_strategy_misreads_the_rest(name):
     content, note = NOTED[name]
@@ -102,14 +127,9 @@ def test_what_is_left_out_is_said_and_no_strategy_misreads_the_rest(name):
     folder = prepare()
     assert note in " ".join(Manifest.load(folder).notes)
     with pytest.warns(UserWarning) as warned:
-        [path], _, layout = find_tables("table.csv")
+        find_tables("table.csv")
     assert note in " ".join(str(warning.message) for warning in warned)
-    for strategy in runnable("text"):
-        status, reason = verdict("text", strategy, folder)
-        must_read = {"binary-cache", *(["loadtxt", "pandas"] if name == "dates" else [])}
-        assert status == "ok" or (status == "skipped" and strategy not in must_read), reason
-        module = importlib.import_module(catalog.strategies("text")[strategy].module)
-        assert layout.read(path, getattr(module, "parse", parse_vectorised)).tolist() == TABLE
+    assert_strategies_read_it(name, TABLE)
 
 
 @pytest.mark.parametrize(
@@ -162,9 +182,7 @@ def test_a_list_of_labels_beside_the_samples_does_not_cut_them():
     Path("data/a.csv").write_text(CLEAN)
     Path("data/labels.csv").write_text("file,label\na.csv,3\n")
     cause = "labels.csv: only 1 of its columns hold numbers, where most files have 3"
-    manifest = Manifest.load(
-        userdata.prepare(workloads.get("text"), Path("data"), ReadOptions(), 9)
-    )
+    manifest = Manifest.load(prepared("text", Path("data"), ReadOptions(), 9))
     assert (manifest.shape, manifest.left_out) == ((2, 3), [cause])
     with pytest.warns(UserWarning, match=cause):
         assert find_tables("data")[2].shape == (2, 3)

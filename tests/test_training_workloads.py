@@ -7,7 +7,7 @@ import pytest
 import torch
 import users_files
 from scipy.stats import ks_2samp
-from support import build, checker_of, consume, rows, runnable, sets
+from support import build, checker_of, consume, prepared, rows, runnable, sets
 from torch.utils.data import DistributedSampler
 from torchvision.transforms import RandomResizedCrop
 
@@ -149,7 +149,7 @@ def test_train_images_on_a_users_photos_leaves_out_what_the_baseline_misreads():
 )
 def test_a_users_files_are_prepared_and_checked(workload, files, strategies):
     path, expected = getattr(users_files, files)(Path("mine"))
-    folder = workloads.get(workload).prepare(path, ReadOptions(), 100)
+    folder = prepared(workload, path, ReadOptions(), 100)
     missing = sorted(set(strategies) - set(runnable(workload)))
     for name in (name for name in strategies if name not in missing):
         loader, checker = build(workload, name, folder)
@@ -162,4 +162,4 @@ def test_a_users_files_are_prepared_and_checked(workload, files, strategies):
 def test_a_damaged_recording_is_named():
     Path("talk.wav").write_bytes(b"RIFF")
     with pytest.raises(UserError, match=r"no usable file for clips(?s:.*)talk\.wav: "):
-        workloads.get("clips").prepare(Path(), ReadOptions(), 10)
+        prepared("clips", Path(), ReadOptions(), 10)

@@ -5,13 +5,12 @@ from pathlib import Path
 
 import pytest
 import torch
-from support import pass_every_check
+from support import make_up_trials, pass_every_check
 
-from loaderbench.cli import standalone
+from loaderbench.cli import execute
 from loaderbench.stored.schema import Trial
-from loaderbench.supervisor.session import run_trial
+from loaderbench.supervisor.session import Bounds, run_trial
 from loaderbench.system import limits, nvml
-from loaderbench.tune import search
 
 FACTORY = """
 import torch
@@ -28,9 +27,9 @@ def gpu_is_present(empty_folder, monkeypatch):
 
 
 def tried(monkeypatch, trial_of):
-    monkeypatch.setattr(search, "run_trial", trial_of)
+    make_up_trials(monkeypatch, trial_of)
     pass_every_check(monkeypatch)
-    assert standalone.run(["tune", "pinning_data.py:make", "--json", "out.json"]) == 0
+    assert execute(["tune", "pinning_data.py:make", "--json", "out.json"]) == 0
     return json.loads(Path("out.json").read_text())
 
 
@@ -38,12 +37,12 @@ def tried(monkeypatch, trial_of):
 def test_a_gpu_that_torch_cannot_use_is_left_out_with_a_word(monkeypatch, capsys):
     devices = []
 
-    def trial_of(case, task, repeat, bounds):
+    def trial_of(case, task):
         """Their own loader really runs."""
         devices.append(case.settings.device)
-        if task.as_is:
-            return run_trial(case, task, repeat, bounds)
-        return Trial(case.label, repeat, "ok", "", [(9, 1)], peak_bytes=2**30, found={"length": 8})
+        if len(task.rewrites) == 1:
+            return run_trial(case, task, 0, Bounds(0, 60))
+        return Trial(case.label, 0, "ok", "", [(9, 1)], peak_bytes=2**30, found={"length": 8})
 
     outcome = tried(monkeypatch, trial_of)
     assert (devices[0], set(devices[1:])) == ("cuda", {"cpu"})
@@ -55,13 +54,13 @@ def test_a_gpu_that_torch_cannot_use_is_left_out_with_a_word(monkeypatch, capsys
 def test_pinning_is_decided_before_the_workers_are(monkeypatch, pinning_helps):
     order = []
 
-    def trial_of(case, task, repeat, bounds):
+    def trial_of(case, task):
         order.append((case.settings.workers, case.settings.pin))
         speed = (1 + min(case.settings.workers, 4)) * (1 + (case.settings.pin == pinning_helps))
         found = {"settings": {"workers": 0}, "call": [], "length": None}
-        return Trial(case.label, repeat, "ok", "", [(speed, 1)], peak_bytes=2**30, found=found)
+        return Trial(case.label, 0, "ok", "", [(speed, 1)], peak_bytes=2**30, found=found)
 
     outcome = tried(monkeypatch, trial_of)
-    assert order[1:3] == [(4, True), (4, False)]
+    assert set(order[1:4]) == {(4, True), (4, False), (0, False)}
     assert {pin for workers, pin in order if workers in (2, 8)} == {pinning_helps}
     assert outcome["call"].endswith(f"pin_memory={pinning_helps})")

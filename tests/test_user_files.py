@@ -12,14 +12,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from support import cli, runnable, sets, verdict
+from support import cli, prepared, runnable, sets, verdict, workload_for
 
-from loaderbench import workloads
 from loaderbench.common.errors import UserError
 from loaderbench.kit import DataError, borrow_npy, find_arrays, find_images
 from loaderbench.kit.files.inspection import ReadOptions
 from loaderbench.kit.row_files import find_rows
-from loaderbench.workloads import kinds, scan, userdata
+from loaderbench.suite import user_data
+from loaderbench.suite.request import Request
+from loaderbench.workloads import scan
 from loaderbench.workloads.base import Manifest
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -32,7 +33,7 @@ def data_folder(empty_folder):
 
 
 def prepare(workload, source=DATA, **options):
-    folder = userdata.prepare(workloads.get(workload), source, ReadOptions(**options), 100)
+    folder = prepared(workload, source, ReadOptions(**options), 100)
     manifest = Manifest.load(folder)
     names = [os.path.relpath(path, manifest.root) for path in manifest.paths]
     return folder, manifest, dict(zip(names, np.load(folder / "reference.npy"), strict=True))
@@ -154,7 +155,7 @@ def test_files_of_other_kinds_are_counted():
     with pytest.raises(UserError, match=counts):
         prepare("images")
     with pytest.raises(UserError, match=counts):
-        kinds.workload_for(DATA)
+        workload_for(DATA)
     with pytest.raises(DataError, match=counts):
         find_images(DATA)
     picture().save(DATA / "one.jpg")
@@ -249,12 +250,27 @@ def test_scan_takes_a_seeded_sample_in_bounded_memory():
     for n in range(20_000):
         (DATA / f"{n}.jpg").touch()
     tracemalloc.start()
-    found = scan.sample(DATA, frozenset({".jpg"}), 50)
+    found = scan.look_into(DATA, {".jpg": 50}).sample(frozenset({".jpg"}), 50)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (found.found, len(found.sample), peak < 200_000) == (20_000, 50, True)
-    moved = scan.sample(DATA.rename("moved"), frozenset({".jpg"}), 50)
+    moved = scan.look_into(DATA.rename("moved"), {".jpg": 90}).sample(frozenset({".jpg"}), 50)
     assert [Path(p).name for p in moved.sample] == [Path(p).name for p in found.sample]
+
+
+def test_the_folder_is_walked_once_for_the_choice_and_for_every_comparison(monkeypatch):
+    for n in range(4):
+        Image.new("RGB", (8, 8), n).save(DATA / f"{n}.png")
+    np.save(DATA / "other.npy", np.zeros(3))
+    walks, walk = [], scan.walk
+    monkeypatch.setattr(scan, "walk", lambda *given: walks.append(given[0]) or walk(*given))
+    monkeypatch.setattr(user_data, "screened", lambda _, folder: folder)
+    for names, expected in (([], ["images"]), (["train-images", "rows"], ["train-images", "rows"])):
+        files = user_data.look_into(DATA, names, Request(), ReadOptions())
+        folders = user_data.prepare(files, Request()).own_data
+        assert list(folders) == expected
+        assert "1 .npy" in Manifest.load(Path(folders[expected[0]])).notes[-1]
+    assert len(walks) == 2
 
 
 VALUES = np.arange(60).reshape(3, 4, 5)

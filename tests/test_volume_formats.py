@@ -7,14 +7,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import runnable, verdict
+from support import prepared, runnable, verdict
 
 from loaderbench.common.errors import UserError
 from loaderbench.kit import DataError
 from loaderbench.kit.files.inspection import ReadOptions
 from loaderbench.kit.patch_dataset import Patches
 from loaderbench.kit.patches import as_npy, find_volumes
-from loaderbench.workloads import patches
 
 h5py, nibabel, zarr = map(pytest.importorskip, ["h5py", "nibabel", "zarr"])
 gzip_chunks = pytest.importorskip("loaderbench.kit.gzip_chunks")
@@ -109,7 +108,7 @@ def test_every_way_to_read_applies_them():
     with h5py.File("a.nc", "w") as file:
         array = file.create_dataset("image", data=CUBE % 5, compression="gzip")
         array.attrs.update(scale_factor=0.5, _FillValue=4)
-    folder = patches.prepare(Path("a.nc"), ReadOptions(patch=(4, 4, 4)), 8)
+    folder = prepared("patches", Path("a.nc"), ReadOptions(patch=(4, 4, 4)), 8)
     np.testing.assert_array_equal(
         np.unique(np.load(folder / "reference.npy")), [0, 0.5, 1, 1.5, NAN]
     )
@@ -151,7 +150,7 @@ def test_what_float32_would_lose_in_a_later_volume_is_asked_about(late, cause):
         with pytest.raises(DataError, match=question):
             read()
     with pytest.raises(UserError, match=question):
-        patches.prepare(Path("scans"), ReadOptions(), 8)
+        prepared("patches", Path("scans"), ReadOptions(), 8)
     assert len(as_npy(find_volumes("scans", patch=8, allow_rounding=True), "cache")) == 2
 
 

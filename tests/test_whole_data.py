@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from made_up import MIB, case, store
-from support import cli, sets
+from support import cli, prepared, sets
 
 from loaderbench.contract import Settings
 from loaderbench.kit.files.inspection import ReadOptions
@@ -18,7 +18,7 @@ from loaderbench.report import summary, whole_data
 from loaderbench.report.answer import answer_of
 from loaderbench.stored.schema import WholeData
 from loaderbench.suite import catalog
-from loaderbench.workloads import get, rows, userdata
+from loaderbench.workloads import get
 from loaderbench.workloads.base import Manifest
 
 CASES = case("tensor-dataset", 100, 300), case("gathered", 900, 300), case("mmap", 50, 300)
@@ -57,12 +57,12 @@ def test_workers_each_hold_the_paths():
 
 def test_the_size_of_the_whole_is_learnt_with_the_sample():
     np.savez("table.npz", np.ones((500, 3), np.int16))
-    folder = rows.prepare(Path("table.npz"), ReadOptions(), 40)
+    folder = prepared("rows", Path("table.npz"), ReadOptions(), 40)
     assert Manifest.load(folder).whole_data == WholeData(500, 3, 2, reading_bytes=3000)
     Path("scans").mkdir()
     for number in range(9):
         np.save(f"scans/{number}.npy", np.ones((4, 5), np.float16))
-    folder = userdata.prepare(get("arrays"), Path("scans"), ReadOptions(), 4)
+    folder = prepared("arrays", Path("scans"), ReadOptions(), 4)
     assert Manifest.load(folder).whole_data == WholeData(9, 20, 2, has_paths=True)
 
 

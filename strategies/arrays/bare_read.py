@@ -28,7 +28,7 @@ def make_loader(
 # The adapter to the suite. Recipes end above this line.
 
 from loaderbench.adapters import adapt
-from loaderbench.contract import About, Data, Loader, Settings
+from loaderbench.contract import About, Data, Loader, Settings, Variant
 
 ABOUT = About(
     title="Only reading the files",
@@ -37,6 +37,10 @@ ABOUT = About(
     runs_on="threads",
     bare=True,
 )
+VARIANTS = [
+    Variant(name="bare-read", workload="multimodal"),
+    Variant(name="bare-read", workload="text"),
+]
 
 
 def loader(data: Data, settings: Settings) -> Loader:

@@ -45,7 +45,7 @@ def make_loader(
 # The adapter to the suite. Recipes end above this line.
 
 from loaderbench.adapters import adapt
-from loaderbench.contract import About, Data, Loader, Settings
+from loaderbench.contract import About, Data, Loader, Settings, Variant
 
 ABOUT = About(
     title="np.load, converted by torch",
@@ -55,6 +55,21 @@ ABOUT = About(
     ),
     runs_on="processes",
 )
+VARIANTS = [
+    Variant(
+        name="kit-loader",
+        docstring=(
+            "The Dataset of `np-load-torch`, unedited, in the kit's DataLoader.\n\n"
+            "Its workers write each batch into shared memory that they use again."
+        ),
+        about={
+            "title": "np.load and torch, in the kit's DataLoader",
+            "use_when": "You want to keep your Dataset as it is, and change one import.",
+            "avoid_when": "You can rewrite the Dataset, as the fastest strategies do.",
+        },
+        imports={"DataLoader": "loaderbench.kit"},
+    ),
+]
 
 
 def loader(data: Data, settings: Settings) -> Loader:

@@ -18,7 +18,7 @@ def make_loader(
 # The adapter to the suite. Recipes end above this line.
 
 from loaderbench.adapters.drop_in import adapt_drop_in
-from loaderbench.contract import About, Data, Loader, Settings
+from loaderbench.contract import About, Data, Loader, Settings, Variant
 
 ABOUT = About(
     title="torch's DataLoader",
@@ -26,6 +26,23 @@ ABOUT = About(
     avoid_when="Samples are cheap for their size, so that sending them is most of the cost.",
     runs_on="processes",
 )
+VARIANTS = [
+    Variant(
+        name="kit",
+        docstring=(
+            "The kit's DataLoader in place of torch's, with nothing else changed.\n\n"
+            "Its workers write each batch into shared memory that they use again."
+        ),
+        about={
+            "title": "The kit's DataLoader",
+            "use_when": "You want the same batches sooner, and to keep your Dataset as it is.",
+            "avoid_when": (
+                "Nearly all the time goes into your own `__getitem__`, which it cannot shorten."
+            ),
+        },
+        imports={"DataLoader": "loaderbench.kit"},
+    ),
+]
 
 
 def loader(data: Data, settings: Settings) -> Loader:

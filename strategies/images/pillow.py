@@ -48,7 +48,7 @@ def make_loader(
 # The adapter to the suite. Recipes end above this line.
 
 from loaderbench.adapters import adapt
-from loaderbench.contract import About, Data, Loader, Settings
+from loaderbench.contract import About, Data, Loader, Settings, Variant
 
 ABOUT = About(
     title="Pillow and torchvision's transforms",
@@ -56,6 +56,22 @@ ABOUT = About(
     avoid_when="The GPU waits for data.",
     runs_on="processes",
 )
+VARIANTS = [
+    Variant(
+        name="kit-loader",
+        docstring=(
+            "The Dataset of `pillow`, unedited, in the kit's DataLoader.\n\n"
+            "With `upright=False` it is what `ImageFolder` does, which ignores EXIF rotation and\n"
+            "clips 16-bit images to white. The suite measures it as it measures `pillow`."
+        ),
+        about={
+            "title": "Pillow and torchvision, in the kit's DataLoader",
+            "use_when": "You want to keep your Dataset as it is, and change one import.",
+            "avoid_when": "You can rewrite the Dataset, as the fastest strategies do.",
+        },
+        imports={"DataLoader": "loaderbench.kit"},
+    ),
+]
 
 
 def loader(data: Data, settings: Settings) -> Loader:

@@ -27,7 +27,7 @@ def make_loader(dataset: Dataset, **options: Any) -> DataLoader:
 # The adapter to the suite. Recipes end above this line.
 
 from loaderbench.adapters.metadata import adapt_lines
-from loaderbench.contract import About, Data, Loader, Settings
+from loaderbench.contract import About, Data, Loader, Settings, Variant
 
 ABOUT = About(
     title="An empty data set",
@@ -36,6 +36,21 @@ ABOUT = About(
     runs_on="processes",
     bare=True,
 )
+VARIANTS = [
+    Variant(
+        name="empty",
+        workload="ranks",
+        docstring=(
+            "Ranks whose data set holds no strings.\n\n"
+            "It shows what torchrun, the ranks and their workers cost by themselves."
+        ),
+        about={
+            "title": "An empty data set in each rank",
+            "use_when": "You want to know what the job costs by itself.",
+            "distributed": True,
+        },
+    ),
+]
 
 
 def loader(data: Data, settings: Settings) -> Loader:

@@ -27,7 +27,7 @@ def make_loader(dataset: Dataset, **options: Any) -> DataLoader:
 # The adapter to the suite. Recipes end above this line.
 
 from loaderbench.adapters.metadata import Features, adapt_lines
-from loaderbench.contract import About, Data, Loader, Settings
+from loaderbench.contract import About, Data, Loader, Settings, Variant
 from loaderbench.kit import read_lines
 
 ABOUT = About(
@@ -36,6 +36,23 @@ ABOUT = About(
     avoid_when="RAM is short, as it ends up holding the list once more for each worker.",
     runs_on="processes",
 )
+VARIANTS = [
+    Variant(
+        name="list",
+        workload="ranks",
+        docstring=(
+            "A Python list of strings in each rank.\n\n"
+            "It is what a script does when every rank builds its own data set. Each worker "
+            "copies it again."
+        ),
+        about={
+            "title": "A Python list in each rank",
+            "use_when": "The list is small.",
+            "avoid_when": "RAM is short, as it holds the list once for each rank and each worker.",
+            "distributed": True,
+        },
+    ),
+]
 
 
 class StringList(Features):

@@ -32,7 +32,7 @@ def make_loader(dataset: Dataset, **options: Any) -> DataLoader:
 # The adapter to the suite. Recipes end above this line.
 
 from loaderbench.adapters.metadata import adapt_lines
-from loaderbench.contract import About, Data, Loader, Settings
+from loaderbench.contract import About, Data, Loader, Settings, Variant
 
 ABOUT = About(
     title="A Python list, a batch at a time",
@@ -40,6 +40,23 @@ ABOUT = About(
     avoid_when="There are workers, and RAM is short.",
     runs_on="processes",
 )
+VARIANTS = [
+    Variant(
+        name="list-batched",
+        workload="ranks",
+        docstring=(
+            "A Python list of strings in each rank, fetched once for each batch by "
+            "`__getitems__`.\n\n"
+            "It shows how much of a gain comes from that alone. Forked workers still copy "
+            "the list."
+        ),
+        about={
+            "title": "A Python list in each rank, a batch at a time",
+            "avoid_when": "RAM is short, as every rank and worker holds the list.",
+            "distributed": True,
+        },
+    ),
+]
 
 
 def loader(data: Data, settings: Settings) -> Loader:

@@ -34,7 +34,7 @@ def make_loader(dataset: Dataset, **options: Any) -> DataLoader:
 # The adapter to the suite. Recipes end above this line.
 
 from loaderbench.adapters.metadata import adapt_lines
-from loaderbench.contract import About, Data, Loader, Settings
+from loaderbench.contract import About, Data, Loader, Settings, Variant
 
 ABOUT = About(
     title="A SharedList, a batch at a time",
@@ -42,6 +42,23 @@ ABOUT = About(
     avoid_when="Each sample needs its own file or decoding.",
     runs_on="processes",
 )
+VARIANTS = [
+    Variant(
+        name="shared-per-rank",
+        workload="ranks",
+        docstring=(
+            "A `SharedList` in each rank, fetched once for each batch.\n\n"
+            "A rank's workers share its copy, but the node still holds one copy for each "
+            "rank."
+        ),
+        about={
+            "title": "A SharedList in each rank",
+            "use_when": "Ranks hold different lists.",
+            "avoid_when": "All ranks hold the same list, which they can share.",
+            "distributed": True,
+        },
+    ),
+]
 
 
 def loader(data: Data, settings: Settings) -> Loader:

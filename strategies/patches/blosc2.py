@@ -16,7 +16,7 @@ def make_loader(volumes: Volumes, cache_dir: str, **options: Any) -> DataLoader:
 # The adapter to the suite. Recipes end above this line.
 
 from loaderbench.adapters.patches import adapt_patches
-from loaderbench.contract import About, Data, Loader, Settings
+from loaderbench.contract import About, Data, Loader, Settings, Variant
 
 ABOUT = About(
     title="Blosc2 with small blocks",
@@ -24,6 +24,20 @@ ABOUT = About(
     avoid_when="Tools that know only HDF5 or Zarr have to read the copy.",
     runs_on="processes",
 )
+VARIANTS = [
+    Variant(
+        name="blosc2-kit",
+        docstring=(
+            "Blosc2 arrays with small blocks, in the kit's DataLoader, whose workers reuse "
+            "their memory."
+        ),
+        about={
+            "title": "Blosc2 in the kit's DataLoader",
+            "use_when": "The copy has to be small, or does not stay in the page cache.",
+        },
+        imports={"DataLoader": "loaderbench.kit"},
+    ),
+]
 
 
 def loader(data: Data, settings: Settings) -> Loader:

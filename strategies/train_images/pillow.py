@@ -51,7 +51,7 @@ def make_loader(
 # The adapter to the suite. Recipes end above this line.
 
 from loaderbench.adapters.seeded import adapt_seeded
-from loaderbench.contract import About, Data, Loader, Settings
+from loaderbench.contract import About, Data, Loader, Settings, Variant
 
 ABOUT = About(
     title="Pillow and torchvision's transforms",
@@ -59,6 +59,18 @@ ABOUT = About(
     avoid_when="The GPU waits for data.",
     runs_on="processes",
 )
+VARIANTS = [
+    Variant(
+        name="kit-loader",
+        docstring="The Dataset of `pillow`, unedited, in the kit's DataLoader.",
+        about={
+            "title": "Pillow and torchvision, in the kit's DataLoader",
+            "use_when": "You want to keep your Dataset as it is, and change one import.",
+            "avoid_when": "You can rewrite the Dataset, as the fastest strategies do.",
+        },
+        imports={"DataLoader": "loaderbench.kit"},
+    ),
+]
 
 
 def loader(data: Data, settings: Settings) -> Loader:

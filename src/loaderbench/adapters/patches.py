@@ -87,7 +87,9 @@ def decompressed_ratio(
 
 
 def with_usual_cache(volumes: Volumes) -> float:
-    return decompressed_ratio(volumes, lambda stored: USUAL_CHUNK_CACHE * (stored.format == "hdf5"))
+    return decompressed_ratio(
+        volumes, lambda stored: USUAL_CHUNK_CACHE if stored.format == "hdf5" else 0
+    )
 
 
 def adapt_patches(

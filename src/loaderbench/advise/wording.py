@@ -114,7 +114,9 @@ def measure_command(model: Model) -> str:
         words += ["--data", "PATH"]
     elif model.variant not in ("", USER_VARIANT):
         words += ["--set", f"variant={model.variant}"]
-    return shlex.join(words + ["--set", "cache=cold"] * (model.cache == "cold"))
+    if model.cache == "cold":
+        words += ["--set", "cache=cold"]
+    return shlex.join(words)
 
 
 def cautions(model: Model, needs: Needs, shown: list[Option]) -> list[str]:

@@ -1,5 +1,6 @@
 """This package decides whether two loaders give the same training data. It never imports torch.
 
+rules         holds the rules for counts, order and distance, which the suite's strategies share
 record        holds the samples of a few epochs, which a trial writes down
 joined        hands the rows of a field that is joined over a batch back to their samples
 padding       measures what a batch adds to its shorter samples, and removes it
@@ -17,6 +18,7 @@ distribution  compares random fields over many draws, `paired` or `unpaired`, as
 tokens        compares rows of tokens that are packed or cut in another way
 variety       finds augmentation that a cache or a seed has frozen
 order         compares the length of the epochs, their shuffle and their balance of classes
+split         finds an iterable Dataset of which every worker yields all
 pictures      draws wrong images beside the reference's
 verdict       puts all of these together
 """

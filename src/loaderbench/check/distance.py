@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from loaderbench.check import rules
 from loaderbench.check.record import TEXT, Record, Value
 from loaderbench.check.summaries import LEAST_LEVELS
 
@@ -56,7 +57,7 @@ class Comparer:
         wide = np.result_type(expected, np.float32 if expected.itemsize < 4 else expected.dtype)
         with np.errstate(all="ignore"):
             a, b = expected[differs].astype(wide), found[differs].astype(wide)
-            apart = np.abs(a - b) if wide.kind in "fc" else np.maximum(a, b) - np.minimum(a, b)
+            apart = rules.distance(b, a)
             floor = min(
                 1, float(np.abs(expected[np.isfinite(expected)].astype(wide)).max(initial=0))
             )

@@ -71,4 +71,5 @@ class Distribution:
             name = min(findings, key=plainness).summary.field
             return Outcome(complaint(findings, self.title), name, examples=examples)
         is_enough = min(map(len, chosen)) >= LEAST_DRAWS
-        return Outcome("", "", comparison.sensitivity(names) * is_enough, has_same_samples)
+        sensitivity = comparison.sensitivity(names) if is_enough else ""
+        return Outcome("", "", sensitivity, has_same_samples)

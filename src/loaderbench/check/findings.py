@@ -46,7 +46,7 @@ class Sides:
         for one, size in zip(columns, sizes, strict=True):
             of_field[one.field] = max(of_field[one.field], size * one.in_values)
         rounding = [ROUNDING.get(summariser.fields[one.field].dtype, 0) for one in columns]
-        scales = np.maximum(sizes, [of_field[one.field] * one.in_values for one in columns])
+        scales = np.maximum(sizes, [of_field[one.field] if one.in_values else 0 for one in columns])
         self.noise = np.maximum(rounding, 1e-6) * scales
         self.spread = self.right.matrix.std(axis=0)
         allowed = [tolerances.get(one.field, 0) * one.in_values for one in columns]

@@ -4,7 +4,7 @@ import math
 import shlex
 from collections import Counter
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from loaderbench.check import pairing
 from loaderbench.check.distance import ROUNDING, Comparer, Gap, rounded_up
 from loaderbench.check.profile import DISTINCT_SHARE, Keys
 from loaderbench.check.record import TEXT, Epoch, Record, Sample
+from loaderbench.check.rules import coverage_fault
 
 ENOUGH_FAULTS = 32
 """Once so many samples have no equal anywhere, the others are not searched for."""
@@ -159,11 +160,9 @@ class Matching:
         if self.unpaired and (self.whole or not self.faults):
             sentences.append(self._strangers(title))
         is_explained = bool(sentences) and len(self.got.samples) == len(self.right.samples)
-        for places, what in ((self.missing, f"of {title} missing"), (self.repeated, "repeated")):
-            if places and not is_explained:
-                examples = (name_of(reference, self.right, place) for place in places[:3])
-                count = f"{len(places):,} sample{'s' * (len(places) > 1)}"
-                sentences.append(f"it has {count} {what}: {', '.join(dict.fromkeys(examples))}")
+        if not is_explained:
+            name = partial(name_of, reference, self.right)
+            sentences += filter(None, [coverage_fault(self.missing, self.repeated, name, title)])
         return "; ".join(sentences) + ("" if self.got.role == "first" else ", in a later epoch")
 
     def strange_fields(self) -> list[str]:

@@ -4,14 +4,13 @@ import math
 from collections import Counter
 from collections.abc import Hashable, Iterable
 
+from loaderbench.check import rules
 from loaderbench.check.profile import Profile
 from loaderbench.check.record import Epoch
 from loaderbench.check.significance import SIGNIFICANT, z_of_chi_square
 
 ORDER = "order"
 """`--tolerance order=inf` admits a fixed or a less mixed order."""
-FAR_LESS_MIXED = 0.1
-"""Two samples of a batch share their class this much more often, of what chance leaves open."""
 LEAST_EXPECTED = 5
 LEAST_CHANGE = 0.03
 """A balance of classes counts as another one if this share of the samples changes class."""
@@ -62,36 +61,10 @@ def repeat_fault(right: Profile, got: Profile, title: str) -> str:
     return ""
 
 
-def _same_class_shares(profile: Profile, name: str) -> list[float]:
-    """Return for each batch the chance that two of its samples have the same class."""
-    shares = []
+def _labels_by_batch(profile: Profile, name: str) -> rules.Batches:
     for epoch in _epochs(profile):
         column = epoch.column(name)
-        for batch, size in zip(epoch.batches(), epoch.sizes, strict=True):
-            if size > 1:
-                same = sum(n * (n - 1) for n in Counter(column[batch]).values())
-                shares.append(same / (size * (size - 1)))
-    return shares
-
-
-def _mean_and_variance(shares: list[float]) -> tuple[float, float]:
-    mean = sum(shares) / len(shares)
-    return mean, sum((share - mean) ** 2 for share in shares) / len(shares) ** 2
-
-
-def _mixing_fault(right: Profile, got: Profile, name: str, title: str) -> str:
-    ours, theirs = _same_class_shares(right, name), _same_class_shares(got, name)
-    if min(len(ours), len(theirs)) < 4:
-        return ""
-    (usual, usual_variance), (found, variance) = map(_mean_and_variance, (ours, theirs))
-    excess = found - usual
-    is_sure = excess > SIGNIFICANT * math.sqrt(usual_variance + variance)
-    if is_sure and excess > FAR_LESS_MIXED * (1 - usual):
-        return (
-            f'its batches are far less mixed: two samples of one have the same "{name}" '
-            f"{found:.0%} of the time, against {usual:.0%} in {title}"
-        )
-    return ""
+        yield from (column[batch] for batch in epoch.batches())
 
 
 def shuffle_fault(right: Profile, got: Profile, title: str) -> str:
@@ -100,9 +73,10 @@ def shuffle_fault(right: Profile, got: Profile, title: str) -> str:
         return ""
     fault = ""
     if right.is_told_apart and not got.shuffles:
-        fault = f"its order is the same in every epoch, where {title} shuffles"
+        fault = rules.fixed_order_fault(title)
     for name in (name for name in right.labels if name in got.record.fields):
-        fault = fault or _mixing_fault(right, got, name, title)
+        batches = _labels_by_batch(right, name), _labels_by_batch(got, name)
+        fault = fault or rules.mixing_fault(*batches, name, title)
     return fault and f"{fault}. If you mean that, --tolerance {ORDER}=inf admits it"
 
 
@@ -112,7 +86,9 @@ def balance_fault(right: Profile, got: Profile, names: list[str], title: str) ->
     for name in (name for name in right.labels if name in names and all(is_fair)):
         ours, theirs = (
             Counter(
-                v for epoch in _epochs(side)[: 2 + 16 * side.shuffles] for v in epoch.column(name)
+                v
+                for epoch in _epochs(side)[: 18 if side.shuffles else 2]
+                for v in epoch.column(name)
             )
             for side in (right, got)
         )

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from loaderbench.check.record import TEXT, Epoch, Record, Value
+from loaderbench.check.rules import is_same_order
 
 Keys = Callable[[Epoch], Sequence[Hashable]]
 """Such a function says which sample stands at each place of an epoch, or returns no keys."""
@@ -170,14 +171,4 @@ class Profile:
     def shuffles(self) -> bool:
         """This is true if the samples come in a new order in each epoch."""
         orders = [self.sequence(epoch) for epoch in self.natural]
-        places = (zip(orders[0], order, strict=False) for order in orders[1:])
-        return any(a != b for pairs in places for a, b in pairs)
-
-    @property
-    def is_unsplit(self) -> bool:
-        """This is true if each worker gave the whole of an iterable Dataset."""
-        workers = self.record.stream_workers
-        if workers < 2 or not self.first.ended:
-            return False
-        counts = Counter(self.first.contents(sorted(self.fixed)))
-        return len(counts) > 1 and set(counts.values()) == {workers}
+        return not all(is_same_order(orders[0], order) for order in orders[1:])

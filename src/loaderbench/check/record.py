@@ -94,6 +94,10 @@ class Record:
     """The sampler gives this number of samples in one epoch."""
     stream_workers: int = 0
     """This many workers each read a copy of an iterable Dataset."""
+    stream_length: int | None = None
+    """This is the length that an iterable Dataset declares."""
+    workers_never_ask: bool = False
+    """This is true if the workers of an iterable Dataset were watched, and none read its number."""
     has_whole_draws: bool = False
     """This is true if every epoch was read whole. Otherwise the later ones were cut short."""
     start_s: float = 0

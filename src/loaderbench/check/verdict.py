@@ -12,6 +12,7 @@ from loaderbench.check import (
     pairing,
     pictures,
     ranges,
+    split,
     tokens,
     variety,
 )
@@ -51,22 +52,13 @@ def _require(fault: str) -> None:
         raise _Wrong(fault)
 
 
-def _own_fault(profile: Profile) -> str:
-    """Say what is wrong with a loader whatever its reference."""
-    if profile.is_unsplit:
-        return (
-            f"each of its {profile.record.stream_workers} workers yields the whole iterable "
-            "Dataset, so every sample is repeated. Split it by get_worker_info()"
-        )
-    return ""
-
-
 def of_reference(record: Record) -> Verdict:
     """Judge a reference, which is right by definition unless its workers repeat each other."""
     record = unjoined(record)
     profile = Profile(padding.unpadded(record, padding.of_one_loader(record)))
     is_repeatable = all(map(profile.is_repeatable, record.fields))
-    return Verdict(_own_fault(profile), "values" if is_repeatable else "distribution")
+    checked: Checked = "values" if is_repeatable else "distribution"
+    return Verdict(split.fault(profile), checked, split.remark(profile))
 
 
 def _comparable(reference: Record, contender: Record, names: list[str], title: str) -> list[Record]:
@@ -95,7 +87,7 @@ class _Judgement:
         if reference.drop_last and contender.drops_some:  # in other batches, it would drop some too
             reference = replace(reference, drops_some=True)
         self.right, self.got, self.title = Profile(reference), Profile(contender), title
-        _require(_own_fault(self.got))
+        _require(split.fault(self.got))
         self.comparer = Comparer(reference, contender, tolerances)
         self.summariser = Summariser(reference, self.names)
         self.distribution = Distribution(self.right, self.got, self.summariser, tolerances, title)
@@ -295,6 +287,7 @@ class _Judgement:
             level = self._level()
         except _NotShown as reason:
             level, self.remarks = "structure", [f"It is not shown to be right: {reason}."]
+        self.remarks.append(split.remark(self.got))
         if self.waived:
             self.remarks.append(f"You waived {listed(self.waived)}, which was not compared.")
         if self.admits_any_order and order.shuffle_fault(self.right, self.got, self.title):

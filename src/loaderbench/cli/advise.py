@@ -1,13 +1,10 @@
 """`loaderbench advise` recommends a strategy and loader settings from stored runs."""
 
+import argparse
 import os
-from enum import Enum
 from pathlib import Path
-from typing import Annotated
 
-import typer
-
-from loaderbench.cli.options import JsonFile
+from loaderbench.cli.arguments import add_json, between
 from loaderbench.cli.output import check_writable, export
 from loaderbench.common.errors import UserError
 from loaderbench.common.units import parse_bytes, parse_count
@@ -19,65 +16,65 @@ FAULT_DRIFT = 1.5
 FAULT_ROUNDING = 1.05
 
 
-class StartMethod(str, Enum):
-    fork = "fork"
-    spawn = "spawn"
-    forkserver = "forkserver"
-
-
-class Cache(str, Enum):
-    warm = "warm"
-    cold = "cold"
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add, this_machines = parser.add_argument, "The default is this machine's."
+    add("workload", help="Such as metadata, arrays, text or images.")
+    add("--ram", metavar="16G", help=this_machines)
+    add("--cores", type=between(int, 1, 10**4), help=this_machines)
+    add("--gpus", type=between(int, 0, 10**4), default=0, help="Each has a loader of its own.")
+    add("--items", metavar="8M", help="Samples in the data set.")
+    add("--item-size", metavar="100K", help="The bytes of one file, or of one line.")
+    add("--prefetch", type=between(int, 1, 10**4), default=0, help="Your prefetch_factor.")
+    add(
+        "--step-ms",
+        type=between(float, 0, 10**7),
+        default=0,
+        help="The training step, for one batch.",
+    )
+    add(
+        "--epochs",
+        type=between(float, 0),
+        default=0,
+        help="The training's length. The default is a long one.",
+    )
+    add("--batch-size", type=between(int, 1), default=0, help="Samples in a batch.")
+    add("--start-method", choices=["fork", "spawn", "forkserver"], help="If you must use one.")
+    add("--variant", default="", help="Such as small, large, ragged or video: see the tables.")
+    add(
+        "--cache",
+        choices=["warm", "cold"],
+        default="warm",
+        help="It is cold if the files do not stay in RAM.",
+    )
+    add(
+        "--fault-us",
+        type=between(float, 0.01, 1000),
+        help=f"The cost of a page fault. {this_machines}",
+    )
+    add("--allow-lossy", action="store_true", help="Admit a copy of the data that has lost detail.")
+    add("--results", type=Path, metavar="DIR", help="Your own runs. The default is results.")
+    add_json(parser)
 
 
 def command(
-    workload: Annotated[str, typer.Argument(help="Such as metadata, arrays, text or images.")],
-    ram: Annotated[
-        str | None, typer.Option(metavar="16G", help="[default: this machine's]")
-    ] = None,
-    cores: Annotated[
-        int | None, typer.Option(min=1, max=10**4, help="[default: this machine's]")
-    ] = None,
-    gpus: Annotated[int, typer.Option(min=0, max=10**4, help="Each has a loader of its own.")] = 0,
-    items: Annotated[
-        str | None, typer.Option(metavar="8M", help="Samples in the data set.")
-    ] = None,
-    item_size: Annotated[
-        str | None, typer.Option(metavar="100K", help="The bytes of one file, or of one line.")
-    ] = None,
-    prefetch: Annotated[
-        int | None, typer.Option(min=1, max=10**4, help="Your prefetch_factor.")
-    ] = None,
-    step_ms: Annotated[
-        float, typer.Option(min=0, max=10**7, help="The training step, for one batch.")
-    ] = 0,
-    epochs: Annotated[
-        float, typer.Option(min=0, max=10**9, help="The training's length. [default: long]")
-    ] = 0,
-    batch_size: Annotated[
-        int | None, typer.Option(min=1, max=10**9, help="Samples in a batch.")
-    ] = None,
-    start_method: Annotated[StartMethod | None, typer.Option(help="If you must use one.")] = None,
-    variant: Annotated[
-        str, typer.Option(help="Such as small, large, ragged or video: see the run's tables.")
-    ] = "",
-    cache: Annotated[
-        Cache, typer.Option(help="cold if the files do not stay in RAM.")
-    ] = Cache.warm,
-    fault_us: Annotated[
-        float | None,
-        typer.Option(
-            min=0.01, max=1000, help="The cost of a page fault. [default: this machine's]"
-        ),
-    ] = None,
-    allow_lossy: Annotated[
-        bool, typer.Option("--allow-lossy", help="Admit a copy of the data that has lost detail.")
-    ] = False,
-    results: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Your own runs. [default: results]")
-    ] = None,
-    json_file: JsonFile = None,
-) -> None:
+    workload: str,
+    ram: str | None,
+    cores: int | None,
+    gpus: int,
+    items: str | None,
+    item_size: str | None,
+    prefetch: int,
+    step_ms: float,
+    epochs: float,
+    batch_size: int,
+    start_method: str | None,
+    variant: str,
+    cache: str,
+    fault_us: float | None,
+    allow_lossy: bool,
+    results: Path | None,
+    json_file: Path | None,
+) -> int:
     """Recommend a strategy and loader settings, from your own runs or else the shipped ones."""
     from loaderbench.advise import choose, model
     from loaderbench.advise.library import Library
@@ -91,21 +88,18 @@ def command(
         raise UserError(
             f"there is no workload {workload!r}: choose from {', '.join(model.advised_workloads())}"
         )
-    if step_ms and not step_ms >= LEAST_STEP_MS:  # which NaN is not
+    if 0 < step_ms < LEAST_STEP_MS:
         raise UserError(f"--step-ms {step_ms}: give 0, or at least {LEAST_STEP_MS} milliseconds")
-    for flag, value in (("--fault-us", fault_us), ("--epochs", epochs)):
-        if value != value:
-            raise UserError(f"{flag} nan: give a number")
     needs = Needs(
         ram=parse_bytes(ram) if ram is not None else limits.usable_ram(),
         cores=cores or limits.usable_cores(),
         gpus=gpus,
         items=parse_count(items) if items is not None else 0,
         item_bytes=parse_bytes(item_size, 1) if item_size is not None else 0,
-        prefetch=prefetch or 0,
-        batch_size=batch_size or 0,
+        prefetch=prefetch,
+        batch_size=batch_size,
         step_ms=step_ms,
-        start_method=start_method.value if start_method else "",
+        start_method=start_method or "",
         allow_lossy=allow_lossy,
         epochs=epochs,
     )
@@ -113,14 +107,14 @@ def command(
     own = [results] if results else filter(Path.is_dir, [Path("results")])
     for folder in [*own, views.shipped_results()]:
         library = Library.of_folder(folder)
-        fitted = library.nearest(workload, needs.cores, gpus, variant, cache.value)
+        fitted = library.nearest(workload, needs.cores, gpus, variant, cache)
         terminal.say_skipped(library.skipped)
         for path in library.busy:
             terminal.say(log, f"{path} is left out: the machine was busy.", "yellow")
         if fitted:
             break
     else:
-        wanted = f"{variant} {workload} with a {cache.value} cache".strip()
+        wanted = f"{variant} {workload} with a {cache} cache".strip()
         raise UserError(f"no stored run of {wanted}: `loaderbench run` makes one")
     if measured_s := fitted.fault_s:
         fault_s = fault_us / 1e6 if fault_us else paging.fault_seconds()
@@ -150,3 +144,4 @@ def command(
         if code := script_by_name(chosen.workload, chosen.strategy, chosen.params):
             terminal.say(out, f"\n{code}")
     export(json_file, advice.stated() | {"code": code, "source": source, "machine": fitted.machine})
+    return 0

@@ -1,17 +1,67 @@
-"""This module has kinds of argument for the commands that parse with argparse."""
+"""This module has the options and the kinds of argument that several commands share."""
 
 import argparse
-from collections.abc import Callable
+import dataclasses
+from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
+from loaderbench.contract.overrides import SET_KEYS
+from loaderbench.kit.files.inspection import ReadOptions
 
-def at_least_one(kind: Callable[[str], float], most: float = 10**9) -> Callable[..., float]:
+
+def between(kind: Callable[[str], float], least: float, most: float = 10**9) -> Any:
+    """Return an argument type for the numbers of a kind that lie within two bounds."""
+
     def number(text: str) -> float:
-        if not 1 <= (value := kind(text)) <= most:  # which NaN is not
-            raise argparse.ArgumentTypeError(f"{text} is not between 1 and {most:,.0f}")
+        if not least <= (value := kind(text)) <= most:  # which NaN is not
+            raise argparse.ArgumentTypeError(f"{text} is not between {least:g} and {most:,.0f}")
         return value
 
     return number
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--json",
+        dest="json_file",
+        type=Path,
+        metavar="FILE",
+        help="Write the outcome here as JSON too.",
+    )
+
+
+def add_results(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--results",
+        type=Path,
+        default=Path("results"),
+        metavar="DIR",
+        help="The folder of stored results. The default is %(default)s.",
+    )
+
+
+def add_settings(parser: argparse.ArgumentParser, names: Iterable[str], help: str) -> None:
+    """Add `--set`, and end the help with the names that it takes."""
+    parser.add_argument(
+        "--set", dest="assignments", action="append", default=[], metavar="NAME=A,B", help=help
+    )
+    lines = (f"  {name:<16} {SET_KEYS[name][1].help}" for name in names)
+    parser.epilog = "\n".join(["names for --set:", *lines])
+
+
+def add_read_options(parser: argparse.ArgumentParser) -> None:
+    """Add an option for each field of `ReadOptions`, whose value arrives under the field's name."""
+    group = parser.add_argument_group("how to read your files")
+    for field in dataclasses.fields(ReadOptions):
+        if not field.metadata:
+            continue
+        flag, kind = f"--{field.name.replace('_', '-')}", field.metadata["kind"]
+        help = field.metadata["help"][0].upper() + field.metadata["help"][1:]
+        if kind is bool:
+            group.add_argument(flag, action="store_true", help=help)
+        else:
+            group.add_argument(flag, type=between(int, 0) if kind is int else kind, help=help)
 
 
 class _Command(argparse.Action):

@@ -1,13 +1,10 @@
 """`loaderbench bundle` packs what a GPU machine with no network needs."""
 
+import argparse
 import re
 import shutil
 import tempfile
-from enum import Enum
 from pathlib import Path
-from typing import Annotated
-
-import typer
 
 from loaderbench.common.errors import UserError
 from loaderbench.common.files import folder_bytes, write_json
@@ -18,16 +15,6 @@ FORMAT_VERSION = 1
 TESTS = ("conftest.py", "support.py", "startup/sitecustomize.py", "test_gpu.py")
 THE_MACHINES_OWN = ("torch", "torchvision")
 COME_WITH_TORCHVISION = ("numpy", "pillow")
-
-
-class Cuda(str, Enum):
-    twelve = "12"
-    thirteen = "13"
-
-
-class Arch(str, Enum):
-    x86_64 = "x86_64"
-    aarch64 = "aarch64"
 
 
 def read_installed(path: Path) -> dict[str, str | None]:
@@ -51,22 +38,30 @@ def read_installed(path: Path) -> dict[str, str | None]:
     return installed
 
 
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add, usual = parser.add_argument, "The default is %(default)s."
+    add("out", type=Path, metavar="DIR", help="A new folder for the bundle.")
+    add("--python", default="3.12", help=f"The GPU machine's Python. {usual}")
+    add("--cuda", choices=["12", "13"], default="13", help=f"The CUDA of its torch. {usual}")
+    add("--arch", choices=["x86_64", "aarch64"], default="x86_64", help=f"Its processor. {usual}")
+    add(
+        "--have",
+        type=Path,
+        metavar="FILE",
+        help="Its `pip list --format=freeze`. These are left out.",
+    )
+    add("--source", type=Path, default=Path(), metavar="DIR", help="loaderbench's source tree.")
+    add(
+        "--isolation",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="Build our wheel with a setuptools that is downloaded for it.",
+    )
+
+
 def command(
-    out: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder for the bundle.")],
-    python: Annotated[str, typer.Option(help="The GPU machine's Python.")] = "3.12",
-    cuda: Annotated[Cuda, typer.Option(help="The CUDA that its torch is for.")] = Cuda.thirteen,
-    arch: Annotated[Arch, typer.Option(help="Its processor.")] = Arch.x86_64,
-    have: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Its `pip list --format=freeze`. These are left out."),
-    ] = None,
-    source: Annotated[
-        Path, typer.Option(metavar="DIR", help="loaderbench's source tree.")
-    ] = Path(),
-    isolation: Annotated[
-        bool, typer.Option(help="Build our wheel with a setuptools that is downloaded for it.")
-    ] = True,
-) -> None:
+    out: Path, python: str, cuda: str, arch: str, have: Path | None, source: Path, isolation: bool
+) -> int:
     """Pack what a GPU machine with no network needs. There, run `python DIR/visit.py`."""
     from loaderbench.system import wheels
 
@@ -78,8 +73,8 @@ def command(
     if not (source / "tests/test_gpu.py").is_file():
         raise UserError(f"{source.absolute()}: it is not loaderbench's source tree: give --source")
     installed |= dict.fromkeys(THE_MACHINES_OWN)
-    roots = ["loaderbench", "pip", "pytest", "hypothesis", f"nvidia-dali-cuda{cuda.value}0"]
-    if cuda == Cuda.thirteen:  # TorchCodec's ordinary wheels are for no other
+    roots = ["loaderbench", "pip", "pytest", "hypothesis", f"nvidia-dali-cuda{cuda}0"]
+    if cuda == "13":  # TorchCodec's ordinary wheels are for no other
         roots.append("torchcodec>=0.16")
 
     log = terminal.console(stderr=True)
@@ -93,7 +88,7 @@ def command(
         for wheel in Path(scratch).glob("*.whl"):
             shutil.move(wheel, draft / "wheels")
         terminal.say(log, "Downloading what the other machine lacks.")
-        wheels.gather(draft / "wheels", roots, wheels.Target(python, arch.value, installed))
+        wheels.gather(draft / "wheels", roots, wheels.Target(python, arch, installed))
         for name in TESTS:
             (draft / "tests" / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source / "tests" / name, draft / "tests" / name)
@@ -106,3 +101,4 @@ def command(
         terminal.console(),
         f"{out}: {count} wheel(s), {size}. Copy it over, and run `python {out / 'visit.py'}`.",
     )
+    return 0

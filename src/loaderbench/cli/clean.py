@@ -1,10 +1,9 @@
 """`loaderbench clean` shows and removes generated data."""
 
+import argparse
 import shutil
 import sys
-from typing import Annotated
-
-import typer
+from contextlib import suppress
 
 from loaderbench.common.errors import UserError
 from loaderbench.common.files import folder_bytes
@@ -12,10 +11,18 @@ from loaderbench.common.units import show_bytes
 from loaderbench.report import terminal
 
 
-def command(
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show it.")] = False,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask at a terminal.")] = False,
-) -> None:
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--dry-run", action="store_true", help="Only show it.")
+    parser.add_argument("-y", "--yes", action="store_true", help="Do not ask at a terminal.")
+
+
+def _is_confirmed(question: str) -> bool:
+    with suppress(EOFError):
+        return input(f"{question} [y/N]: ").strip().lower() in ("y", "yes")
+    return False
+
+
+def command(dry_run: bool, yes: bool) -> int:
     """Show and remove generated data. Results and your own files are never touched."""
     from filelock import Timeout
 
@@ -28,9 +35,10 @@ def command(
     total = show_bytes(sum(sizes.values()))
     if not sizes or dry_run:
         terminal.say(out, f"{total} of generated data in {cache.root()}")
-        return
-    if sys.stdin.isatty() and not yes:
-        typer.confirm(f"Remove {total}?", abort=True)
+        return 0
+    if sys.stdin.isatty() and not yes and not _is_confirmed(f"Remove {total}?"):
+        terminal.say(out, "Nothing was removed.")
+        return 1
     try:
         with cache.lock("run").acquire(timeout=0), cache.lock("data").acquire(timeout=0):
             for folder in sizes:
@@ -40,3 +48,4 @@ def command(
             f"{cache.root()}: a run is using this data, so nothing was removed"
         ) from None
     terminal.say(out, f"Removed {total}. The next run generates what it needs again.")
+    return 0

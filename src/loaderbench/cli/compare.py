@@ -1,14 +1,12 @@
-"""`loaderbench compare` compares two stored runs, and `loaderbench validate` checks results."""
+"""`loaderbench compare` compares two stored runs."""
 
-import math
+import argparse
 import statistics
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-
-from loaderbench.cli.options import JsonFile, Results
+from loaderbench.cli.arguments import add_json, add_results, between
 from loaderbench.cli.output import check_writable, export
 from loaderbench.common.errors import UserError
 from loaderbench.report import terminal
@@ -17,24 +15,29 @@ SIDE = "A folder or file of results, or a run, machine, commit or version such a
 MOST_COMMANDS = 5
 
 
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("a", metavar="A", help=SIDE)
+    add("b", metavar="B", help="The same. Join terms with commas.")
+    add(
+        "--threshold",
+        type=between(float, 0),
+        default=10,
+        metavar="PERCENT",
+        help="Exit with 1 if B is worse by more. The default is %(default)s.",
+    )
+    add("--strict", action="store_true", help="Exit with 3 if any case is inconclusive.")
+    add_results(parser)
+    add_json(parser)
+
+
 def command(
-    a: Annotated[str, typer.Argument(metavar="A", help=SIDE)],
-    b: Annotated[str, typer.Argument(metavar="B", help="The same. Join terms with commas.")],
-    threshold: Annotated[
-        float, typer.Option(min=0, metavar="PERCENT", help="Exit with 1 if B is worse by more.")
-    ] = 10,
-    strict: Annotated[
-        bool, typer.Option("--strict", help="Exit with 3 if any case is inconclusive.")
-    ] = False,
-    results: Results = Path("results"),
-    json_file: JsonFile = None,
-) -> None:
+    a: str, b: str, threshold: float, strict: bool, results: Path, json_file: Path | None
+) -> int:
     """Set two stored runs, versions or machines side by side, and say what has changed."""
     from loaderbench.report import change_table, changes, views
 
     check_writable(json_file)
-    if not math.isfinite(threshold):
-        raise UserError(f"--threshold {threshold}: a percentage is needed")
     out = terminal.console()
     (before, skipped_a), (after, skipped_b) = (changes.select(side, results) for side in (a, b))
     terminal.say_skipped(skipped_a + skipped_b)
@@ -68,7 +71,7 @@ def command(
     code = change_table.exit_code(lines, strict=strict)
     if code != 1 and (unread := dict.fromkeys(skipped_a + skipped_b)):
         raise UserError(f"this is no pass, as {len(unread)} of the files could not be read")
-    raise typer.Exit(code)
+    return code
 
 
 def _sum_up(rows: list[dict[str, Any]], threshold: float) -> None:
@@ -90,15 +93,3 @@ def _sum_up(rows: list[dict[str, Any]], threshold: float) -> None:
         terminal.say(out, "\n".join([advice, *commands]), "yellow")
     if len(unsettled) > MOST_COMMANDS:
         terminal.say(out, f"--json has the other {len(unsettled) - MOST_COMMANDS}.", "yellow")
-
-
-def validate(results: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("results")) -> None:
-    """Check that stored results are whole, shareable and fit to publish."""
-    from loaderbench.report.validate import problems
-
-    out = terminal.console()
-    count, found = problems(results)
-    for line in found:
-        terminal.say(out, line, "red")
-    terminal.say(out, f"{count} stored comparisons, {len(found)} problems.")
-    raise typer.Exit(1 if found or not count else 0)

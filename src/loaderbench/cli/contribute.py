@@ -1,11 +1,12 @@
 """`loaderbench contribute` measures this machine, and packs the results to be shared."""
 
+import argparse
 import os
 import shutil
 import tempfile
 from pathlib import Path
 
-from loaderbench.cli.options import Results
+from loaderbench.cli.arguments import add_results
 from loaderbench.common.errors import UserError
 from loaderbench.report import terminal
 
@@ -20,7 +21,11 @@ BEYOND_A_QUICK_RUN = [
 ]
 
 
-def command(results: Results = Path("results")) -> None:
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_results(parser)
+
+
+def command(results: Path) -> int:
     """Measure this machine for about ten minutes, and pack the results into one file to send."""
     from loaderbench.cli.progress import execute
     from loaderbench.stored.locking import exclusive_run
@@ -34,15 +39,17 @@ def command(results: Results = Path("results")) -> None:
             "this loaderbench has uncommitted changes, so nobody could rerun its results"
         )
     request, out = Request(results=os.path.abspath(results)), terminal.console()
-    chosen = start.choose([], "quick", None) + start.choose(BEYOND_A_QUICK_RUN, "quick", None)
+    chosen = start.choose([], "quick") + start.choose(BEYOND_A_QUICK_RUN, "quick")
     plans = start.plans_for(request, chosen)
     with exclusive_run(Path(request.results), terminal.say_waiting, cache.lock("run")):
-        execute(plans, None, hint="Run `loaderbench contribute` again to start anew.")
+        if code := execute(plans, None, hint="Run `loaderbench contribute` again to start anew."):
+            return code
         archive = packed(driver.journal_path(plans[0]).parent)
     terminal.say(
         out, f"\n{archive} is valid. It names the hardware and the libraries, and not you."
     )
     terminal.say(out, "Attach it to an issue, or unzip it into results/ for a pull request.")
+    return 0
 
 
 def packed(run: Path) -> Path:

@@ -5,7 +5,8 @@ import textwrap
 from dataclasses import asdict
 from pathlib import Path
 
-from loaderbench.cli.arguments import add_command, at_least_one
+from loaderbench.cli.arguments import add_command, add_json, between
+from loaderbench.cli.hangup import hangup_as_interrupt
 from loaderbench.cli.output import check_writable, export
 from loaderbench.common.errors import UserError
 from loaderbench.report import terminal
@@ -14,7 +15,7 @@ from loaderbench.report import terminal
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--seconds",
-        type=at_least_one(float),
+        type=between(float, 1),
         default=45,
         help="Stop the script after this long. The default is %(default)s.",
     )
@@ -34,9 +35,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--before", type=Path, metavar="FILE", help="An earlier capture, to compare this run with."
     )
+    add_json(parser)
     add_command(parser, required=False)
 
 
+@hangup_as_interrupt()
 def command(
     arguments: list[str],
     seconds: float,

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from loaderbench.cli.output import export
-from loaderbench.own.gate import Gate
+from loaderbench.gate.run import Gate
 from loaderbench.report import change_table, terminal
 from loaderbench.report.change_table import Line
 from loaderbench.supervisor.failures import without_paths

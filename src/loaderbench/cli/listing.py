@@ -1,12 +1,18 @@
 """`loaderbench list` shows the comparisons and their strategies."""
 
+import argparse
+
 from rich.table import Table
 from rich.text import Text
 
 from loaderbench.report import terminal
 
 
-def command() -> None:
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """The command has no arguments."""
+
+
+def command() -> int:
     """Show the comparisons and their strategies, and why any cannot run here."""
     from loaderbench.suite import grid
     from loaderbench.suite.plan import Plan
@@ -26,3 +32,4 @@ def command() -> None:
                 text.append(f"\nunavailable: {reasons[0]}", "yellow")
             table.add_row(Text(name), text)
         out.print(table)
+    return 0

@@ -4,7 +4,6 @@ import math
 import statistics
 from pathlib import Path
 
-import typer
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from loaderbench.cli.output import export
@@ -90,7 +89,8 @@ def _generate_data(plans: list[Plan], follower: Follower) -> None:
 
 def execute(
     plans: list[Plan], json_file: Path | None, deadline: float | None = None, hint: str = RESUME
-) -> None:
+) -> int:
+    """Run the plans, print their tables, and return the exit code."""
     request = plans[0].request
     follower = Follower(plans, json_file)
     terminal.say_skipped(_unreadable(Path(request.results)))
@@ -118,5 +118,6 @@ def execute(
         terminal.say(follower.log, f"\nThe time is up, with {left:,} trials to go. {hint}")
     if isinstance(stopped, KeyboardInterrupt):
         terminal.say(follower.log, f"\nInterrupted. {hint}")
-        raise typer.Exit(130)
+        return 130
     terminal.say(out, f"\nStored in {request.results} as run {run_name(request)}", "dim")
+    return 0

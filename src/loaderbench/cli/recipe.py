@@ -1,38 +1,35 @@
 """`loaderbench recipe` prints a strategy as a whole script."""
 
+import argparse
 import sys
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-
-from loaderbench.cli.reading import with_read_options
+from loaderbench.cli.arguments import add_read_options, add_settings
 from loaderbench.common.errors import UserError
+from loaderbench.contract.overrides import parse_overrides
+from loaderbench.contract.settings import RULES
 from loaderbench.kit.files.inspection import ReadOptions
 from loaderbench.report import terminal
 
 
-@with_read_options
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("workload", help="Such as metadata, arrays, text or images.")
+    add("strategy", help="See `loaderbench list`.")
+    add_settings(parser, RULES, "Change a setting, as in workers=8.")
+    add("--differing-shapes", action="store_true", help="Cut all files to the smallest shape.")
+    add_read_options(parser)
+
+
 def command(
-    workload: Annotated[str, typer.Argument(help="Such as metadata, arrays, text or images.")],
-    strategy: Annotated[str, typer.Argument(help="See `loaderbench list`.")],
-    assignments: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="NAME=VALUE", help="Change a setting, as in workers=8."),
-    ] = None,
-    differing_shapes: Annotated[
-        bool, typer.Option("--differing-shapes", help="Your files: cut all to the smallest shape.")
-    ] = False,
-    *,
-    options: ReadOptions,
-) -> None:
+    workload: str, strategy: str, assignments: list[str], differing_shapes: bool, **reading: Any
+) -> int:
     """Print a strategy as a whole script. `python SCRIPT PATH` runs an epoch over your files."""
     from loaderbench import workloads
-    from loaderbench.contract.overrides import parse_overrides
-    from loaderbench.contract.settings import RULES
     from loaderbench.recipes import defaults
     from loaderbench.recipes.script import script
-    from loaderbench.suite import catalog, grid, start
+    from loaderbench.suite import catalog, grid, user_data
 
     if workload not in workloads.discover() and workload in grid.comparisons():
         workload = grid.comparison(workload).workload
@@ -40,14 +37,15 @@ def command(
     if strategy not in known:
         raise UserError(f"{workload} has no strategy {strategy!r}: choose from {', '.join(known)}")
     chosen = {}
-    for name, values in parse_overrides(assignments or []).items():
+    for name, values in parse_overrides(assignments).items():
         if name not in RULES:
             raise UserError(f"--set {name}: it belongs to `loaderbench run`, not to a script")
         if len(values) > 1:
             raise UserError(f"--set {name}: a script takes one value")
         chosen[name] = values[0]
     usual = defaults.for_this_machine(kind, known[strategy])
-    start.check_options(options)
+    options = ReadOptions(**reading)
+    user_data.check_options(options)
     given = options.given() | ({"differing_shapes": True} if differing_shapes else {})
 
     def printed(without: str = "", **changes: Any) -> str:
@@ -70,3 +68,4 @@ def command(
         terminal.say(log, f"It cannot run on this machine: {missing}", "yellow")
     sys.stdout.buffer.write(text.encode())  # Python reads source as UTF-8, whatever the locale
     sys.stdout.flush()
+    return 0

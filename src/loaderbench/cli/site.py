@@ -1,28 +1,45 @@
 """`loaderbench site` builds a static site from stored results, and can serve it."""
 
+import argparse
 import functools
 from pathlib import Path
-from typing import Annotated
 
-import typer
-
+from loaderbench.cli.arguments import between
 from loaderbench.cli.output import check_resolvable
 from loaderbench.report import terminal
 
 
-def command(
-    results: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="[default: results, or else the shipped results]"),
-    ] = None,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to build it.")] = Path("site"),
-    serve: Annotated[bool, typer.Option("--serve", help="Serve it on this machine.")] = False,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="For --serve.")] = 8000,
-    download: Annotated[
-        bool,
-        typer.Option(help="Let npm fetch, once, the scripts that asv's own pages need offline."),
-    ] = True,
-) -> None:
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--results",
+        type=Path,
+        metavar="DIR",
+        help="The default is results, or else the shipped results.",
+    )
+    add(
+        "--out",
+        type=Path,
+        default=Path("site"),
+        metavar="DIR",
+        help="Where to build it. The default is %(default)s.",
+    )
+    add("--serve", action="store_true", help="Serve it on this machine.")
+    add(
+        "--port",
+        type=between(int, 0, 65535),
+        default=8000,
+        help="For --serve. The default is %(default)s.",
+    )
+    add(
+        "--download",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="Let npm fetch, once, the scripts that asv's own pages need offline.",
+    )
+
+
+def command(results: Path | None, out: Path, serve: bool, port: int, download: bool) -> int:
     """Build a static site from stored results."""
     from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -41,3 +58,4 @@ def command(
         with ThreadingHTTPServer(("127.0.0.1", port), handler) as server:
             terminal.say(console, f"Serving http://127.0.0.1:{server.server_port}/ until Ctrl-C")
             server.serve_forever()
+    return 0

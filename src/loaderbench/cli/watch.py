@@ -4,7 +4,8 @@ import argparse
 from dataclasses import asdict
 from pathlib import Path
 
-from loaderbench.cli.arguments import add_command
+from loaderbench.cli.arguments import add_command, add_json
+from loaderbench.cli.hangup import hangup_as_interrupt
 from loaderbench.cli.output import check_writable, export
 from loaderbench.common.units import show_bytes
 from loaderbench.report import terminal
@@ -15,9 +16,11 @@ from loaderbench.system.watch import signals_for_the_command, watch
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_json(parser)
     add_command(parser)
 
 
+@hangup_as_interrupt()
 def command(arguments: list[str], json_file: Path | None) -> int:
     """Run any command under the memory meter. Its output and exit code pass through."""
     check_writable(json_file)

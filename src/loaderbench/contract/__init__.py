@@ -6,7 +6,7 @@ iterated once per epoch, and yields `(x, label, index)` tensors: `x` is float32 
 once, in a new random order. This package imports torch only when a loader is built.
 """
 
-from loaderbench.contract.about import About
+from loaderbench.contract.about import About, Variant
 from loaderbench.contract.data import IRREGULAR, Batch, Data, Loader, Sample, Unsupported
 from loaderbench.contract.settings import Settings
 from loaderbench.kit import Dialect, Epochs
@@ -22,4 +22,5 @@ __all__ = [
     "Sample",
     "Settings",
     "Unsupported",
+    "Variant",
 ]

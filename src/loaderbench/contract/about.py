@@ -1,7 +1,7 @@
-"""`About` holds what a strategy declares of itself."""
+"""These classes hold what a strategy declares of itself."""
 
-from dataclasses import dataclass, fields
-from typing import Literal
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
 
 
 @dataclass(frozen=True)
@@ -47,14 +47,14 @@ class About:
     """The strategy keeps its speed up to this many samples. A 0 means that there is no limit."""
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            value = getattr(self, field.name)
-            if field.type is bool and not isinstance(value, bool):
-                raise ValueError(f"{field.name} must be True or False")
-            if field.type is int and not (type(value) is int and value >= 0):
-                raise ValueError(f"{field.name} must be a count")
-            if field.type is str and not (isinstance(value, str) and value.strip()):
-                raise ValueError(f"{field.name} must be some text")
+        for one in fields(self):
+            value = getattr(self, one.name)
+            if one.type is bool and not isinstance(value, bool):
+                raise ValueError(f"{one.name} must be True or False")
+            if one.type is int and not (type(value) is int and value >= 0):
+                raise ValueError(f"{one.name} must be a count")
+            if one.type is str and not (isinstance(value, str) and value.strip()):
+                raise ValueError(f"{one.name} must be some text")
         if self.runs_on not in ("processes", "threads"):
             raise ValueError("runs_on must be 'processes' or 'threads'")
 
@@ -62,3 +62,23 @@ class About:
     def flags(self) -> frozenset[str]:
         """Return the true fields' names in capitals, as a strategy without `ABOUT` has them."""
         return frozenset(name.upper() for name, value in vars(self).items() if value is True)
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A variant is another strategy that runs its file's recipe, with at most a small change.
+
+    A file lists its variants in `VARIANTS`. The arguments must be literals, as those of `About`.
+    """
+
+    name: str
+    docstring: str = ""
+    """This stands at the top of the variant's script. The default is the file's own."""
+    about: dict[str, Any] = field(default_factory=dict)
+    """These fields take the place of those of the file's `ABOUT`."""
+    arguments: dict[str, Any] = field(default_factory=dict)
+    """`make_loader` gets these arguments too."""
+    imports: dict[str, str] = field(default_factory=dict)
+    """Each of these names, which only `make_loader` may use, comes from the module beside it."""
+    workload: str = ""
+    """The variant belongs to this workload. The default is the file's own."""

@@ -8,12 +8,13 @@ import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
+
+from loaderbench.doctor.severity import Severity
 
 if TYPE_CHECKING:  # a cause's probe imports this module in the user's process
     from loaderbench.doctor.evidence import Evidence
 
-Severity = Literal["problem", "info"]
 PACKAGE = "loaderbench.doctor.causes"
 
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from loaderbench.common.units import show_bytes, show_ratio
 from loaderbench.doctor import verdict
 from loaderbench.doctor.agent.trend import LEAST_LEAK, LEAST_SPAN_S, steady_rate, until_release
-from loaderbench.doctor.cause import Cause, Severity, Sighting, causes
-from loaderbench.doctor.evidence import BOTTLENECK, ESTIMATED, NOTABLE, Evidence
+from loaderbench.doctor.cause import Cause, Sighting, causes
+from loaderbench.doctor.evidence import BOTTLENECK, ESTIMATED, Evidence
+from loaderbench.doctor.severity import NOTABLE, Severity
 
 
 @dataclass(frozen=True)

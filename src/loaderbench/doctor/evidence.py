@@ -19,24 +19,17 @@ from loaderbench.doctor.agent.trend import (
     steady_rate,
     until_release,
 )
-from loaderbench.doctor.cause import Severity
 from loaderbench.stored.schema import Sweep
 
 AnyRecord = TypeVar("AnyRecord", bound=schema.Record)
 LoaderRecord = TypeVar("LoaderRecord", bound=schema.OfLoader)
 BOTTLENECK = 0.5
 """Loading is the bottleneck if a script waits for data for at least this share of its time."""
-NOTABLE, SERIOUS = 0.1, 0.25
-"""A wait is explained from the first share of the time on, and is a problem from the second."""
 STUCK_S = 4
 HUNG_S = 10
 """A run that had to be stopped counts as hung after this many final seconds without a batch."""
 ESTIMATED = "estimated"
 """This phase marks a point of the timeline that lies between two exact readings."""
-
-
-def severity_of(waiting_share: float) -> Severity:
-    return "problem" if waiting_share >= SERIOUS else "info"
 
 
 @dataclass

@@ -11,8 +11,9 @@ from loaderbench.doctor import names
 from loaderbench.doctor.agent.census import OPAQUE_PREFIX, SECOND_NAME, VIEWS
 from loaderbench.doctor.agent.schema import ByIndex, Fed, Owned, Tick, Trace
 from loaderbench.doctor.agent.trend import LEAST_LEAK, Series, steady_rate, until_release
-from loaderbench.doctor.cause import Severity, Sighting
+from loaderbench.doctor.cause import Sighting
 from loaderbench.doctor.evidence import Evidence, Process
+from loaderbench.doctor.severity import Severity
 
 LEAST_KEPT = 16 * MIB
 LARGE_PLATEAU = 128 * MIB

@@ -13,7 +13,8 @@ import psutil
 from loaderbench.common.errors import UserError
 from loaderbench.doctor import stacks
 from loaderbench.doctor.agent.schema import DOCTOR_VARIABLE, FOLDER_VARIABLE, WorkersStarted
-from loaderbench.doctor.evidence import BOTTLENECK, NOTABLE, STUCK_S, Evidence, Loader, Stall
+from loaderbench.doctor.evidence import BOTTLENECK, STUCK_S, Evidence, Loader, Stall
+from loaderbench.doctor.severity import NOTABLE
 from loaderbench.doctor.timeline import Timeline
 from loaderbench.supervisor.guard import RamGuard, Stop
 from loaderbench.system import limits

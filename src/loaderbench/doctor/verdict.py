@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from loaderbench.doctor.agent.schema import AgentError, EpochEnd
 from loaderbench.doctor.agent.trend import LEAST_SPAN_S
-from loaderbench.doctor.evidence import BOTTLENECK, HUNG_S, NOTABLE, Evidence
+from loaderbench.doctor.evidence import BOTTLENECK, HUNG_S, Evidence
+from loaderbench.doctor.severity import NOTABLE
 
 
 def _agent_errors(evidence: Evidence) -> list[str]:

@@ -70,12 +70,12 @@ def training_crop(seed: int, height: int, width: int) -> Box:
 
     >>> top, left, height, width = training_crop(7, 375, 500)
     """
-    chance = random.Random(2 * seed)
+    rng = random.Random(2 * seed)
 
     def area_and_aspect() -> tuple[float, float]:
-        return chance.uniform(*CROP_AREAS), math.exp(chance.uniform(*map(math.log, CROP_ASPECTS)))
+        return rng.uniform(*CROP_AREAS), math.exp(rng.uniform(*map(math.log, CROP_ASPECTS)))
 
-    return drawn_box(height, width, area_and_aspect, lambda room: chance.randint(0, room))
+    return drawn_box(height, width, area_and_aspect, lambda room: rng.randint(0, room))
 
 
 def is_flipped(seed: int) -> bool:

@@ -53,7 +53,7 @@ def resizing_filters(box: Sequence[int], whole: Sequence[int], size: Sequence[in
     y, x = (max(0, start - 2) // 2 * 2 for start in (top, left))
     rows = max(1, (min(whole[0], top + height + 3) - y) // 2 * 2)
     columns = max(1, (min(whole[1], left + width + 3) - x) // 2 * 2)
-    filters = [f"crop={columns}:{rows}:{x}:{y}"] * (min(rows, columns) > 1)
+    filters = [f"crop={columns}:{rows}:{x}:{y}"] if min(rows, columns) > 1 else []
     filters += ["scale=flags=bilinear", "format=yuvj444p"]
     if min(rows, columns) > 1 and (y + rows < top + height or x + columns < left + width):
         filters += [f"pad={columns + 1}:{rows + 1}", "fillborders=right=1:bottom=1:mode=smear"]

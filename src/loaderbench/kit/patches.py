@@ -71,9 +71,9 @@ class Volumes:
         All volumes get equally many patches, and all corners in a volume are equally likely.
         """
         index, seed = key
-        volume, chance = self.arrays[index * len(self.arrays) // len(self)], random.Random(seed)
+        volume, rng = self.arrays[index * len(self.arrays) // len(self)], random.Random(seed)
         rooms = (size - side for size, side in zip(volume[0].extent, self.patch, strict=True))
-        return volume, tuple(chance.randint(0, room) for room in rooms)
+        return volume, tuple(rng.randint(0, room) for room in rooms)
 
     def windows(self, key: Key, x: np.ndarray) -> Iterator[tuple[Stored, Region, np.ndarray]]:
         """Yield each array of this patch, the region to read, and the view that is to hold it.

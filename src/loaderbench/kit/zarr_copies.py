@@ -45,6 +45,6 @@ def as_zarr(
 
     >>> x, label = Patches(as_zarr(scans, "cache", sharded=True))[0, 7]
     """
-    name = f"{'large-' * large}{'shards' if sharded else 'chunks'}.zarr"
+    name = f"{'large-' if large else ''}{'shards' if sharded else 'chunks'}.zarr"
     chunks_for = _large_chunks if large else fitting_chunks
     return volumes.copied(cache_dir, name, functools.partial(_write, sharded), "lz4", chunks_for)

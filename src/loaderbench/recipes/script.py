@@ -107,7 +107,7 @@ def _opening(recipe: Recipe, inputs: ScriptInputs, settings: Settings, finding: 
     """Return the lines that find the files, split them between ranks and call `make_loader`."""
     signature, lines = recipe.signature, [finding]
     arguments = {name: name for name in signature.names if name in _defined_by(finding)}
-    chosen = signature.arguments(settings, recipe.about.runs_on)
+    chosen = signature.arguments(settings, recipe.about.runs_on) | recipe.arguments
     arguments |= {name: _literal(value) for name, value in chosen.items()}
     arguments |= {name: name.upper() for name in ("device", "cache_dir") if name in signature.names}
     if signature.order == "shards":
@@ -147,7 +147,8 @@ def _training(recipe: Recipe, inputs: ScriptInputs, settings: Settings) -> list[
     if settings.torch_threads:
         lines.append(f"torch.set_num_threads({settings.torch_threads})")
     lines.append("loader, sampler = open_loader(path)")
-    if settings.freeze and "gc" not in recipe.imports:  # as in a trial
+    collects = "import gc" in map(ast.unparse, recipe.leading_imports)
+    if settings.freeze and not collects:  # as in a trial
         lines.append("gc.freeze()  # so that collections skip what exists, and workers copy less")
     return [
         *lines,
@@ -181,14 +182,16 @@ def script(
         returns = (
             "The loader, and no sampler: it reads this rank's share, in a new order by itself."
         )
-    on_kit_threads = recipe.about.runs_on == "threads" and recipe.signature.takes_options
+    errors = ["DataError", "MissingLibrary"]
+    if recipe.about.runs_on == "threads" and recipe.signature.takes_options:
+        errors.append("SampleError")
     finding = _finding(inputs, settings, reading or {})
     main = MAIN.format(
         constants="\n".join(constants),
         returns=returns,
         opening=textwrap.indent("\n".join(_opening(recipe, inputs, settings, finding)), "    "),
         training=textwrap.indent("\n".join(_training(recipe, inputs, settings)), "    "),
-        errors=f"(DataError, MissingLibrary{', SampleError' * on_kit_threads})",
+        errors=f"({', '.join(errors)})",
     )
     needed = imports.used_by(main, MAIN_IMPORTS + inputs.imports)
     notes = [

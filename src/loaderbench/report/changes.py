@@ -209,7 +209,7 @@ def _paced_speeds(row: Row) -> list[float]:
     return [speed / pace for speed, pace in zip(row.speeds, _paces(row), strict=False)]
 
 
-def _same_yardstick(first: Header, second: Header) -> bool:
+def _same_pace_probe(first: Header, second: Header) -> bool:
     """Tell whether the speeds of two runs can be corrected for the machine's drift.
 
     Another machine's speed is part of the answer, and another Python may bring another zlib.
@@ -226,10 +226,10 @@ def changes(before: Journal, after: Journal) -> list[Change]:
     def change(a: Row, b: Row) -> Change:
         if not (a.ok and b.ok):
             return Change(a, b, None, None)
-        if a.trials != b.trials and a.speeds_by_heat.keys() & b.speeds_by_heat.keys():
-            sides = b.speeds_by_heat, a.speeds_by_heat  # they took turns in one run
+        if a.trials != b.trials and a.speeds_by_group.keys() & b.speeds_by_group.keys():
+            sides = b.speeds_by_group, a.speeds_by_group  # they took turns in one run
             return Change(a, b, PairedNoise(sides).ratio(*sides), b.peak / a.peak)
-        if not (_paces(a) and _paces(b) and _same_yardstick(before.header, after.header)):
+        if not (_paces(a) and _paces(b) and _same_pace_probe(before.header, after.header)):
             return Change(a, b, noise.ratio(b.speeds, a.speeds), b.peak / a.peak)
         speed = paced_noise.ratio(_paced_speeds(b), _paced_speeds(a))
         drift = statistics.geometric_mean(_paces(b)) / statistics.geometric_mean(_paces(a))

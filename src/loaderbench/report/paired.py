@@ -1,7 +1,8 @@
-"""This module gives ratios between cases timed in heats, with the machine's drift taken out.
+"""This module gives ratios between cases timed in slices, with the machine's drift taken out.
 
-A trial's log speed is fitted as the sum of a term for its case and a term for its heat. Two cases
-that never met can then still be compared, through the cases that met both.
+A trial's log speed is fitted as the sum of a term for its case and a term for the group with
+which it took turns. Two cases that never met can then still be compared, through the cases
+that met both.
 """
 
 import math
@@ -20,21 +21,21 @@ from loaderbench.report.stats import (
 ASSUMED_PAIRED_NOISE = 0.07
 """This spread is assumed where too few repeats can measure it. docs/method.md checks it."""
 
-SpeedsByHeat = Mapping[str, float]
+SpeedsByGroup = Mapping[str, float]
 
 
 class PairedNoise:
     """This class estimates the noise that is left between cases once the drift has cancelled."""
 
-    def __init__(self, cases: Iterable[SpeedsByHeat], wider: "PairedNoise | None" = None) -> None:
+    def __init__(self, cases: Iterable[SpeedsByGroup], wider: "PairedNoise | None" = None) -> None:
         """`wider` takes in more cases, and gives the spread if these are too few to measure it."""
         self._cases = [case for case in cases if case]
-        heats = list(dict.fromkeys(heat for case in self._cases for heat in case))
-        trials = [(number, heat) for number, case in enumerate(self._cases) for heat in case]
-        self._logs = np.log([self._cases[number][heat] for number, heat in trials])
-        self._design = np.zeros((len(trials), len(self._cases) + len(heats)))
-        for row, (number, heat) in zip(self._design, trials, strict=True):
-            row[[number, len(self._cases) + heats.index(heat)]] = 1
+        groups = list(dict.fromkeys(group for case in self._cases for group in case))
+        trials = [(number, group) for number, case in enumerate(self._cases) for group in case]
+        self._logs = np.log([self._cases[number][group] for number, group in trials])
+        self._design = np.zeros((len(trials), len(self._cases) + len(groups)))
+        for row, (number, group) in zip(self._design, trials, strict=True):
+            row[[number, len(self._cases) + groups.index(group)]] = 1
         self._solver = np.linalg.pinv(self._design, 1e-8)
 
         leftover = np.eye(len(trials)) - self._design @ self._solver
@@ -52,8 +53,8 @@ class PairedNoise:
         own = (squares @ of_case) / np.maximum(freedom @ of_case, 1)
         self._trial_variances = np.maximum(of_case @ own, self._variance)
 
-    def ratio(self, top: SpeedsByHeat, bottom: SpeedsByHeat) -> Estimate | None:
-        """Return the speed of `top` over `bottom`, or None unless a chain of heats joins them."""
+    def ratio(self, top: SpeedsByGroup, bottom: SpeedsByGroup) -> Estimate | None:
+        """Return the speed of `top` over `bottom`, or None unless a chain of groups joins them."""
         if not top or not bottom:
             return None
         contrast = np.zeros(self._design.shape[1])

@@ -157,7 +157,8 @@ def preparation(table: Table, row: Row) -> str:
     if extra_s < NOTABLE_PREPARATION_S:
         return ""
     count = math.ceil(epochs or 0)
-    ending = f", which it makes up for in {count:,} epoch{'s' * (count > 1)}" if count else ""
+    span = "1 epoch" if count == 1 else f"{count:,} epochs"
+    ending = f", which it makes up for in {span}" if count else ""
     return f"It takes {extra_s:.1f} s longer to get ready{ending}."
 
 

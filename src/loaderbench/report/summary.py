@@ -46,8 +46,8 @@ class Row:
         return [trial.samples_per_s for trial in self.trials] if self.ok else []
 
     @property
-    def speeds_by_heat(self) -> dict[str, float]:
-        """Return the speed in each heat, or an empty dict unless most trials ran in slices."""
+    def speeds_by_group(self) -> dict[str, float]:
+        """Return the speed in each sliced group, or nothing unless most trials were sliced."""
         sliced = {t.heat: t.samples_per_s for t in self.trials if t.heat} if self.ok else {}
         return sliced if 2 * len(sliced) > len(self.trials) else {}
 
@@ -127,7 +127,7 @@ class Table:
         return [row for row in self.rows if row.rank]
 
     def ratio(self, top: Row, bottom: Row) -> stats.Estimate:
-        paired = self.paired_noise.ratio(top.speeds_by_heat, bottom.speeds_by_heat)
+        paired = self.paired_noise.ratio(top.speeds_by_group, bottom.speeds_by_group)
         return paired or self.noise.ratio(top.speeds, bottom.speeds)
 
     def faster(self, first: Row, second: Row) -> bool:
@@ -174,7 +174,7 @@ def _name_rows(rows: list[Row]) -> None:
 
 
 def table_of(rows: list[Row], baseline: dict[str, Any], wider: PairedNoise | None = None) -> Table:
-    paired = PairedNoise((row.speeds_by_heat for row in rows), wider)
+    paired = PairedNoise((row.speeds_by_group for row in rows), wider)
     noises = stats.Noise(row.speeds for row in rows), paired
     table = Table(rows[0].case.table or rows[0].case.settings.work_title(), rows, *noises)
     _name_rows(rows)
@@ -235,7 +235,7 @@ def tables(journal: Journal) -> list[Table]:
         if trials := journal.trials_of(case.label):
             row = Row(case, trials, case.strategy in header.ceilings)
             groups.setdefault(case.work(), []).append(row)
-    whole_run = PairedNoise(row.speeds_by_heat for rows in groups.values() for row in rows)
+    whole_run = PairedNoise(row.speeds_by_group for rows in groups.values() for row in rows)
     by_work = {work: table_of(rows, header.baseline, whole_run) for work, rows in groups.items()}
     for table in by_work.values():
         table.header = header

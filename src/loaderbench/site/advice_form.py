@@ -77,14 +77,15 @@ def _kinds_of_data(journals: list[Journal]) -> list[tuple[str, str, str]]:
 def data(journals: list[Journal]) -> dict[str, Any]:
     library, texts, kinds = Library(journals), Texts(), []
     for workload, variant, cache in _kinds_of_data(journals):
-        flags = {"variant": variant, "cache": cache * (cache == "cold")}
+        flags = {"variant": variant, "cache": cache if cache == "cold" else ""}
         answers: dict[str, dict[str, Any]] = {}
         for machine, items in itertools.product(MACHINES, ITEMS):
             needs = replace(MACHINES[machine], items=ITEMS[items])
             if fitted := library.nearest(workload, needs.cores, needs.gpus, variant, cache):
                 answers[f"{machine}; {items}"] = _answer(fitted, flags, needs, texts)
         if answers:
-            name = ", ".join(filter(None, [workload, variant, "cold cache" * (cache == "cold")]))
+            cold = "cold cache" if cache == "cold" else ""
+            name = ", ".join(filter(None, [workload, variant, cold]))
             kinds.append({"name": name, "workload": workload, "flags": flags, "answers": answers})
     return {
         "kinds": kinds,

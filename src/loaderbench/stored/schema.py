@@ -105,7 +105,7 @@ class Trial:
     more: dict[str, float] = field(default_factory=dict)
     """This holds the figures that have no field of their own, by the name of their metric."""
     heat: str = ""
-    """Trials with the same heat were timed in alternating slices. One without it ran unbroken."""
+    """This names the group of trials that took turns in slices. It is empty for an unbroken one."""
     checked: Checked | None = None
     """This says how far the output of a user's loader was compared with its reference."""
     remark: str = ""

@@ -3,15 +3,18 @@
 import ast
 import functools
 import importlib.util
+import inspect
 import itertools
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from loaderbench import kit
 from loaderbench.common.errors import UserError
-from loaderbench.contract import About
+from loaderbench.contract import About, Variant
 from loaderbench.contract.arguments import Signature
 from loaderbench.system import machine, nvml
 
@@ -37,7 +40,8 @@ class Recipe:
     """This is the exact source from the end of the leading imports to the adapter."""
     signature: Signature
     """This is the signature of `make_loader`, whose settings are the strategy's own parameters."""
-    imports: frozenset[str]
+    arguments: dict[str, Any] = field(default_factory=dict)
+    """A variant gives these arguments to `make_loader`."""
 
 
 @dataclass(frozen=True)
@@ -52,10 +56,14 @@ class Strategy:
     flags: frozenset[str]
     """The flags are the true fields of `ABOUT` in capitals, and module constants that are True."""
     about: About | None
+    variant: Variant | None = None
+    variant_number: int | None = None
+    """A variant has this place in its file's `VARIANTS`."""
 
     @functools.cached_property
     def recipe(self) -> Recipe | None:
-        return _recipe(self.sources[self.path.name], self.about) if self.about else None
+        recipe = _recipe(self.sources[self.path.name], self.about) if self.about else None
+        return _varied_recipe(recipe, self.variant) if recipe and self.variant else recipe
 
     @property
     def ceiling(self) -> bool:
@@ -128,14 +136,29 @@ def _libraries_of_kit(module: str) -> frozenset[str]:
     return frozenset(_libraries(_parse(path).body) if path.exists() else [])
 
 
-def _about(path: Path, assignment: ast.Assign) -> About:
+def _assignments(path: Path) -> dict[str, ast.Assign]:
+    return {ast.unparse(n.targets[0]): n for n in _parse(path).body if isinstance(n, ast.Assign)}
+
+
+@contextmanager
+def _naming_the_line(path: Path, node: ast.stmt | ast.expr, name: str) -> Iterator[None]:
+    """Turn an error in a declaration into one that says where the declaration stands."""
     try:
-        if not isinstance(assignment.value, ast.Call) or assignment.value.args:
-            raise ValueError("write it as About(title=..., ...)")
-        return About(**{str(k.arg): ast.literal_eval(k.value) for k in assignment.value.keywords})
+        yield
     except (TypeError, ValueError) as error:
         why = "its arguments must be literals" if "malformed" in str(error) else error
-        raise UserError(f"{path}, line {assignment.lineno}: ABOUT: {why}") from None
+        raise UserError(f"{path}, line {node.lineno}: {name}: {why}") from None
+
+
+def _literal_arguments(call: ast.expr, form: str) -> dict[str, Any]:
+    if not isinstance(call, ast.Call) or call.args:
+        raise ValueError(f"write it as {form}")
+    return {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in call.keywords}
+
+
+def _about(path: Path, assignment: ast.Assign) -> About:
+    with _naming_the_line(path, assignment, "ABOUT"):
+        return About(**_literal_arguments(assignment.value, "About(title=..., ...)"))
 
 
 def _recipe(source: str, about: About) -> Recipe | None:
@@ -156,16 +179,57 @@ def _recipe(source: str, about: About) -> Recipe | None:
         leading_imports=leading,
         code="\n".join(top.split("\n")[code_begins:]).strip("\n"),
         signature=Signature(names, takes_options=arguments.kwarg is not None),
-        imports=frozenset(_libraries(tree.body)),
     )
 
 
+def _varied_recipe(recipe: Recipe, variant: Variant) -> Recipe:
+    imports: list[ast.stmt] = []
+    for node in recipe.leading_imports:
+        if isinstance(node, ast.ImportFrom):
+            for alias in node.names:
+                origin = variant.imports.get(alias.name, node.module)
+                imports.append(ast.ImportFrom(origin, [alias], node.level))
+        else:
+            imports.append(node)
+    docstring = recipe.docstring
+    if text := inspect.cleandoc(variant.docstring):
+        escaped = text.replace("\\", "\\\\").replace('"', '\\"')
+        docstring = f'"""{escaped}\n"""' if "\n" in text else f'"""{escaped}"""'
+    return replace(
+        recipe, docstring=docstring, leading_imports=imports, arguments=variant.arguments
+    )
+
+
+def _variants(strategy: Strategy) -> Iterator[Strategy]:
+    """Yield a strategy for each of the `VARIANTS` of a strategy's file."""
+    listed = _assignments(strategy.path).get("VARIANTS")
+    if not (listed and "Variant(" in ast.unparse(listed.value)):
+        return
+    if not (strategy.about and isinstance(listed.value, ast.List)):
+        place = f"{strategy.path}, line {listed.lineno}"
+        raise UserError(f"{place}: VARIANTS: write it as a list of Variant(...), beside an ABOUT")
+    for number, call in enumerate(listed.value.elts):
+        with _naming_the_line(strategy.path, call, "VARIANTS"):
+            variant = Variant(**_literal_arguments(call, "Variant(name=..., ...)"))
+            about = replace(strategy.about, **variant.about)
+        yield replace(
+            strategy,
+            name=variant.name,
+            summary=" ".join(variant.docstring.split()) or strategy.summary,
+            flags=(strategy.flags - strategy.about.flags) | about.flags,
+            about=about,
+            variant=variant,
+            variant_number=number,
+        )
+
+
+@functools.cache
 def _read(path: Path, package: str) -> Strategy:
     tree = _parse(path)
     sources: dict[str, str] = {}
     imports: set[str] = set()
     _follow_imports(path, path.parent, sources, imports)
-    assigned = {ast.unparse(n.targets[0]): n for n in tree.body if isinstance(n, ast.Assign)}
+    assigned = _assignments(path)
     flags = frozenset(name for name, node in assigned.items() if ast.unparse(node.value) == "True")
     declared = "ABOUT" in assigned and not isinstance(assigned["ABOUT"].value, ast.Constant)
     about = _about(path, assigned["ABOUT"]) if declared else None
@@ -194,8 +258,25 @@ def _strategies(workload: str, extra: str) -> dict[str, Strategy]:
         if not spec or not spec.submodule_search_locations:
             raise UserError(f"LOADERBENCH_STRATEGIES: {package!r} is not an importable package")
         for root in spec.submodule_search_locations:
-            for path in sorted(Path(root, workload.replace("-", "_")).glob("[!_.]*.py")):
-                strategy = _read(path, package)
+            listed = _of_workload(Path(root), package, workload.replace("-", "_"))
+            for strategy in sorted(listed, key=lambda one: f"{one.name.replace('-', '_')}.py"):
                 if found.setdefault(strategy.name, strategy) is not strategy:
-                    raise UserError(f"{path}: there is already a strategy named {strategy.name}")
+                    problem = f"there is already a strategy named {strategy.name}"
+                    raise UserError(f"{strategy.path}: {problem}")
     return found
+
+
+@functools.cache
+def _files_with_variants(root: Path) -> list[Path]:
+    return [path for path in root.glob("*/[!_.]*.py") if b"\nVARIANTS" in path.read_bytes()]
+
+
+def _of_workload(root: Path, package: str, folder: str) -> Iterator[Strategy]:
+    """Yield the strategies in a workload's folder, and the variants for it in any folder."""
+    for path in (root / folder).glob("[!_.]*.py"):
+        yield _read(path, package)
+    for path in _files_with_variants(root):
+        for strategy in _variants(_read(path, package)):
+            assert strategy.variant
+            if (strategy.variant.workload.replace("-", "_") or path.parent.name) == folder:
+                yield strategy

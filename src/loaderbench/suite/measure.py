@@ -1,74 +1,77 @@
 """This module runs all the trials of one comparison. Every figure of the suite comes from it."""
 
 import math
-import random
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
 
 from loaderbench.common.units import show_bytes
 from loaderbench.contract.overrides import SIZES
 from loaderbench.stored.journal import Journal, open_journal
 from loaderbench.stored.schema import Case, Trial
 from loaderbench.suite.plan import Plan, check_room
-from loaderbench.supervisor.heat import run_together
+from loaderbench.supervisor.rounds import run_rounds
 from loaderbench.supervisor.session import Bounds
+from loaderbench.supervisor.slices import Entry
 from loaderbench.system import limits
 from loaderbench.system.store import server
 from loaderbench.trial.messages import StrategyTask
 from loaderbench.workloads import cache
-from loaderbench.workloads.base import Manifest
 
 
-def _table_trials(plan: Plan, cases: list[Case], repeat: int) -> Iterator[Trial]:
-    """Yield one trial of each of these cases, which do the same work."""
-    request, size, folder = plan.request, SIZES[plan.request.size], plan.folder(cases[0])
-    manifest, settings = Manifest.load(folder), cases[0].settings
-    payload = manifest.payload_bytes
+def _entry(plan: Plan, case: Case) -> Entry:
+    strategy = plan.strategies[case.strategy]
+    variant = plan.workload.variants.get(case.settings.variant)
+    flags = strategy.flags
+    if plan.workload.served or (variant and variant.waits):
+        flags |= {"WAITS"}
+    folder, bare, distributed = str(plan.folder(case)), "BARE" in flags, "DISTRIBUTED" in flags
+    task = StrategyTask(strategy.module, folder, bare, distributed, strategy.variant_number)
+    return Entry(case, task, flags)
+
+
+def _skip_trial(plan: Plan, case: Case, repeat: int) -> Trial | None:
+    """Return the record of a case that cannot run here, or None if it can."""
+    if reason := plan.why_skipped(case):
+        return Trial(case.label, repeat, "skipped", reason)
+    payload = plan.manifest(case).payload_bytes
     free, source = limits.free_ram()
-    if settings.cache == "warm" and payload > free:
+    if case.settings.cache == "warm" and payload > free:
         reason = f"{show_bytes(payload)} of data cannot be warm: {source} leaves {show_bytes(free)}"
-        yield from (Trial(c.label, repeat, "skipped", reason, payload_bytes=payload) for c in cases)
-        return
-    seconds = request.one("seconds", size.least_seconds)
-    bounds = Bounds(seconds, request.one("timeout", size.timeout), request.ram)
-    entries = []
-    variant = plan.workload.variants.get(settings.variant)
-    waits = plan.workload.served or (variant and variant.waits)
-    for case in cases:
-        strategy = plan.strategies[case.strategy]
-        flags = strategy.flags | {"WAITS"} if waits else strategy.flags
-        task = StrategyTask(strategy.module, str(folder), "BARE" in flags, "DISTRIBUTED" in flags)
-        entries.append((case, task, flags))
-
-    with ExitStack() as stack:
-        if plan.workload.served:
-            paths = [str(folder / path) for path in manifest.paths]
-            link = settings.latency_ms, settings.bandwidth_mb_s
-            stack.enter_context(server.serving(paths, *link, cache.scratch_root()))
-        deadline = request.deadline or math.inf
-        for trial in run_together(entries, repeat, bounds, cache.scratch_root(), deadline):
-            trial.payload_bytes = payload
-            yield trial
+        return Trial(case.label, repeat, "skipped", reason, payload_bytes=payload)
+    return None
 
 
 def measure(plan: Plan) -> Journal:
-    """Go round the tables once for each repeat, each time in a new order.
+    """Run a round of the comparison's cases for each repeat.
 
     Trials that the journal already holds are not run again, which is all that resuming needs.
     """
     check_room([plan])
-    journal = open_journal(Path(plan.request.results), plan.header())
-    for repeat in range(journal.header.repeats):
-        tables: dict[tuple[Any, ...], list[Case]] = {}
-        cases = plan.due(journal, repeat)
-        for case in random.Random(repeat).sample(cases, len(cases)):
-            if reason := plan.why_skipped(case):
-                journal.append(Trial(case.label, repeat, "skipped", reason))
+    request, size = plan.request, SIZES[plan.request.size]
+    journal = open_journal(Path(request.results), plan.header())
+
+    @contextmanager
+    def set_up(cases: list[Case], repeat: int) -> Iterator[list[Entry]]:
+        entries = []
+        for case in cases:
+            if skipped := _skip_trial(plan, case, repeat):
+                journal.append(skipped)
             else:
-                tables.setdefault(case.settings.work(), []).append(case)
-        for same_work in tables.values():
-            for trial in _table_trials(plan, same_work, repeat):
-                journal.append(trial)
+                entries.append(_entry(plan, case))
+        with ExitStack() as stack:
+            if entries and plan.workload.served:
+                case = entries[0].case
+                paths = [str(plan.folder(case) / path) for path in plan.manifest(case).paths]
+                link = case.settings.latency_ms, case.settings.bandwidth_mb_s
+                stack.enter_context(server.serving(paths, *link, cache.scratch_root()))
+            yield entries
+
+    seconds = request.one("seconds", size.least_seconds)
+    bounds = Bounds(seconds, request.one("timeout", size.timeout), request.ram)
+    rounds = (plan.due(journal, repeat) for repeat in range(journal.header.repeats))
+    scratch, deadline = cache.scratch_root(), request.deadline or math.inf
+    for case, trial in run_rounds(rounds, set_up, bounds, scratch=scratch, deadline=deadline):
+        trial.payload_bytes = plan.manifest(case).payload_bytes
+        journal.append(trial)
     return journal

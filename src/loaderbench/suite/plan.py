@@ -46,6 +46,7 @@ class Plan:
         self.workload = workloads.get(self.comparison.workload)
         folder = self.request.own_data.get(self.workload.name)
         self.user_folder = Path(folder) if folder else None
+        self._descriptions: dict[Settings, tuple[Path, Manifest]] = {}
 
     @property
     def strategies(self) -> dict[str, catalog.Strategy]:
@@ -151,7 +152,19 @@ class Plan:
 
     def folder(self, case: Case) -> Path:
         """Return the folder of the case's data, which is generated now if it is not cached."""
-        settings = case.settings
+        return self._described(case.settings)[0]
+
+    def manifest(self, case: Case) -> Manifest:
+        return self._described(case.settings)[1]
+
+    def _described(self, settings: Settings) -> tuple[Path, Manifest]:
+        data = Settings(variant=settings.variant, items=settings.items, patch=settings.patch)
+        if data not in self._descriptions:
+            folder = self._prepared(data)
+            self._descriptions[data] = folder, Manifest.load(folder)
+        return self._descriptions[data]
+
+    def _prepared(self, settings: Settings) -> Path:
         if self.user_folder:
             return self.user_folder
         folder = cache.generated(self.workload, settings.variant, settings.items)
@@ -174,7 +187,7 @@ class Plan:
         repeats = (request.size != "quick" and comparison.repeats) or SIZES[request.size].repeats
         notes, reading, whole_data, finding = [], {}, None, ""
         if self.user_folder:
-            manifest = Manifest.load(self.user_folder)
+            manifest = self.manifest(self.cases[0])
             notes = [*manifest.notes, *(f"Left out: {line}" for line in manifest.left_out)]
             whole_data, finding = manifest.whole_data, manifest.finding
             if script := self.workload.script:

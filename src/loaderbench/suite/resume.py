@@ -1,7 +1,6 @@
 """This module keeps what `--resume` needs to know, beside the run's trials and with no paths."""
 
 import json
-from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime, timezone
 from pathlib import Path
@@ -52,13 +51,12 @@ def _read(path: Path) -> dict[str, Any]:
     return fields | {"path": path}
 
 
-def recall(
-    results: Path, arguments: object | None, with_data: Callable[[Request], Request] | None
-) -> list[Plan] | None:
-    """Return the plans of the last run into `results`, or None if it had other arguments.
+def recall(asked: Request, arguments: object | None) -> list[Plan] | None:
+    """Return the plans of the last run into the same folder, or None if it had other arguments.
 
-    `with_data` prepares the files of `--data`, which another machine's cache does not hold.
+    If `asked` has the files of `--data`, they are used, as another machine's cache lacks them.
     """
+    results = Path(asked.results)
     paths = sorted(results.glob(f"*/runs/*/{NAME}"), key=lambda path: path.parent.name)
     second = paths[-1].parent.name.partition("-")[0] if paths else ""
     newest = [_read(path) for path in paths if path.parent.name.startswith(second)]
@@ -72,10 +70,9 @@ def recall(
     if run_name(request) != folder.name:
         raise UserError(f"{results}: loaderbench or a library has changed, so start a new run")
     own_data = {workload: str(cache.root() / name) for workload, name in last["own_data"].items()}
-    request = replace(request, own_data=own_data)
-    if with_data:
-        request = with_data(request)
-        if _by_name(request.own_data) != last["own_data"]:
+    request = replace(request, own_data=asked.own_data or own_data)
+    if asked.own_data:
+        if _by_name(asked.own_data) != last["own_data"]:
             raise UserError(f"{results}: --data is not the last run's files, so start a new run")
     elif not all(cache.is_whole(Path(prepared)) for prepared in own_data.values()):
         raise UserError(f"{results}: to read your files again, repeat the command with --resume")

@@ -25,7 +25,8 @@ def _misread(workload: Workload, folder: Path) -> dict[str, str]:
     If the baseline cannot run at all, its row in the table says why.
     """
     baseline = catalog.strategies(workload.name)[workload.baseline]
-    case, task = Case(baseline.name, Settings(), "screen"), ScreenTask(baseline.module, str(folder))
+    case = Case(baseline.name, Settings(), "screen")
+    task = ScreenTask(baseline.module, str(folder), baseline.variant_number)
     trial = run_trial(case, task, 0, Bounds(0, PATIENCE_S), cache.scratch_root())
     return dict(trial.found.get("misread", {}))
 

@@ -22,7 +22,7 @@ from loaderbench.trial.messages import (
 TRIAL = ["-m", "loaderbench.trial"]
 INJECTED = Path(__file__).parents[1] / "doctor" / "inject"
 """The `sitecustomize` in this folder carries out a trial's order inside a user's script."""
-ENTER_SIDE = ["-m", "loaderbench.own.enter"]
+ENTER_SIDE = ["-m", "loaderbench.gate.enter"]
 """This program confines a command to one side of a gate, and then becomes that command."""
 MEETING = {"MASTER_ADDR": "master-addr", "MASTER_PORT": "master-port", "NODE_RANK": "node-rank"}
 """Nodes find each other by these variables, each of which fills the torchrun option beside it."""

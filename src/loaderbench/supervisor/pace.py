@@ -10,8 +10,8 @@ from loaderbench.system import limits
 TURN_S = 0.02
 
 
-class Yardstick:
-    """A yardstick has every core decompress the same bytes, between the trials' slices."""
+class PaceProbe:
+    """A pace probe has every core decompress the same bytes, between the trials' slices."""
 
     def __init__(self) -> None:
         self._packed = zlib.compress(bytes(random.Random(0).choices(range(24), k=2**17)))

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from loaderbench.check import rules
 from loaderbench.common.errors import Wrong
 from loaderbench.contract import About, Batch, Settings
 from loaderbench.trial import device_check, own_crops, ranks
@@ -23,6 +24,7 @@ PROBE_SLACK = 2
 LOSSY_SLACK = 4
 """A lossy copy gets this many times the tolerance. Another crop of the photo is far beyond it."""
 LEAST_TO_JUDGE_ORDER = 16
+REFERENCE = "the workload"
 
 
 class Checker:
@@ -41,6 +43,7 @@ class Checker:
         self._folder, self._epoch = folder, 0
         self._slack = LOSSY_SLACK if isinstance(about, About) and about.lossy else 1
         self._own_crops = isinstance(about, About) and about.own_crops
+        self._regroups = isinstance(about, About) and about.regroups
         self._grids: dict[str, np.ndarray] = {}
         self.items = len(self._labels)
         self._last_sums = np.full(self.items if self._own_crops else 0, np.nan, np.float32)
@@ -144,19 +147,10 @@ class Checker:
             raise Wrong(f"x arrived on {x.device.type}, not on {self._settings.device}")
 
     def _difference(self, got: np.ndarray, want: np.ndarray) -> np.ndarray:
-        """Return the absolute difference.
-
-        NaN equals NaN, and is infinitely far from any number.
-        """
-        with np.errstate(invalid="ignore", over="ignore"):
-            difference = np.abs(got - want, dtype=np.float32)
-            if self._manifest.tolerance.relative:
-                slack = self._manifest.tolerance.relative * np.abs(want)
-                difference[(difference <= slack) & np.isfinite(want)] = 0
-        odd = np.isnan(difference)
-        if odd.any():
-            same = (got == want) | (np.isnan(got) & np.isnan(want))
-            difference[odd] = np.where(same[odd], 0, np.inf)
+        """Return each value's distance from the reference, or 0 where that is mere rounding."""
+        difference = rules.distance(got, want).astype(np.float32, copy=False)
+        if relative := self._manifest.tolerance.relative:
+            difference[(difference <= relative * np.abs(want)) & np.isfinite(want)] = 0
         return difference
 
     def _compare_all(self, flat: np.ndarray, position: int) -> None:
@@ -217,6 +211,7 @@ class Checker:
         if len(mislabelled):
             raise Wrong(f"{len(mislabelled):,} mislabelled, such as {self._name(mislabelled[0])}")
         self._check_batching()
+        self._check_order(thorough=thorough)
         if self._own_crops:
             self._judge_own_crops(thorough)
         elif not self._bare:
@@ -252,10 +247,8 @@ class Checker:
         arrived[order] = True
         if not arrived.all():
             counts = np.bincount(order, minlength=self.items)
-            fault = f"{np.count_nonzero(~arrived):,} dropped, such as {self._name(counts.argmin())}"
-            if counts.max() > 1:
-                fault = f"{self._name(counts.argmax())} is duplicated, and {fault}"
-            raise Wrong(fault)
+            missing, repeated = np.flatnonzero(counts == 0), np.flatnonzero(counts > 1)
+            raise Wrong(rules.coverage_fault(missing, repeated, self._name, REFERENCE))
 
     def _check_batching(self) -> None:
         # Each rank, and each worker of an iterable dataset, may end on a short batch.
@@ -263,8 +256,23 @@ class Checker:
         most = math.ceil(self.items / self._settings.batch_size) + short
         if self._batches > most and not self._manifest.ragged:
             raise Wrong(f"batches are smaller than the {self._settings.batch_size} asked for")
-        if self.items >= LEAST_TO_JUDGE_ORDER and np.array_equal(self._order, self._last_order):
-            raise Wrong("two epochs came in the same order: the samples are not shuffled")
+
+    def _check_order(self, *, thorough: bool) -> None:
+        if self.items < LEAST_TO_JUDGE_ORDER:
+            return
+        if rules.is_same_order(self._order, self._last_order):
+            raise Wrong(rules.fixed_order_fault(REFERENCE))
+        if thorough and not self._regroups:
+            shuffled = self._last_order  # which is needed no more, and costs no new memory
+            shuffled[:] = self._labels
+            np.random.default_rng(0).shuffle(shuffled)
+            batches = self._in_batches(shuffled), self._in_batches(self._got_labels)
+            if fault := rules.mixing_fault(*batches, "label", "a full shuffle"):
+                raise Wrong(fault)
+
+    def _in_batches(self, labels: np.ndarray) -> rules.Batches:
+        size = self._settings.batch_size
+        return (labels[start : start + size].tolist() for start in range(0, len(labels), size))
 
     def _judge_probes(self) -> None:
         got = self._got_probes.cpu().numpy()

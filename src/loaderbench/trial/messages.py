@@ -21,6 +21,8 @@ class StrategyTask:
     folder: str
     bare: bool = False
     distributed: bool = False
+    variant: int | None = None
+    """This is a place in the module's `VARIANTS`, or None for the module's own strategy."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class ScreenTask:
     distributed: ClassVar[bool] = False
     module: str
     folder: str
+    variant: int | None = None
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ class Source:
 class SurveyTask:
     """This task lists the functions of a user's file."""
 
-    runner: ClassVar[str] = "loaderbench.trial.users.survey"
+    runner: ClassVar[str] = "loaderbench.trial.building.survey"
     distributed: ClassVar[bool] = False
     source: Source
     names: list[str]
@@ -90,19 +93,18 @@ class LoaderTask:
 
     distributed: ClassVar[bool] = False
     purpose: Timing | Recording = Timing(0)
-    is_tuned: bool = False
-    """This is true if `tune` will change the loader's settings, which needs one of torch's."""
-    as_is: bool = True
-    """If this is false, the order's settings take the place of the loader's own."""
-    with_kit: bool = False
-    """If this is true, the kit's DataLoader takes the place of torch's."""
+    rewrites: list[str] = field(default_factory=list)
+    """The loader goes through these functions first, each of which is named as `module:function`.
+
+    A rewrite takes the loader and the order's settings, and returns the loader to be measured.
+    """
 
 
 @dataclass(frozen=True)
 class FunctionTask(LoaderTask):
     """This task measures the loader that a function of the user's returns."""
 
-    runner: ClassVar[str] = "loaderbench.trial.users.function"
+    runner: ClassVar[str] = "loaderbench.trial.building.function"
     source: Source
     function: str
     arguments: dict[str, Any] = field(default_factory=dict)
@@ -112,7 +114,7 @@ class FunctionTask(LoaderTask):
 class ScriptTask(LoaderTask):
     """This task measures a loader inside the user's script, when the script first uses it."""
 
-    runner: ClassVar[str] = "loaderbench.tune.script"
+    runner: ClassVar[str] = "loaderbench.contenders.script"
     command: list[str]
     loader: int | None
     """This is the loader's number in the script. None means the loader that trains."""
@@ -185,7 +187,8 @@ class Findings(TypedDict, total=False):
     loaders: list[str]
     """These are all the loaders that the script had made. `loader` numbers the measured one."""
     loader: int
-    asks_for_its_worker: bool
+    is_stream: bool
+    """This is true if the loader reads an iterable Dataset."""
     length: int | None
     call: list[str]
     seen: int

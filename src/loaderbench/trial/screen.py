@@ -1,11 +1,11 @@
 """This module runs a strategy on each of the user's files alone, to find those it gets wrong."""
 
-import importlib
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from loaderbench.contract import Settings, Unsupported
+from loaderbench.trial import variants
 from loaderbench.trial.channel import Channel
 from loaderbench.trial.check import Checker
 from loaderbench.trial.messages import Found, Order, Phase, ScreenTask
@@ -14,7 +14,7 @@ from loaderbench.workloads.base import Manifest
 
 def run(order: Order, task: ScreenTask, channel: Channel) -> dict[str, Any]:
     folder, settings = Path(task.folder), Settings(batch_size=1)
-    strategy, manifest = importlib.import_module(task.module), Manifest.load(folder)
+    strategy, manifest = variants.namespace_of(task.module, task.variant), Manifest.load(folder)
     data, checker = manifest.data(folder, Path(order.scratch)), Checker(folder, manifest, settings)
     channel.send(Phase("check"))
     misread = {}
@@ -23,7 +23,7 @@ def run(order: Order, task: ScreenTask, channel: Channel) -> dict[str, Any]:
         alone = replace(data, paths=[path], labels=data.labels[one], dialects=data.dialects[one])
         alone = replace(alone, traits=dict.fromkeys(manifest.traits_of_files[index], path))
         try:
-            [(x, _, _)] = strategy.loader(alone, settings)
+            [(x, _, _)] = strategy["loader"](alone, settings)
             error = checker.error_of(x, index)
             if error > manifest.tolerance.overall:
                 misread[path] = f"its values differ from the reference by {error:.3g} on average"

@@ -1,6 +1,5 @@
 """This module runs a trial of a suite's strategy, on a workload whose right output is known."""
 
-import importlib
 import multiprocessing
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from loaderbench.contract import Settings, Unsupported
 from loaderbench.contract.data import WithFigures
 from loaderbench.system.clock import RunningClock
 from loaderbench.system.memory import pagecache
-from loaderbench.trial import course, ranks
+from loaderbench.trial import course, ranks, variants
 from loaderbench.trial.channel import Channel
 from loaderbench.trial.check import Checker
 from loaderbench.trial.consumer import Consumer
@@ -47,10 +46,10 @@ def run(order: Order, task: StrategyTask, channel: Channel) -> dict[str, Any]:
         multiprocessing.set_forkserver_preload(["torch", task.module] if settings.preload else [])
     if task.distributed:
         ranks.join()
-    strategy = importlib.import_module(task.module)
+    strategy = variants.namespace_of(task.module, task.variant)
     manifest = Manifest.load(folder)
     data = manifest.data(folder, scratch)
-    about = getattr(strategy, "ABOUT", None)
+    about = strategy.get("ABOUT")
     checker = Checker(folder, manifest, settings, bare=task.bare, about=about)
     clock = RunningClock(Path(order.clock_file))
     consumer = Consumer(settings, _CheckingReader(checker, settings), channel, clock)
@@ -61,8 +60,8 @@ def run(order: Order, task: StrategyTask, channel: Channel) -> dict[str, Any]:
     if not manifest.partly_read:
         pagecache.warm(data.paths)
 
-    freeze = settings.freeze and not hasattr(strategy, "gc")  # it would make their collections free
-    loader = course.prepare(consumer, lambda: strategy.loader(data, settings), freeze=freeze)
+    freeze = settings.freeze and "gc" not in strategy  # it would make their collections free
+    loader = course.prepare(consumer, lambda: strategy["loader"](data, settings), freeze=freeze)
     if settings.cache == "cold":
         pagecache.evict(data.paths + [str(path) for path in scratch.rglob("*") if path.is_file()])
     figures = course.run_epochs(consumer, loader, order.least_seconds)

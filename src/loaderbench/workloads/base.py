@@ -15,9 +15,12 @@ from loaderbench.kit import pack
 from loaderbench.kit.draws import sample_seed
 from loaderbench.kit.files.inspection import Inspected, ReadOptions
 from loaderbench.stored.schema import WholeData
+from loaderbench.workloads.scan import Listing
 
 MANIFEST_VERSION = 2
 CLASSES = 10
+SPARE_FILES = 1000
+"""This many extra files are sampled, to take the place of files that are left out."""
 DRAW_PERIOD = 2
 """Where samples are drawn anew in each epoch, this many epochs have a reference, and take turns."""
 PROBE_STRIDE = 1021
@@ -208,23 +211,29 @@ class Workload:
     """If true, the files are objects on an S3 server, which the suite starts."""
     order: int = 100
     """This number sets the workload's place in lists and on the site."""
-    prepare: Callable[[Path, ReadOptions, int], Path] | None = None
+    suffixes: frozenset[str] = frozenset()
+    """`prepare` takes the files with these suffixes. A `reader` has its own."""
+    most_files: int = 0
+    """`prepare` takes up to this many files. With 0, a file is one item."""
+    prepare: Callable[[Listing, ReadOptions, int], Path] | None = None
     """This function takes `--data` in place of a `reader`.
 
     It prepares a folder of up to the given number of items.
     """
-    prepared_as: str = ""
-    """This names a workload whose reader runs first.
-
-    `prepare` then gets the folder that it has made.
-    """
+    derived_from: tuple[str, Callable[[Path], Path]] | None = None
+    """This is a workload that takes `--data`, and a function that makes ours from its folder."""
     with_patch: Callable[[Path, str], Path] | None = None
     """This function prepares a generated folder again, for a value of the setting `patch`."""
     kind: Kind | None = None
 
     @property
     def takes_data(self) -> bool:
-        return bool(self.reader or self.prepare)
+        return bool(self.reader or self.prepare or self.derived_from)
+
+    def files_wanted(self, items: int) -> dict[str, int]:
+        """Return how many of a user's files of each suffix it takes to prepare so many items."""
+        suffixes = self.reader.suffixes if self.reader else self.suffixes
+        return dict.fromkeys(suffixes, self.most_files or items + SPARE_FILES)
 
 
 def probe_positions(shape: tuple[int, ...]) -> np.ndarray:

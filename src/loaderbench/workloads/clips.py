@@ -35,6 +35,7 @@ SOUND_TOLERANCE, VIDEO_TOLERANCE = Tolerance(1e-4, 1e-4), Tolerance(1.5, 3)
 """These tolerances allow for decoders' rounding. A window that is one frame late is off by more."""
 LOSSY_SOUND = (".mp3", ".ogg", ".opus")
 MOST_VIDEOS = 256
+SUFFIXES = AUDIO_SUFFIXES | VIDEO_SUFFIXES
 
 
 def _sound(path: str, seed: int) -> np.ndarray:
@@ -110,14 +111,14 @@ def generate(
 
 
 @scan.blaming_the_files()
-def prepare(source: Path, options: ReadOptions, items: int) -> Path:
+def prepare(files: scan.Listing, options: ReadOptions, items: int) -> Path:
     """Prepare a seeded sample of a user's videos, or of the sound files if there are more."""
     if not all(map(importlib.util.find_spec, ["av", "soundfile"])):
         raise UserError("clips needs two more packages: pip install av soundfile")
     from loaderbench.kit.clips import is_video, length_of
 
-    videos = scan.sample(source, VIDEO_SUFFIXES, min(items, MOST_VIDEOS))
-    found = max(videos, scan.sample(source, AUDIO_SUFFIXES, items), key=lambda one: one.found)
+    videos = files.sample(VIDEO_SUFFIXES, min(items, MOST_VIDEOS))
+    found = max(videos, files.sample(AUDIO_SUFFIXES, items), key=lambda one: one.found)
     found.require_one_split(options)
     paths = []
     for path in sorted(found.sample):
@@ -127,8 +128,7 @@ def prepare(source: Path, options: ReadOptions, items: int) -> Path:
         except DataError as error:
             found.note(path, str(error).removeprefix(f"{path}: "))
     if not paths:
-        suffixes = AUDIO_SUFFIXES | VIDEO_SUFFIXES
-        raise scan.nothing_usable(source, WORKLOAD.name, suffixes, *found.problems[:20])
+        raise scan.nothing_usable(files.source, WORKLOAD.name, SUFFIXES, *found.problems[:20])
 
     def build(folder: Path) -> Manifest:
         np.save(folder / "labels.npy", folder_labels(paths, found.root))
@@ -166,6 +166,7 @@ WORKLOAD = base.Workload(
     script=SCRIPT,
     baseline="decode-all",
     order=44,
-    kind=base.Kind("recording", AUDIO_SUFFIXES | VIDEO_SUFFIXES, rank=2),
+    kind=base.Kind("recording", SUFFIXES, rank=2),
+    suffixes=SUFFIXES,
     prepare=prepare,
 )

@@ -1,7 +1,5 @@
 """This module chooses the workload that suits a user's files, when no comparison is named."""
 
-from pathlib import Path
-
 from loaderbench import workloads
 from loaderbench.common.errors import UserError
 from loaderbench.kit.files import folders
@@ -9,13 +7,14 @@ from loaderbench.workloads import scan
 
 
 @scan.blaming_the_files()
-def workload_for(data: Path) -> str:
+def workload_for(files: scan.Listing) -> str:
     """Return the workload for the commonest kind of file, unless that kind names another."""
+    data = files.source
     declared = [(name, one.kind) for name, one in workloads.discover().items() if one.kind]
     kinds = dict(sorted(declared, key=lambda pair: pair[1].rank))
     *others, last = (kind.noun for kind in kinds.values())
     nouns = f"{', '.join(others)} or {last}"
-    scans = {name: scan.sample(data, kind.suffixes, 1) for name, kind in kinds.items()}
+    scans = {name: files.sample(kind.suffixes, 1) for name, kind in kinds.items()}
     if not data.is_dir():
         ending = data.name.lower().endswith
         scans = {name: one for name, one in scans.items() if ending(tuple(kinds[name].suffixes))}

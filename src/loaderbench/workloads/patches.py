@@ -92,7 +92,8 @@ def generate(
 
 def with_patch(generated: Path, patch: str) -> Path:
     options = ReadOptions(KEY, mask=MASK, patch=parse_patch(patch))
-    return prepare(generated / SCANS, options, len(np.load(generated / "labels.npy")))
+    files = scan.look_into(generated / SCANS, WORKLOAD.files_wanted(0))
+    return prepare(files, options, len(np.load(generated / "labels.npy")))
 
 
 def _notes(chosen: list[Volume], every: Sequence[Volume], volumes: Volumes) -> list[str]:
@@ -107,9 +108,9 @@ def _notes(chosen: list[Volume], every: Sequence[Volume], volumes: Volumes) -> l
 
 
 @scan.blaming_the_files()
-def prepare(source: Path, options: ReadOptions, items: int) -> Path:
+def prepare(files: scan.Listing, options: ReadOptions, items: int) -> Path:
     """Return the prepared folder for up to `items` patches of a sample of the user's volumes."""
-    found = scan.sample(source, VOLUME_SUFFIXES, MOST_FILES)
+    source, found = files.source, files.sample(VOLUME_SUFFIXES, MOST_FILES)
 
     def on_bad(path: str, error: DataError) -> None:
         found.note(path, str(error).removeprefix(path).lstrip(":, "))
@@ -185,6 +186,8 @@ WORKLOAD = base.Workload(
     baseline="reopen",
     keeps_size=True,
     order=25,
+    suffixes=VOLUME_SUFFIXES,
+    most_files=MOST_FILES,
     prepare=prepare,
     with_patch=with_patch,
     kind=Kind("volume", VOLUME_SUFFIXES, rank=3),

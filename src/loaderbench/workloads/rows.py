@@ -61,9 +61,9 @@ def _reader_bytes(table: RowFile) -> int:
 
 
 @scan.blaming_the_files()
-def prepare(source: Path, options: ReadOptions, items: int) -> Path:
+def prepare(files: scan.Listing, options: ReadOptions, items: int) -> Path:
     """Return the prepared folder for up to `items` rows of a user's file, which is only read."""
-    found = scan.sample(source, ROW_SUFFIXES, MOST_FILES)
+    source, found = files.source, files.sample(ROW_SUFFIXES, MOST_FILES)
     if not found.sample:
         raise scan.nothing_usable(source, WORKLOAD.name, ROW_SUFFIXES)
     for path in found.sample:
@@ -121,5 +121,7 @@ WORKLOAD = base.Workload(
     generate=generate,
     script=SCRIPT,
     order=35,
+    suffixes=ROW_SUFFIXES,
+    most_files=MOST_FILES,
     prepare=prepare,
 )

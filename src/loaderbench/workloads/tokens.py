@@ -72,9 +72,9 @@ def generate(
 
 
 @scan.blaming_the_files()
-def prepare(source: Path, options: ReadOptions, items: int) -> Path:
+def prepare(files: scan.Listing, options: ReadOptions, items: int) -> Path:
     """Prepare the first windows of a user's corpus, with its files in a seeded random order."""
-    found = scan.sample(source, TOKEN_SUFFIXES, MOST_FILES)
+    source, found = files.source, files.sample(TOKEN_SUFFIXES, MOST_FILES)
     paths = [path for path in found.sample if os.path.isfile(path) and os.path.getsize(path)]
     with warnings.catch_warnings(record=True) as left_out:
         warnings.simplefilter("always")
@@ -128,5 +128,7 @@ WORKLOAD = Workload(
     baseline="datasets",
     order=42,
     kind=base.Kind("corpus", TOKEN_SUFFIXES - ARRAY_SUFFIXES, rank=5, handed_to=_rows_if_a_table),
+    suffixes=TOKEN_SUFFIXES,
+    most_files=MOST_FILES,
     prepare=prepare,
 )

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from loaderbench.kit.draws import is_flipped, training_crop
-from loaderbench.kit.files.inspection import ReadOptions
 from loaderbench.kit.images import open_upright
 from loaderbench.workloads import base, cache, images
 from loaderbench.workloads.base import Manifest, Variant, Workload, by_size
@@ -27,7 +26,7 @@ def generate(folder: Path, _: str, labels: np.ndarray, random: np.random.Generat
     return _with_reference(folder, images.write_photos(folder, "small", labels, random))
 
 
-def prepare(photos: Path, _: ReadOptions, items: int) -> Path:
+def derive(photos: Path) -> Path:
     """Prepare this workload's folder from the one that `images` has made of a user's files."""
 
     def build(folder: Path) -> Manifest:
@@ -47,6 +46,5 @@ WORKLOAD = Workload(
     script=replace(images.SCRIPT, seeded=True),
     baseline="pillow",
     order=38,
-    prepare=prepare,
-    prepared_as="images",
+    derived_from=("images", derive),
 )

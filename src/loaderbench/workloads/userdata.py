@@ -21,10 +21,15 @@ from loaderbench.kit.files.inspection import Inspected, ReadOptions, summarise_n
 from loaderbench.kit.images import PIXEL_RANGE
 from loaderbench.stored.schema import WholeData
 from loaderbench.workloads import cache, scan
-from loaderbench.workloads.base import Manifest, Reader, Workload, file_bytes, save_reference
+from loaderbench.workloads.base import (
+    SPARE_FILES,
+    Manifest,
+    Reader,
+    Workload,
+    file_bytes,
+    save_reference,
+)
 
-SPARE_FILES = 1000
-"""This many extra files are sampled, to take the place of files that are left out."""
 READING_VERSION = 5
 """Raise this version when a user's file is read in another way, so no stale reference is used."""
 
@@ -61,20 +66,20 @@ def _inspect(
 
 
 @scan.blaming_the_files()
-def prepare(workload: Workload, source: Path, options: ReadOptions, items: int) -> Path:
+def prepare(workload: Workload, files: scan.Listing, options: ReadOptions, items: int) -> Path:
     """Return the prepared folder for up to `items` of the files.
 
     Its name ends in their fingerprint.
     """
     reader = workload.reader
     assert reader
-    found = scan.sample(source, reader.suffixes, items + SPARE_FILES)
+    found = files.sample(reader.suffixes, items + SPARE_FILES)
     found.require_one_split(options)
     good = _inspect(found, reader, options, items)
     passed_over = describe_passed_over(found.passed_over)
     if not good:
         why = [*found.problems[:20], passed_over]
-        raise scan.nothing_usable(source, workload.name, reader.suffixes, *why)
+        raise scan.nothing_usable(files.source, workload.name, reader.suffixes, *why)
     names = {path: os.path.relpath(path, found.root) for path in good}
     shapes = {seen.shape for seen in good.values()}
     shape = reader.limit_shape(tuple(map(min, zip(*shapes, strict=True))))

@@ -132,7 +132,8 @@ def _content(container: Any, items: Any, *, is_hidden: bool) -> str:
         return "cycled items" if is_ordinary else "cycled batches"
     kind = census.opaque_items(items) if is_ordinary else ""
     if kind and (kind == census.VIEWS or not holds):
-        return "hidden " * is_hidden + census.OPAQUE_PREFIX + kind
+        name = census.OPAQUE_PREFIX + kind
+        return f"hidden {name}" if is_hidden else name
     return "hidden" if is_ordinary and is_hidden else holds
 
 

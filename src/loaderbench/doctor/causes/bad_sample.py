@@ -184,7 +184,9 @@ def _others(first: Any, failures: int, again: dict[str, Any] | None) -> str:
     tried = f"all {read:,}" if read == again["length"] else f"{read:,} of the {again['length']:,}"
     opening = f"After the crash, doctor read {tried} samples one by one"
     if not count:
-        unless = ", so it may depend on a random draw or on the worker" * again["suspects_read"]
+        unless = ""
+        if again["suspects_read"]:
+            unless = ", so it may depend on a random draw or on the worker"
         return f"{opening}, and none failed{unless}"
     if count == read > 1:
         return f"{opening}, and each failed, so the fault is in the code or the paths"

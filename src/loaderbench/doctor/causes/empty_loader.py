@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 from ..agent import census, errors, facts
 from ..agent.batches import is_a, is_iterable
 from ..agent.probe import Probe
-from ..cause import Cause, Severity, Sighting
+from ..cause import Cause, Sighting
+from ..severity import Severity
 
 if TYPE_CHECKING:
     from loaderbench.doctor.evidence import Evidence

@@ -3,8 +3,9 @@ from collections.abc import Iterator
 
 from loaderbench.common.units import MIB, show_bytes
 from loaderbench.doctor.agent.schema import FirstBatch, LoaderError
-from loaderbench.doctor.cause import Cause, Severity, Sighting
+from loaderbench.doctor.cause import Cause, Sighting
 from loaderbench.doctor.evidence import Evidence, Loader
+from loaderbench.doctor.severity import Severity
 from loaderbench.supervisor import failures
 
 NEARLY_FULL = 0.7

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from typing import Literal
 
 from loaderbench.common.units import show_bytes
-from loaderbench.doctor.cause import Cause, Severity, Sighting
+from loaderbench.doctor.cause import Cause, Sighting
 from loaderbench.doctor.causes import oversubscription
-from loaderbench.doctor.evidence import BOTTLENECK, NOTABLE, SERIOUS, Evidence, Loader
+from loaderbench.doctor.evidence import BOTTLENECK, Evidence, Loader
+from loaderbench.doctor.severity import NOTABLE, SERIOUS, Severity
 from loaderbench.doctor.stacks import FRAME
 
 CHEAP_SAMPLE_S = 30e-6

@@ -1,7 +1,8 @@
 from collections.abc import Iterator
 
 from loaderbench.doctor.cause import Cause, Sighting
-from loaderbench.doctor.evidence import NOTABLE, Evidence, Loader, severity_of
+from loaderbench.doctor.evidence import Evidence, Loader
+from loaderbench.doctor.severity import NOTABLE, severity_of
 
 COSTLY_INDEX_S = 10e-6
 """A sampler is slow above this time per index. torch's own take well under a microsecond."""

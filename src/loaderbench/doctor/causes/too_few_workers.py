@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from loaderbench.doctor.agent.schema import Abandoned
 from loaderbench.doctor.cause import Cause, Sighting
 from loaderbench.doctor.causes import duplicate_samples, in_flight, slow_line, slow_sampler
-from loaderbench.doctor.evidence import NOTABLE, Evidence, Loader, severity_of
+from loaderbench.doctor.evidence import Evidence, Loader
+from loaderbench.doctor.severity import NOTABLE, severity_of
 
 LEAST_FETCH_S = 0.003
 """Below this time per batch, sending it from a worker costs about as much as making it."""

@@ -2,7 +2,8 @@ from collections.abc import Iterator
 
 from loaderbench.doctor.cause import Cause, Sighting
 from loaderbench.doctor.causes import oversubscription, slow_line, slow_sampler
-from loaderbench.doctor.evidence import BOTTLENECK, NOTABLE, Evidence
+from loaderbench.doctor.evidence import BOTTLENECK, Evidence
+from loaderbench.doctor.severity import NOTABLE
 
 
 def detect(evidence: Evidence) -> Iterator[Sighting]:

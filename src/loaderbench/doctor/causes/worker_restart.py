@@ -2,7 +2,8 @@ from collections.abc import Iterator
 
 from loaderbench.doctor.agent.schema import Abandoned
 from loaderbench.doctor.cause import Cause, Sighting
-from loaderbench.doctor.evidence import NOTABLE, Evidence, severity_of
+from loaderbench.doctor.evidence import Evidence
+from loaderbench.doctor.severity import NOTABLE, severity_of
 
 ONE_ITERATOR = """\
 def forever(loader):

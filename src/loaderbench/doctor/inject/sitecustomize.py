@@ -36,7 +36,7 @@ def _take_up_tunes_order(torch: Any) -> None:
     They wait until then so that a launcher written in Python passes LOADERBENCH_ORDER on.
     """
     package = os.path.dirname(os.path.dirname(HERE))
-    _module("loaderbench.tune.script", package).install(torch, BEGAN)
+    _module("loaderbench.contenders.script", package).install(torch, BEGAN)
 
 
 _run_the_hidden_sitecustomize()

@@ -85,8 +85,15 @@ class Search:
 
         `t1` is not in `t1ce`, and not in `t1_ce` if other names end with it.
         """
-        before = "(?<![0-9])" if word[0].isdigit() else r"(?<![^\W\d_])" * word[0].isalpha()
-        after = r"(?![^\W_])" if word[-1].isdigit() else r"(?![^\W\d_])" * word[-1].isalpha()
+        before = after = ""
+        if word[0].isdigit():
+            before = "(?<![0-9])"
+        elif word[0].isalpha():
+            before = r"(?<![^\W\d_])"
+        if word[-1].isdigit():
+            after = r"(?![^\W_])"
+        elif word[-1].isalpha():
+            after = r"(?![^\W\d_])"
         anywhere = _matches(f"(.*?){before}{_glob(word)}{after}(.*)", names)
         at_an_end = _matches(f"(.*?){before}{_glob(word)}(/.*|)", anywhere.values())
         if not 0 < len(at_an_end) < len(anywhere):

@@ -68,7 +68,7 @@ def kind(cell: str) -> int:
         with suppress(ValueError):
             if math.isnan(number(cell, mark)):
                 return GAP
-            found |= flag | FRACTION * (mark in cell)
+            found |= flag | (FRACTION if mark in cell else 0)
     return found if found & NUMBER else WORD
 
 

@@ -91,8 +91,11 @@ class Columns:
         """
         for at, cell, one in self._firsts():
             if not one & MARKS[decimal]:
-                ways = [option(skip_rows=at)] * (at == self.top.rows[self.top.start][0])
-                ways += [option(skip_footer="N")] * (at >= summary > 0)
+                ways = []
+                if at == self.top.rows[self.top.start][0]:
+                    ways.append(option(skip_rows=at))
+                if at >= summary > 0:
+                    ways.append(option(skip_footer="N"))
                 ways += [option(columns="NAME,NAME")]
                 hint = f"If it is not meant to be read, pass {' or '.join(ways)}"
                 raise BadFile(f"line {at}: {cell[:40]!r} is not a number. {hint}")

@@ -108,4 +108,4 @@ def _survey_body(
 
 def _lines(rows: list[cells.Row]) -> str:
     numbers = [str(at) for at, _ in rows[:1] + rows[1:][-1:]]
-    return f"line{'s' * (len(numbers) > 1)} {' to '.join(numbers)}"
+    return f"{'lines' if len(numbers) > 1 else 'line'} {' to '.join(numbers)}"

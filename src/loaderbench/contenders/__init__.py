@@ -1,0 +1,11 @@
+"""This package says what is to be measured of a user's code, and has each contender checked.
+
+functions   finds the functions that a command names
+target      finds the function or the script that `tune` is given
+script      runs a trial inside an unedited script
+checkout    asks git for a revision, and for how the working tree differs from it
+grid        makes the cases of each function, from `--set`
+checking    records each case's samples, and judges them
+job         holds what `loaderbench run FILE.py` was asked to do, and stores its run
+comparison  checks and times the functions against the first
+"""

@@ -1,0 +1,156 @@
+"""This module tells what a user's function returned, and reads its settings."""
+
+import inspect
+import multiprocessing
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
+
+import torch
+from torch.utils.data import DataLoader, IterableDataset, IterDataPipe
+
+from loaderbench.contract import Settings
+from loaderbench.kit.loading import private
+from loaderbench.trial.layout import Layout, vars_of
+from loaderbench.trial.messages import Findings
+
+
+def torch_loader_in(made: Any) -> Any:
+    """Return `made` if it is a DataLoader, or the one that it wraps (as `WebLoader`), or None."""
+    if DataLoader in type(made).__mro__:
+        return made
+    for value in (vars_of(made) or {}).values() if hasattr(type(made), "__iter__") else []:
+        for part in value[:1] if type(value) is list else [value]:
+            if DataLoader in type(part).__mro__:
+                return part
+    return None
+
+
+def is_dataset(made: Any) -> bool:
+    """Tell whether `made` is a bare Dataset, and not a loader.
+
+    A list is a Dataset only if what it holds does not look like batches.
+    """
+    if torch_loader_in(made) is not None:
+        return False
+    if isinstance(made, list | tuple):
+        return bool(made) and not Layout(made[0]).is_surely_a_batch
+    return isinstance(made, IterableDataset) or hasattr(made, "__getitem__")
+
+
+def batch_samples(made: Any) -> int:
+    """Return the loader's batch size, or 0 if it does not say."""
+    loader = torch_loader_in(made)
+    for owner in (made, loader, getattr(loader, "batch_sampler", None)):
+        if type(size := getattr(owner, "batch_size", None)) is int:
+            return size
+    return 0
+
+
+def length_of(made: Any) -> int | None:
+    """Return about how many samples an epoch has, or None if the loader does not say."""
+    with suppress(TypeError, NotImplementedError):
+        return len(made) * batch_samples(made) or None
+    return None
+
+
+def set_epoch(made: Any, epoch: int) -> None:
+    """Call `set_epoch` on the loader, its Dataset and its samplers, as a training loop would."""
+    loader = torch_loader_in(made)
+    parts = (getattr(loader, name, None) for name in ("dataset", "sampler", "batch_sampler"))
+    for part in (made, *parts):
+        if callable(getattr(part, "set_epoch", None)):
+            part.set_epoch(epoch)  # type: ignore[union-attr]
+
+
+class Repeating:
+    """This wrapper lets any loader be iterated for several epochs.
+
+    An iterator serves for one epoch, so it is reset, or the user's function is called again.
+    """
+
+    def __init__(self, made: Any, build: Callable[[], Any]) -> None:
+        self.made, self._build = made, build
+        self.is_rebuilt = self._is_used = False
+
+    def _attempts(self) -> Iterator[Any]:
+        if not (self._is_used and inspect.isgenerator(self.made)):
+            yield self.made
+        if self._is_used and hasattr(self.made, "reset"):  # as DALI's iterators have
+            self.made.reset()
+            yield self.made
+        elif self._is_used and hasattr(self.made, "__next__"):
+            self.made, self.is_rebuilt = self._build(), True
+            yield self.made
+
+    def __iter__(self) -> Iterator[Any]:
+        was_used = self._is_used
+        for made in self._attempts():
+            is_empty = True
+            for batch in made:
+                is_empty, self._is_used = False, True
+                yield batch
+            if not is_empty:
+                return
+        when = " in its second epoch" if was_used else ""
+        raise ValueError(f"the loader yields no batch{when}")
+
+
+def settings_of(loader: DataLoader[Any]) -> dict[str, Any]:
+    return {
+        "workers": loader.num_workers,
+        "start_method": (loader.multiprocessing_context or multiprocessing).get_start_method(),
+        "persistent": loader.persistent_workers or not loader.num_workers,
+        "prefetch": loader.prefetch_factor or Settings.prefetch,
+        "batch_size": loader.batch_size or getattr(loader.batch_sampler, "batch_size", 1),
+    }
+
+
+def kept_arguments(theirs: DataLoader[Any]) -> list[str]:
+    """Return the DataLoader arguments that `tune` leaves alone, as the user would write them."""
+    data = torch.utils.data
+    arguments = [f"batch_size={theirs.batch_size}"]
+    if theirs.drop_last:
+        arguments.append("drop_last=True")
+    sampler = theirs.sampler
+    if theirs.batch_sampler is not None and theirs.batch_size is None:
+        arguments = ["batch_sampler=batch_sampler"]
+    elif (
+        type(sampler) is data.RandomSampler
+        and not sampler.replacement
+        and not private.has_own_length(sampler)
+    ):
+        arguments.append("shuffle=True")
+    elif type(sampler) is not data.SequentialSampler and not isinstance(
+        theirs.dataset, IterableDataset
+    ):
+        arguments.append("sampler=sampler")
+    for name in ("collate_fn", "worker_init_fn", "generator"):
+        value = getattr(theirs, name)
+        if value not in (None, data.default_collate, data.default_convert):
+            own_name = getattr(value, "__name__", "")
+            arguments.append(f"{name}={own_name if own_name.isidentifier() else name}")
+    if not getattr(theirs, "in_order", True):
+        arguments.append("in_order=False")
+    return arguments
+
+
+def findings_of(made: Any, device: str) -> Findings:
+    """Describe a loader. Of one that is not torch's, only the length is known."""
+    loader = torch_loader_in(made)
+    if loader is None:
+        return {"length": length_of(made)}
+    call = kept_arguments(loader)
+    # Without NVML's binding, a GPU goes unseen that the loader pins for all the same.
+    if loader.pin_memory and device == "cpu":
+        call.append("pin_memory=True")
+    pin = loader.pin_memory and device == "cuda"
+    takes_the_arguments = isinstance(made, IterableDataset)  # as WebLoader does
+    return {
+        "length": length_of(made),
+        "settings": settings_of(loader) | {"device": device, "pin": pin},
+        "kind": type(made if takes_the_arguments else loader).__name__,
+        "kit_fits": type(made) is DataLoader and not isinstance(made.dataset, IterDataPipe),
+        "is_stream": isinstance(loader.dataset, IterableDataset),
+        "call": call,
+    }
