@@ -59,7 +59,10 @@ class _Search:
 
 @dataclass
 class Matching:
-    """With `whole`, every sample has to have its equal. Otherwise only known pairs have to."""
+    """A matching pairs the samples of two epochs, and notes where they differ.
+
+    With `whole`, every sample has to have its equal. Otherwise only known pairs have to.
+    """
 
     comparer: Comparer
     right: Epoch

@@ -87,7 +87,10 @@ def _alike_in_a_batch(comparison: Sides, ours: np.ndarray, theirs: np.ndarray) -
 def findings(
     comparison: Sides, labels: list[str], *, whole: bool, slack: float
 ) -> Iterator[Finding]:
-    """`slack` is the share of a summary's spread by which other parts of the data may differ."""
+    """Yield the differences between two loaders whose samples cannot be paired.
+
+    `slack` is the share of a summary's spread by which other parts of the data may differ.
+    """
     sides = right, got = comparison.right, comparison.got
     comparison.add_links(np.zeros(len(right.draws) + len(got.draws), int))
     comparison.floor = np.maximum(comparison.floor, slack * comparison.spread)

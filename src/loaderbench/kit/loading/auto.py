@@ -19,7 +19,7 @@ RANKS_ON_NODE = ("LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "SLURM_NTASKS
 
 
 def cpu_quota(root: Path = Path("/sys/fs/cgroup"), own: Path = Path("/proc/self/cgroup")) -> float:
-    """The quota is the tightest limit of this process's cgroups of version 1 or 2, in cores."""
+    """Return the tightest CPU limit of this process's cgroups of version 1 or 2, in cores."""
     quotas = [math.inf]
     with suppress(OSError):
         for line in own.read_text().splitlines():
@@ -45,7 +45,7 @@ def cores_of_this_rank() -> int:
 
 
 class _Timed:
-    """Each item is the number of seconds that a Dataset takes to read some samples."""
+    """This Dataset gives the seconds that another one takes to read some samples."""
 
     def __init__(self, dataset: Any) -> None:
         self.dataset = dataset
@@ -60,7 +60,10 @@ class _Timed:
 
 
 def batch_cost(dataset: Any, batch_size: int, make_loader: Callable[..., Iterable[float]]) -> float:
-    """A worker times the samples, so that the Dataset opens no file that later ones inherit."""
+    """Estimate the seconds that the Dataset takes to read one batch.
+
+    A worker times the samples, so that the Dataset opens no file that later ones inherit.
+    """
     try:
         length, together = len(dataset), getattr(dataset, "__getitems__", None)
         size = batch_size if together else 1

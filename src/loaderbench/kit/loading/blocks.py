@@ -36,7 +36,7 @@ _TIES_CHECKED = 32
 
 
 def tie(tensor: torch.Tensor, buffer: Any) -> Any:
-    """The tensor's storage is returned, and keeps `buffer` alive for as long as it lives itself.
+    """Make the tensor's storage keep `buffer` alive for as long as it lives, and return it.
 
     `share_memory_`, which a queue calls, moves a storage to other memory and lets go of the old,
     although a NumPy array of the tensor still points there. Such an array does hold the storage.
@@ -55,7 +55,7 @@ def tie(tensor: torch.Tensor, buffer: Any) -> Any:
 
 
 def as_tensor(buffer: Any, dtype: torch.dtype, shape: Sequence[int]) -> torch.Tensor:
-    """The new tensor keeps `buffer` alive. It is no view, so that `detach_` works on it."""
+    """Return a tensor on `buffer` that keeps it alive. It is no view, so `detach_` works."""
     if not len(buffer):
         return torch.empty(shape, dtype=dtype)
     tensor = torch.frombuffer(buffer, dtype=dtype).resize_(shape)
@@ -91,7 +91,7 @@ class Leases:
         return part.data
 
     def ended(self) -> Iterator[tuple[Block, bool]]:
-        """Each block that came back is listed with whether a forked child may still use it."""
+        """Yield each block that came back, and whether a forked child may still use it."""
         while self._ended:
             _, block, forks = self._open.pop(id(self._ended.popleft()))
             yield block, forks != len(_forks)

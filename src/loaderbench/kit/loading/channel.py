@@ -14,9 +14,10 @@ _CHUNK = 64 * 1024
 
 
 class Channel:
-    """On a socket that does not block, `send` keeps what does not fit, for a later `flush`.
+    """A channel carries messages and descriptors between the main process and a worker.
 
-    The main process uses one, so that it and a worker can never both wait to send.
+    On a socket that does not block, `send` keeps what does not fit, for a later `flush`. The main
+    process uses one, so that it and a worker can never both wait to send.
     """
 
     def __init__(self, connection: socket.socket) -> None:
@@ -41,7 +42,7 @@ class Channel:
                 del self.unsent[: self.socket.send(self.unsent)]
 
     def read(self) -> None:
-        """What has arrived is added to `messages` and `descriptors`."""
+        """Read from the socket, and add what has arrived to `messages` and `descriptors`."""
         data, descriptors, flags, _ = socket.recv_fds(self.socket, _CHUNK, 1)
         self.descriptors.extend(descriptors)
         if flags & socket.MSG_CTRUNC:

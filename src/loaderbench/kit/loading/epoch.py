@@ -54,7 +54,10 @@ class Rules:
 
 
 def _warn_if_longer(delivered: int, promised: int, workers: int) -> None:
-    """The warning begins as torch's does, so that filters for that one apply."""
+    """Warn if a stream has given more batches than its length promised.
+
+    The warning begins as torch's does, so that filters for that one apply.
+    """
     if delivered > promised:
         why = " Each worker gives all of it unless it takes its share by get_worker_info()."
         warnings.warn(
@@ -107,7 +110,7 @@ class Epoch:
         raise StopIteration
 
     def last_positions(self) -> list[Position]:
-        """Persistent workers stand here once they have finished what they were asked for."""
+        """Return where persistent workers stand once they have finished their tasks."""
         while self._workers.busy:
             self._guarded(self._receive)
         positions = list(self.progress.positions)
@@ -122,7 +125,10 @@ class Epoch:
         self.successor = successor
 
     def _guarded(self, step: Callable[[], Any]) -> Any:
-        """Ctrl-C may come between any two lines, so nothing that it interrupts is used again."""
+        """Run one step of the epoch, and give the epoch up if the step is interrupted.
+
+        Ctrl-C may come between any two lines, so nothing that it interrupts is used again.
+        """
         try:
             return step()
         except BaseException as error:

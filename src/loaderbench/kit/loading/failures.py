@@ -20,21 +20,24 @@ class WorkerDied(RuntimeError):
 
 
 class CannotResume(ValueError):
-    """A run would not go on as the unbroken one did."""
+    """This error says that a resumed run would not go on as the unbroken one did."""
 
     def __str__(self) -> str:
         return f"cannot resume: {self.args[0]}"
 
 
 class _Verbatim(str):
-    """A `KeyError` shows the `repr` of its message, which would put a traceback on one line."""
+    """This string is its own `repr`.
+
+    A `KeyError` shows the `repr` of its message, which would put a traceback on one line.
+    """
 
     def __repr__(self) -> str:
         return str(self)
 
 
 def blame(error: BaseException, index: Any) -> None:
-    """The error gets a `sample_index`, which its traceback shows too."""
+    """Note in an error, and in its traceback, the index of the sample that raised it."""
     note = f"It was raised by sample {reprlib.repr(index)}."
     with suppress(AttributeError):  # a frozen dataclass
         error.sample_index = index  # type: ignore[attr-defined]
@@ -79,7 +82,7 @@ class Failure:
         )
 
     def rebuilt(self) -> BaseException:
-        """The new error has the same class, or the nearest base that can be imported here."""
+        """Return the error in its own class, or in the nearest base that can be imported."""
         error: BaseException = RuntimeError()
         for pickled in self.kinds:
             with suppress(Exception):

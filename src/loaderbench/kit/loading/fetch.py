@@ -51,7 +51,10 @@ class Result:
 
 
 def reads_together(dataset: Any) -> bool:
-    """A `Subset`, as `random_split` makes, has `__getitems__` even where it only loops."""
+    """Tell whether a Dataset reads a whole batch in one call of `__getitems__`.
+
+    A `Subset`, as `random_split` makes, has `__getitems__` even where it only loops.
+    """
     if type(dataset) is Subset:
         return hasattr(dataset, "__getitems__") and reads_together(dataset.dataset)
     return bool(getattr(dataset, "__getitems__", None))
@@ -164,7 +167,7 @@ class Fetcher:
                 skipped.append(Skipped(index, f"{type(error).__name__}: {error}"))
 
     def _read_together(self, task: Task, skipped: list[Skipped]) -> Any:
-        """What `__getitems__` returns may be a whole batch, so it is passed on as it is."""
+        """Return what `__getitems__` gives for the task, which may be a whole batch."""
         read = self._job.dataset.__getitems__
         if self._job.sample_seed is not None:
             seed_from(self._job.sample_seed, task.epoch, task.indices)

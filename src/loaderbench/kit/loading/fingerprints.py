@@ -25,7 +25,10 @@ _SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes})
 
 
 def _feed(digest: Any, value: Any, outer: tuple[int, ...]) -> None:
-    """An object of any class is taken apart as pickle would do it, but its class is only named."""
+    """Add the contents of a value to a digest.
+
+    An object of any class is taken apart as pickle would do it, but its class is only named.
+    """
     kind = type(value)
     digest.update(kind.__name__.encode())
     if kind in _SCALARS or (kind in (list, tuple) and _SCALARS.issuperset(map(type, value))):
@@ -75,7 +78,7 @@ def _checksum(value: Any) -> int:
 
 
 def checksum(value: Any) -> int | str:
-    """The checksum covers all the contents of `value`. If they cannot be read, a text says why."""
+    """Return a checksum of all the contents of `value`, or a text on why that failed."""
     try:
         return _checksum(value)
     except Exception as error:  # which must not stop a run that never resumes
@@ -117,12 +120,12 @@ def _outline(value: Any, whole: bool, depth: int) -> Any:
 
 
 def sampled(value: Any, *, after: int = 0) -> int:
-    """This samples what is large, so that it takes microseconds even for a Dataset's own data."""
+    """Return a checksum of a sample of `value`, in microseconds even for a large Dataset."""
     return zlib.crc32(ascii(_outline(value, False, 0)).encode(), after)
 
 
 def of_indices(indices: Any, after: int) -> int:
-    """This running digest covers every index that a sampler has given."""
+    """Return the running digest `after` of a sampler's indices, with these added."""
     if type(indices) is list:
         try:
             return zlib.crc32(array("q", indices), after)

@@ -55,7 +55,10 @@ class Accelerate(Script):
         return int(self._iteration + self.has_finished())
 
     def before_resuming(self, epoch: int) -> None:
-        """A new wrapper would begin at epoch 0, and tell the sampler so."""
+        """Tell Accelerate's wrapper the epoch that is resumed.
+
+        A new wrapper would begin at epoch 0, and tell the sampler so.
+        """
         if (wrapper := self._wrapper()) is not None and epoch > self._iteration:
             self._iteration = epoch
             wrapper.set_epoch(epoch)
@@ -66,13 +69,16 @@ def _nothing() -> None:
 
 
 def _leave_the_state_to(loader: Any, wrapper: Any) -> None:
-    """The wrapper would answer with a state from before the model's latest step."""
+    """Make Accelerate's wrapper ask the loader for its state.
+
+    The wrapper would answer with a state from before the model's latest step.
+    """
     if wrapper._update_state_dict is not _nothing or wrapper.state_dict != loader.state_dict:
         wrapper.state_dict, wrapper._update_state_dict = loader.state_dict, _nothing
 
 
 def adopt(rebuilt: Callable[[Any, Any], Any]) -> None:
-    """`rebuilt(loader, original)` replaces each loader that Accelerate builds from an original."""
+    """Make Accelerate use `rebuilt(loader, original)` for each loader that it builds."""
     from accelerate import data_loader
 
     with reading(PACKAGE):

@@ -21,7 +21,7 @@ _interrupted_saves = itertools.count()
 
 
 def calling_trainer() -> tuple[str, Any] | None:
-    """The result names the package and the Trainer whose training loaders are making this call.
+    """Return the package and the Trainer whose training loaders are making this call.
 
     A hook that looks at the data, or a validation loop, does not come through their
     `CombinedLoader`.
@@ -48,7 +48,7 @@ def trainer_of(loader: Any) -> Script | None:
 
 
 def _takes_the_iterator(module: Any) -> bool:
-    """Lightning does not prefetch for a `training_step` that fetches its own batches."""
+    """Tell whether `training_step` fetches its own batches, so that none is prefetched."""
     return "dataloader_iter" in inspect.signature(module.training_step).parameters
 
 
@@ -63,7 +63,7 @@ class Lightning(Script):
         self._counters()  # so that a version without them fails now, and not at a checkpoint
 
     def _counters(self) -> tuple[int, bool, bool]:
-        """The result has the interrupted steps, and says if Lightning prefetches or is done."""
+        """Return the interrupted steps, whether Lightning prefetches, and whether it is done."""
         if not (loop := self._loop()):
             return 0, False, False
         with reading(self._package):
@@ -91,11 +91,17 @@ class Lightning(Script):
             return loop.epoch_progress.current.started if self.has_finished() else None
 
     def before_resuming(self, epoch: int) -> None:
-        """Lightning would set the epoch only after the workers have drawn their first indices."""
+        """Tell the samplers the epoch that is resumed.
+
+        Lightning would set the epoch only after the workers have drawn their first indices.
+        """
         tell_epoch(self._samplers, epoch)
 
     def withheld_state(self, loader: Any) -> dict[str, Any] | None:
-        """Lightning does not load the loaders' states from a checkpoint at the end of an epoch."""
+        """Return the loader's state that Lightning has read and will not load, or None.
+
+        Lightning does not load the loaders' states from a checkpoint at the end of an epoch.
+        """
         loop: Any = self._loop()
         with reading(self._package):
             states = loop._combined_loader_states_to_load
@@ -108,9 +114,10 @@ class Lightning(Script):
 
 
 def states_of_all_ranks(trainer: Any, state: dict[str, Any]) -> list[Any]:
-    """Lightning stores the first rank's checkpoint and gives it to all, so it holds every state.
+    """Return the loader's state on every rank.
 
-    Once training has failed, a rank may be saving alone. It then waits only briefly for the others.
+    Lightning stores the first rank's checkpoint and gives it to all, so it holds every state. Once
+    training has failed, a rank may be saving alone. It then waits only briefly for the others.
     """
     states: list[Any] = [None] * torch.distributed.get_world_size()
     if not trainer.interrupted:

@@ -87,7 +87,7 @@ class OpenPasses:
             progress.positions[0] = progress.tracker.after_second_iterator(progress.positions[0])
 
     def drop(self, progress: Progress) -> None:
-        """The loop's pass is current again once the iterator of a second pass is gone."""
+        """Forget a pass whose iterator is gone, so that the loop's pass is current again."""
         self._alive.discard(progress)
         self._continued_by.pop(progress, None)
         self._paused = [one for one in self._paused if one.progress is not progress]
@@ -97,13 +97,13 @@ class OpenPasses:
                 self.switch_to(outer)
 
     def _outer(self) -> Progress | None:
-        """This is the paused pass that is most likely the loop's."""
+        """Return the paused pass that is most likely the training loop's."""
         passes = [one.progress for one in reversed(self._paused) if self.is_open(one.progress)]
         passes.sort(key=lambda one: (not one.role.is_announced, one.is_a_look))
         return passes[0] if passes else None
 
     def settle(self) -> str | None:
-        """The loop's pass is made current. If it is not known which that is, a text says so."""
+        """Make the loop's pass current, or return a text that says why it is not known."""
         outer, current = self._outer(), self.current
         if not (outer and current) or current.role.is_announced:
             return None

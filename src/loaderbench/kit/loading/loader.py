@@ -126,7 +126,7 @@ class DataLoader(torch.utils.data.DataLoader[Sample]):
 
     @classmethod
     def from_torch(cls, loader: torch.utils.data.DataLoader[Any], **options: Any) -> Any:
-        """The new loader has the Dataset, the sampler and all other arguments of `loader`."""
+        """Return a loader with the Dataset, the sampler and all other arguments of `loader`."""
         names = [name for name in _TORCH_ARGUMENTS if name not in ("self", "shuffle")]
         arguments = {name: getattr(loader, name) for name in names}
         if isinstance(loader.dataset, IterableDataset):
@@ -139,7 +139,7 @@ class DataLoader(torch.utils.data.DataLoader[Sample]):
 
     @classmethod
     def use_in_accelerate(cls) -> None:
-        """From now on, Accelerate and the Hugging Face Trainer prepare loaders of this class.
+        """Make Accelerate and the Hugging Face Trainer prepare loaders of this class.
 
         They keep the further options of the loader that they are given.
         """
@@ -152,7 +152,7 @@ class DataLoader(torch.utils.data.DataLoader[Sample]):
 
     @property
     def skipped(self) -> list[Skipped]:
-        """`skip_errors` has left these samples out of the latest epoch."""
+        """These are the samples that `skip_errors` has left out of the latest epoch."""
         progress = self._passes.open.current
         return list(progress.skipped) if progress else []
 
@@ -170,12 +170,12 @@ class DataLoader(torch.utils.data.DataLoader[Sample]):
         return self._passes.begin(self, trainer)
 
     def set_epoch(self, epoch: int) -> None:
-        """The next pass is this epoch. The samplers and the Dataset are told so too."""
+        """Set the epoch of the next pass, for the samplers and the Dataset too."""
         self._passes.told_epoch = operator.index(epoch)
         tell_epoch([*samplers_of(self), self.dataset], epoch)
 
     def state_dict(self) -> dict[str, Any]:
-        """The result says in plain values where the loader stands. "epoch" is the next batch's."""
+        """Return where the loader stands, in plain values. "epoch" is the next batch's."""
         if _needs_torch(self.dataset):
             state = LoaderState(0, _NO_STATE)
         else:
@@ -187,7 +187,7 @@ class DataLoader(torch.utils.data.DataLoader[Sample]):
         return plain
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """The next `iter(loader)` goes on from `state`, with the random generators as they were."""
+        """Make the next `iter(loader)` go on from `state`, with the RNGs as they were."""
         self._load(state, is_lightning=bool(in_lightning.calling_trainer()))
 
     def _load(self, plain: dict[str, Any], *, is_lightning: bool) -> None:
@@ -212,5 +212,8 @@ def _rank_and_count() -> tuple[int, int]:
 
 
 def _needs_torch(dataset: Any) -> bool:
-    """Windows cannot send a descriptor, and torch shards and seeds its DataPipes itself."""
+    """Tell whether torch's own iterator has to load this Dataset.
+
+    Windows cannot send a descriptor, and torch shards and seeds its DataPipes itself.
+    """
     return sys.platform == "win32" or isinstance(dataset, IterDataPipe | MapDataPipe)

@@ -14,7 +14,7 @@ from loaderbench.kit.loading.tracking import Tracker
 
 
 class InlineReader:
-    """With `num_workers=0`, this makes each batch when it is asked for."""
+    """This reader makes each batch when it is asked for, as with `num_workers=0`."""
 
     def __init__(self, job: Job, blocks: BlockPool, tracker: Tracker) -> None:
         self._blocks, self._tracker = blocks, tracker

@@ -126,7 +126,7 @@ def _as_text(value: Any) -> Any:
 
 
 def _missing_in_format_1(old: Plain, loader: Any) -> str | None:
-    """The result says why a state of format 1 is not enough for this loader, if it is not."""
+    """Return why a state of format 1 is not enough for this loader, or None if it is."""
     if is_stream(loader) and not loader.in_order and loader.num_workers > 1 and not old["complete"]:
         return "format 1 does not say how far each worker had read"
     lasts = old["epoch"] and (loader.persistent_workers or not loader.num_workers)

@@ -25,7 +25,7 @@ Draw = tuple[int, Any]
 
 
 def nested(sampler: Any) -> Iterator[Any]:
-    """These are a sampler and those that it wraps."""
+    """Yield a sampler and those that it wraps."""
     seen = set()
     while sampler is not None and id(sampler) not in seen:
         seen.add(id(sampler))
@@ -122,7 +122,7 @@ class Order:
         self.set_epochs(inputs.epochs)
 
     def epochs(self) -> list[int]:
-        """These are the epochs of the samplers and the Dataset that have a `set_epoch`."""
+        """Return the epochs of the samplers and the Dataset that have a `set_epoch`."""
         return [int(one.epoch) for one in self._numbered]
 
     def set_epochs(self, epochs: list[int]) -> None:
@@ -131,7 +131,10 @@ class Order:
                 one.set_epoch(epoch)
 
     def _states(self, *, of_iterator: bool = True) -> SamplerStates | None:
-        """A sampler that fails to give its state must not stop a run that never resumes."""
+        """Return the states of the samplers, or None if they have none or fail to give them.
+
+        A sampler that fails to give its state must not stop a run that never resumes.
+        """
         iterator = self._watched.iterator
         of_iterator = of_iterator and stateful.has_state(iterator)
         if self._stateful or of_iterator:
@@ -146,7 +149,7 @@ class Order:
         return stateful.attributes_fingerprint(self._sampler, but=self._dataset)
 
     def shared_state(self) -> Any:
-        """Every iterator of the loader reads and may change what this value covers."""
+        """Return a checksum of the samplers, which all iterators of the loader share."""
         return stateful.state_checksum(*self._stateful), self._attributes()
 
     def _iterate(self) -> None:
@@ -157,12 +160,12 @@ class Order:
             self._indices = iter(watched)
 
     def ending(self) -> OrderState | None:
-        """The next pass has to know this of the present one, if the samplers carry state over."""
+        """Return the state that the samplers carry over into the next pass, or None."""
         has_changed = self._start and self._start.attributes != self._attributes()
         return self.state([])._replace(earlier=None) if self._after_first or has_changed else None
 
     def begin(self, *, new_seed: bool, has_workers: bool, earlier: OrderState | None = None) -> int:
-        """The result is the seed for new workers, or 0 without `new_seed`."""
+        """Begin a pass, and return the seed for new workers, or 0 without `new_seed`."""
         self._earlier, self._tells_position = earlier, bool(earlier and earlier.after_first)
         inputs, states = self.inputs(), self._states(of_iterator=False)
         self._start = PassStart(new_seed, has_workers, inputs, None, states, self._attributes())
@@ -192,7 +195,10 @@ class Order:
         return self.drawn - 1, self._last
 
     def _note_whether_states_tell_the_position(self) -> None:
-        """They do not if they hold only an epoch, or if another sampler keeps indices waiting."""
+        """Note whether the samplers' states say how far a pass has got.
+
+        They do not if they hold only an epoch, or if another sampler keeps indices waiting.
+        """
         watched = self._watched
         if not (stateful.has_state(watched.sampler) or stateful.has_state(watched.iterator)):
             return
@@ -204,7 +210,10 @@ class Order:
             self._tells_position = _checksum(states) != _checksum(self._after_first.states)
 
     def _has_run_out(self) -> bool:
-        """A short batch means that the sampler inside has ended, and may have started again."""
+        """Tell whether the sampler has given its last indices.
+
+        A short batch means that the sampler inside has ended, and may have started again.
+        """
         is_short = self._is_batched and self._last and len(self._last) < self._sampler.batch_size
         return self.ended or bool(is_short)
 
@@ -259,7 +268,7 @@ class Order:
         self.restore(start.first_draw_inputs or start.inputs)
 
     def _draw_again(self, state: OrderState) -> list[Draw] | None:
-        """The result has the pending draws, or is None if the sampler gives other indices now."""
+        """Draw up to `state`. Return the pending draws, or None if the indices now differ."""
         wanted, count = set(state.pending), state.drawn + state.ended - self.drawn
         draws = (self.draw() for _ in range(count))
         kept = [draw for draw in draws if draw and draw[0] in wanted]
@@ -272,7 +281,7 @@ class Order:
         return kept if not self.drawn or state.last_indices == last else None
 
     def go_to(self, state: OrderState, *, is_over: bool = False) -> list[Draw]:
-        """The samplers go to `state`, but for its `now`. The result has the pending draws."""
+        """Move the samplers to the place of `state` in its pass, and return the pending draws."""
         start, first, pending = state.start, state.after_first, []
         assert start
         if state.pending_indices:
@@ -305,7 +314,7 @@ class Order:
         return self._draw_again(state) is not None
 
     def finish(self, state: OrderState, *, runs_out: bool) -> None:
-        """The samplers and the RNGs are left as a finished pass left them.
+        """Leave the samplers and the RNGs as the finished pass of `state` left them.
 
         With `runs_out` the pass had given its last batch, and had yet to find that out.
         """

@@ -25,7 +25,10 @@ def is_stream(loader: Any) -> bool:
 
 
 def persisting_of(loader: Any) -> tuple[Workers, Epoch] | None:
-    """Persistent workers are kept under torch's own name, which Lightning clears to stop them."""
+    """Return the loader's persistent workers with their latest epoch, or None.
+
+    Persistent workers are kept under torch's own name, which Lightning clears to stop them.
+    """
     kept = loader._iterator
     return kept if kept and kept[0].pool and kept[0].pid == os.getpid() else None
 
@@ -42,7 +45,10 @@ def is_complete(loader: Any, progress: Progress) -> bool:
 
 
 class Passes:
-    """Each call is given the loader, as a reference cycle would keep persistent workers alive."""
+    """This class begins and tracks a loader's passes over its data.
+
+    Each call is given the loader, as a reference cycle would keep persistent workers alive.
+    """
 
     def __init__(self) -> None:
         self.open = OpenPasses()
@@ -85,7 +91,10 @@ class Passes:
         return progress.role.epoch + (has_finished or not progress.is_a_look)
 
     def _number_of(self, loader: Any, role: Role, counted: int, order: Order) -> int:
-        """`sample_seed` takes the epoch from whoever names it, as the loader itself may be new."""
+        """Return the epoch number from which `sample_seed` seeds this pass.
+
+        `sample_seed` takes the epoch from whoever names it, as the loader itself may be new.
+        """
         if loader.sample_seed is None:
             return counted
         if self._was_told:
@@ -101,7 +110,10 @@ class Passes:
         ending: OrderState | None = None,
         earlier: Position | None = None,
     ) -> Epoch:
-        """`ending` and `earlier` say how the pass before left the samplers and the own Dataset."""
+        """Begin a pass from its start.
+
+        `ending` and `earlier` say how the pass before left the samplers and the own Dataset.
+        """
         persisting = persisting_of(loader)
         positions = persisting[1].last_positions() if persisting else []
         if self.open.current:

@@ -39,7 +39,10 @@ def pin(result: Result) -> Result:
 
 
 def _device_selector() -> Callable[[], None]:
-    """A new thread would otherwise pin through the first GPU, whichever this rank uses."""
+    """Return a function that selects this thread's GPU in another thread.
+
+    A new thread would otherwise pin through the first GPU, whichever this rank uses.
+    """
     if not torch.cuda.is_available():
         return lambda: None
     device = torch.cuda.current_device()

@@ -13,7 +13,7 @@ WorkerInfo = worker.WorkerInfo
 
 
 def set_worker_info(info: Any) -> None:
-    """`get_worker_info` will return `info` in this process."""
+    """Make `get_worker_info` return `info` in this process."""
     worker._worker_info = info
 
 
@@ -22,7 +22,7 @@ def shared_storage(size: int) -> torch.UntypedStorage:
 
 
 def promised_length(loader: Any) -> int | None:
-    """A stream had this length when `len(loader)` was last called."""
+    """Return the length that a stream had when `len(loader)` was last called."""
     return loader._IterableDataset_len_called
 
 
@@ -31,7 +31,7 @@ def is_profiling() -> bool:
 
 
 def default_store() -> Any:
-    """The ranks of the default process group can exchange values through this store."""
+    """Return the store through which the ranks of the default group can exchange values."""
     return torch.distributed.distributed_c10d._get_default_store()
 
 

@@ -91,7 +91,7 @@ class ProcessPool:
             worker.channel.send((tuple(task), worker.receiver.returns()))
 
     def receive(self, timeout_s: float) -> Result | None:
-        """This returns the next result of any worker, or None if the time has passed."""
+        """Return the next result of any worker, or None if the time has passed."""
         deadline = time.monotonic() + timeout_s
         while not self._results:
             for worker in self._workers:

@@ -83,7 +83,7 @@ class Progress:
         return [first.after(self.tracker.now()) if self.tracker else first, *others]
 
     def carried_over(self) -> Position | None:
-        """This is the position of the main process's stream, if the next pass may depend on it."""
+        """Return the position of the main process's stream, if the next pass may depend on it."""
         if not (self.tracker and self.tracker.is_stream):
             return None
         if not self.ended:
@@ -92,7 +92,7 @@ class Progress:
         return position if position.affects_next_pass else None
 
     def shared_state(self) -> Any:
-        """A second iterator that changes this value has moved the sampler or stream of this one."""
+        """Return a value that changes if a second iterator moves this pass's sampler or stream."""
         return self.order.shared_state(), self.tracker and self.tracker.shared_state()
 
     def note_step(self) -> None:
@@ -107,7 +107,7 @@ class Progress:
             self.steps.popleft()
 
     def before(self, batches: int) -> tuple["Progress", list[seeds.GlobalRng]]:
-        """The result is the progress of so many batches ago, and the RNG state before each."""
+        """Return the progress of so many batches ago, and the RNG state before each of them."""
         steps = [step for step in self.steps if step.delivered >= self.delivered - batches]
         if not batches or not steps:
             if self.tracker:

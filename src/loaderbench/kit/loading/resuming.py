@@ -26,7 +26,7 @@ def _used_since_resuming(progress: Progress, state: LoaderState) -> int:
 
 
 def _unread(progress: Progress) -> LoaderState | None:
-    """This is the state that was loaded, as long as nothing has been read since.
+    """Return the state that was loaded, as long as nothing has been read since.
 
     A Dataset or sampler may act on its loaded state only when it is next read.
     """
@@ -75,7 +75,7 @@ class ResumablePasses(Passes):
         return LoaderIterator(epoch, self.open, interrupts)
 
     def _aside_from(self) -> Role | None:
-        """If the current pass was only a look between two epochs, this is the role before it."""
+        """Return the role of the pass before, if this one was only a look between two epochs."""
         progress = self.open.current
         if not (progress and (follows := progress.role.follows)):
             return None
@@ -91,7 +91,7 @@ class ResumablePasses(Passes):
         return progress.used if was_cut else progress.role.cut_at
 
     def _may_have_been_a_look(self, loader: Any) -> bool:
-        """This says whether the current pass was resumed, and was left at its start."""
+        """Tell whether the current pass was resumed, and was left at its start."""
         progress = self.open.current
         if not (progress and progress.role.resumed) or is_complete(loader, progress):
             return False
@@ -101,9 +101,10 @@ class ResumablePasses(Passes):
         return state.complete if trainer.is_lightning else not trainer.has_finished()
 
     def _after_a_look(self, loader: Any, trainer: Script) -> tuple[LoaderState | None, Role | None]:
-        """`next(iter(loader))` must not use up the rest of the epoch that was to be resumed.
+        """Undo a look at the first batch of a resumed pass.
 
-        The result has the state to resume again, or the role of the pass that stays open.
+        `next(iter(loader))` must not use up the rest of the epoch that was to be resumed. The
+        result has the state to resume again, or the role of the pass that stays open.
         """
         progress = self.open.current
         assert progress
@@ -180,7 +181,10 @@ class ResumablePasses(Passes):
         )
 
     def load(self, loader: Any, state: LoaderState) -> None:
-        """Epochs are set now, so that the script's own `set_epoch` calls come after."""
+        """Keep a state, from which the next pass resumes.
+
+        Epochs are set now, so that the script's own `set_epoch` calls come after.
+        """
         if state.order:
             order, epochs = self._order(loader), state.order.now.epochs
             if not self.open.current and len(epochs) == len(order.epochs()):
@@ -191,7 +195,10 @@ class ResumablePasses(Passes):
     def _resume_or_warn(
         self, loader: Any, state: LoaderState, role: Role, told: int | None
     ) -> Epoch:
-        """A Lightning script could not handle the error, so there the epoch starts again."""
+        """Resume from `state`, or under Lightning warn if that is not possible.
+
+        A Lightning script could not handle the error, so there the epoch starts again.
+        """
         before = self._order(loader).inputs()
         self.open.current = loader._iterator = None
         role = role._replace(epoch=state.epoch if told is None else told, cut_at=state.cut_at)

@@ -15,7 +15,10 @@ COMPARED_BATCHES = 8
 def rewind(
     tracker: Tracker, fetcher: Fetcher, position: Position, task: Task, *, lasts: bool
 ) -> None:
-    """`task` asks a stream for a batch. `lasts` says that this copy serves later epochs too."""
+    """Put a copy of the Dataset back to `position`.
+
+    `task` asks a stream for a batch. `lasts` says that this copy serves later epochs too.
+    """
     if not tracker.is_stream:
         _load_and_repeat_tasks(tracker, fetcher, position)
     elif not (position.is_earlier or position.ended):
@@ -63,7 +66,7 @@ class _Stream:
         self._draws_globally = False
 
     def finish(self) -> None:
-        """The Dataset is left as a finished pass left it, since the next may depend on that."""
+        """Leave the Dataset as a finished pass left it, since the next may depend on that."""
         position, dataset = self._position, self._dataset
         is_own_iterator = hasattr(dataset, "__next__")
         state = (is_own_iterator and position.snapshot.iterator) or position.snapshot.dataset
@@ -125,7 +128,7 @@ class _Stream:
             seeds.set_random_state(self._position.first_global_rng)
 
     def _read_from(self, point: RestorePoint, *, disturbed: bool = False) -> list[int | str]:
-        """The result has the checksums of the batches that were read again."""
+        """Read on from a restore point, and return the checksums of those batches."""
         position, jumps = self._position, dict(self._position.rng_jumps)
         self._open_at(point)
         checksums: list[int | str] = []

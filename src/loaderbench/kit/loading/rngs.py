@@ -54,7 +54,7 @@ def _is_standard(module: str | None) -> bool:
 
 
 def is_users_module(module: str | None) -> bool:
-    """A module is the user's if it is neither part of Python nor of an installed package."""
+    """Tell whether a module is neither part of Python nor of an installed package."""
     if module == "__main__":
         return True
     file = attributes(sys.modules.get(str(module))).get("__file__") or ""
@@ -63,7 +63,7 @@ def is_users_module(module: str | None) -> bool:
 
 
 def attributes(value: Any) -> Any:
-    """The object's `__dict__` is read without running any of its code."""
+    """Return an object's `__dict__`, without running any of its code."""
     try:
         return object.__getattribute__(value, "__dict__")
     except AttributeError:
@@ -76,7 +76,7 @@ def _names(code: types.CodeType) -> list[str]:
 
 
 def _named_globals(namespace: dict[str, Any], names: list[str], seen: set[int]) -> Children:
-    """A function can reach these globals by name, also through the user's other modules."""
+    """Yield the globals of these names, also those in the user's other modules."""
     seen.add(id(namespace))
     for name in names:
         value = namespace.get(name)
@@ -93,7 +93,10 @@ def _rngs_in(namespace: Any) -> Children:
 
 
 def _library_rngs(module: str | None) -> Children:
-    """Following a library's globals any further would search the whole library."""
+    """Return the RNGs among a library module's globals.
+
+    Following a library's globals any further would search the whole library.
+    """
     return [] if _is_standard(module) else _rngs_in(attributes(sys.modules.get(str(module))))
 
 
@@ -119,7 +122,7 @@ def _of_class(kind: type) -> Children:
 
 
 def _items(value: Any) -> list[Any]:
-    """These are the items of a collection, read without running the code of a subclass."""
+    """Return the items of a collection, without running the code of a subclass."""
     if issubclass(type(value), np.ndarray):
         return np.asarray(value).ravel().tolist()
     base: Any = next(base for base in _COLLECTIONS if issubclass(type(value), base))
@@ -148,7 +151,7 @@ def _is_rng_type(kind: type) -> bool:
 
 
 def _classes_of_data(items: list[Any]) -> list[type] | None:
-    """These are the classes in `items`, at any depth, or None if more than data is in there."""
+    """Return the classes in `items`, at any depth, or None if more than data is in there."""
     classes: dict[type, None] = {}
     seen: set[int] = set()
     while items:
@@ -195,7 +198,7 @@ class RngSearch:
         return classes
 
     def walk(self, roots: dict[str, Any], but: Any = None) -> Iterator[tuple[str, Any]]:
-        """Each object that the roots refer to comes with its path, and the nearest come first."""
+        """Yield each object that the roots refer to, with its path, the nearest first."""
         seen = {id(one): one for one in (but, *roots.values())}
         waiting = collections.deque(roots.items())
         while waiting:
@@ -214,7 +217,7 @@ class RngSearch:
                     waiting.append((f"{path}.{key}", child))
 
     def find(self, roots: dict[str, Any], but: Any = None) -> dict[str, Any]:
-        """The result maps paths to RNGs. The global RNGs are saved elsewhere, and are left out."""
+        """Return the RNGs that the roots refer to, by their paths, except the global ones."""
         global_rngs = set(map(id, seeds.global_rngs()))
         return {
             path: one

@@ -29,7 +29,10 @@ def global_rngs() -> list[Any]:
 
 
 def without_arrays(state: Any) -> Any:
-    """NumPy accepts lists in place of the arrays in an RNG state, which `torch.load` refuses."""
+    """Return an RNG state with lists in place of its arrays.
+
+    NumPy accepts lists in place of the arrays in an RNG state, which `torch.load` refuses.
+    """
     if isinstance(state, dict):
         return {key: without_arrays(part) for key, part in state.items()}
     return state.tolist() if isinstance(state, np.ndarray) else state
@@ -43,7 +46,7 @@ def _numpy_state() -> Any:
 
 
 def _twister_bytes() -> bytes | None:
-    """These are the words and position of NumPy's global RNG, which `get_state` copies slowly."""
+    """Return the words and position of NumPy's global RNG, faster than `get_state` does."""
     bits = np.random.get_bit_generator() if hasattr(np.random, "get_bit_generator") else None
     if not isinstance(bits, np.random.MT19937):
         return None
@@ -51,7 +54,7 @@ def _twister_bytes() -> bytes | None:
 
 
 def _python_bytes() -> tuple[bytes, float | None]:
-    """This is the memory of Python's global RNG, of which `getstate` makes 625 numbers."""
+    """Return the memory of Python's global RNG, of which `getstate` makes 625 numbers."""
     generator: Any = random._inst
     header = object.__basicsize__
     size = random.Random.__mro__[1].__basicsize__ - header
@@ -68,7 +71,7 @@ class RngWatch:
         self.state: list[Any] = [None, None, None]
 
     def news(self) -> GlobalRng | None:
-        """The state is returned only if it may have changed since the last call."""
+        """Return the state of the global RNGs if it may have changed since the last call."""
         seen = torch.get_rng_state().numpy().tobytes(), _python_bytes(), _twister_bytes()
         before, state = self._seen, list(self.state)
         numpy_state = state[2]
@@ -94,7 +97,7 @@ _own = _OfThisThread()
 
 
 def random_state() -> GlobalRng:
-    """Only the generators that have been drawn from are copied again."""
+    """Return the state of the global RNGs. Only those that have drawn are copied again."""
     _own.watch.news()
     return tuple(_own.watch.state)
 
@@ -120,7 +123,7 @@ def random_state_kept() -> Iterator[None]:
 
 
 def seed_worker(base_seed: int, worker: int) -> None:
-    """A worker is seeded exactly as torch seeds its own."""
+    """Seed a worker's global RNGs exactly as torch does."""
     random.seed(base_seed + worker)
     torch.manual_seed(base_seed + worker)
     entropy = [worker, base_seed & 0xFFFFFFFF, base_seed >> 32, 0]
@@ -136,7 +139,7 @@ def _canonical(key: Any) -> Any:
 
 
 def seed_from(*key: Any) -> None:
-    """Each global RNG gets a seed of its own, which depends on nothing but `key`."""
+    """Give each global RNG a seed of its own, which depends on nothing but `key`."""
     digest = hashlib.blake2b(repr(_canonical(key)).encode(), digest_size=32).digest()
     torch.default_generator.manual_seed(int.from_bytes(digest[:8], "little"))
     random.seed(int.from_bytes(digest[8:16], "little"))

@@ -78,7 +78,7 @@ _field_types = functools.cache(typing.get_type_hints)
 
 
 def from_plain(kind: Any, plain: Any) -> Any:
-    """The annotations of `kind` say what each plain value stands for."""
+    """Build a value of type `kind` from plain values, by that type's annotations."""
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if plain is None:
         return None

@@ -25,7 +25,7 @@ LEAST_LOCAL_BYTES = 32 * 2**20
 
 
 def is_plain(tensor: torch.Tensor) -> bool:
-    """A tensor is plain if its dtype, shape and bytes say all about its values."""
+    """Tell whether a tensor's dtype, shape and bytes say all about its values."""
     return (
         tensor.is_cpu
         and tensor.layout is torch.strided
@@ -47,7 +47,7 @@ def _large_tensor(value: Any, least_bytes: int) -> torch.Tensor | None:
 
 
 def _parts(value: Any) -> Any:
-    """Only a container that `place` can build again has parts. Anything else gives None."""
+    """Return the parts of a container that `place` can build again, or else None."""
     kind = type(value)
     if kind is dict:
         return value.values()
@@ -56,7 +56,7 @@ def _parts(value: Any) -> Any:
 
 
 def _leaves(value: Any) -> Iterator[Any]:
-    """The leaves leave out plain numbers and words, of which a list may hold thousands."""
+    """Yield a sample's leaves, except plain numbers and words, which may be thousands."""
     if (parts := _parts(value)) is None:
         yield value
     elif not _CONSTANT.issuperset(map(type, parts)):
@@ -72,8 +72,11 @@ def _copied(value: Any) -> Any:
 
 
 class Stacker:
-    """In a worker, torch's batch is contiguous and has the first sample's dtype. Elsewhere, it
-    takes its layout and dtype from all the samples, so only the clear cases are done here."""
+    """A stacker writes the arrays of each sample straight into their rows of the batch.
+
+    In a worker, torch's batch is contiguous and has the first sample's dtype. Elsewhere, it takes
+    its layout and dtype from all the samples, so only the clear cases are done here.
+    """
 
     def __init__(self, blocks: BlockPool, *, in_worker: bool) -> None:
         self._blocks, self._in_worker = blocks, in_worker
@@ -92,7 +95,7 @@ class Stacker:
         return bool(self._columns)
 
     def pays_for(self, sample: Any) -> bool:
-        """Placing pays if the sample has a large array, and nothing that cannot be copied."""
+        """Tell whether a sample has a large array to place, and nothing that cannot be copied."""
         leaves = list(_leaves(sample))
         return any(self._placeable(leaf) is not None for leaf in leaves) and all(
             isinstance(leaf, torch.Tensor | np.ndarray | np.number | np.bool_ | str)
@@ -104,7 +107,7 @@ class Stacker:
         return tensor if tensor is None or self._in_worker or tensor.is_contiguous() else None
 
     def place(self, value: Any, row: int, path: tuple[Any, ...] = ()) -> Any:
-        """The sample is copied, and its large arrays move to their row of the batch."""
+        """Return a copy of a sample whose large arrays have moved to their row of the batch."""
         kind = type(value)
         if kind is dict:
             return {key: self.place(part, row, (*path, key)) for key, part in value.items()}
@@ -140,7 +143,7 @@ class Stacker:
         return torch.stack(tuple(tensors), out=self._empty(len(tensors), first))
 
     def stack_arrays(self, arrays: Sequence[Any], *, collate_fn_map: Any = None) -> Any:
-        """A worker joins like arrays in one call, where torch makes a tensor of each."""
+        """Join NumPy arrays of one form in one call, where torch makes a tensor of each."""
         first, usual = arrays[0], self._usual_array_stack
         is_usual = all(one.__module__.startswith("torch.") for one in (usual, self._usual_stack))
         if (

@@ -29,7 +29,7 @@ def _rewinding(loader: Any, number: int) -> Task:
 def rewind_own_dataset(
     loader: Any, job: Job, tracker: Tracker, position: Position, inline: InlineReader | None = None
 ) -> None:
-    """The main process's Dataset is put back, and `inline` goes on to read it in mid-stream."""
+    """Put the main process's Dataset back to `position`, from where `inline` reads on."""
     fetcher = inline.fetcher if inline else Fetcher(job, Stacker(BlockPool(), in_worker=False))
     rewind(tracker, fetcher, position, _rewinding(loader, 0), lasts=True)
 
@@ -45,7 +45,10 @@ def start_here(
 def start_processes(
     loader: Any, job: Job, base_seed: int, positions: Sequence[Position] = (), pass_number: int = 0
 ) -> Workers:
-    """With `positions`, the workers go back to those, and then serve the pass of that number."""
+    """Start the worker processes.
+
+    With `positions`, the workers go back to those, and then serve the pass of that number.
+    """
     count, persists = loader.num_workers, loader.persistent_workers
     identities = [
         Identity(number, count, base_seed, loader.worker_init_fn, position, persists)

@@ -31,7 +31,7 @@ class RestorePoint(NamedTuple):
 
 
 def has_checksum(batch: int) -> bool:
-    """A stream's batches number 1, 2, 4, 8 and so on always have checksums."""
+    """Tell whether a stream's batch always has a checksum, as 1, 2, 4, 8 and so on do."""
     return batch & (batch - 1) == 0
 
 
@@ -57,7 +57,7 @@ class Position(NamedTuple):
     start: RestorePoint | None = None
     previous: RestorePoint | None = None
     first_global_rng: GlobalRng | None = None
-    """Without workers, the loop may draw random numbers between `iter` and the first batch."""
+    """This is the RNG state before the first batch, as the loop may have drawn since `iter`."""
     rng_jumps: tuple[tuple[int, RngStates], ...] = ()
     """After so many batches, a second iterator left the Dataset's RNGs in these states."""
     tells_position: bool | None = None
@@ -102,7 +102,7 @@ class SamplerStates(NamedTuple):
 
 
 class FirstDraw(NamedTuple):
-    """The samplers stood like this after the first draw of a pass."""
+    """This class holds the state of the samplers after the first draw of a pass."""
 
     states: SamplerStates
     digest: int

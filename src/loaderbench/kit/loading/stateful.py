@@ -18,7 +18,7 @@ _NO_PARTS = str, int, float, type, types.ModuleType, types.FunctionType
 
 
 def _parts(owner: Any, *, but: Any = None, enters_streams: bool = True) -> Iterator[Any]:
-    """These are `owner` and the objects in its attributes. A long list must hold iterables."""
+    """Yield `owner` and the objects in its attributes. A long list must hold iterables."""
     waiting, seen = collections.deque([owner]), {id(owner), id(but)}
     while waiting:
         value = waiting.popleft()
@@ -37,9 +37,10 @@ def _parts(owner: Any, *, but: Any = None, enters_streams: bool = True) -> Itera
 
 
 def attributes_fingerprint(owner: Any, *, but: Any = None) -> int:
-    """It changes when the owner, or an object in it, counts its passes or shuffles its own list.
+    """Return a checksum of an object's attributes, and of those of the objects in it.
 
-    A Hugging Face stream starts each pass afresh, and is left out.
+    It changes when the owner, or an object in it, counts its passes or shuffles its own list. A
+    Hugging Face stream starts each pass afresh, and is left out.
     """
     total = 0
     for part in _parts(owner, but=but, enters_streams=False):
@@ -49,7 +50,7 @@ def attributes_fingerprint(owner: Any, *, but: Any = None) -> int:
 
 
 def has_state(owner: Any) -> bool:
-    """An object has a state if it follows the protocol of torchdata's `StatefulDataLoader`."""
+    """Tell whether an object follows the protocol of torchdata's `StatefulDataLoader`."""
     return all(callable(getattr(owner, name, None)) for name in ("state_dict", "load_state_dict"))
 
 
@@ -76,7 +77,10 @@ def _is_in_state(owner: Any, state: bytes) -> bool:
 
 
 def load_between_passes(owner: Any, state: bytes) -> None:
-    """Some iterables start again when they end. Others stay at the end, and then resume there."""
+    """Load a state that was saved at the end of a pass, so that the next pass is whole.
+
+    Some iterables start again when they end. Others stay at the end, and then resume there.
+    """
     with suppress(AttributeError):  # it may have no state before its first pass
         if _is_in_state(owner, state):
             return
@@ -108,13 +112,16 @@ def is_hugging_face_stream(value: Any) -> bool:
 
 
 def loses_its_buffer(dataset: Any) -> bool:
-    """The state of a shuffled Hugging Face stream leaves out the samples in its buffer."""
+    """Tell whether a Dataset has a Hugging Face shuffle, whose state lacks its buffer."""
     name = "BufferShuffledExamplesIterable"
     return any(_is_from_hugging_face(part, name) for part in _parts(dataset))
 
 
 def forget_loaded_state(dataset: Any) -> None:
-    """A Hugging Face stream would begin every later pass of the same epoch where it resumed."""
+    """Make each Hugging Face stream in a Dataset forget the state that was loaded.
+
+    A Hugging Face stream would begin every later pass of the same epoch where it resumed.
+    """
     for part in _parts(dataset) if _loaded_streams else ():
         if is_hugging_face_stream(part) and part in _loaded_streams:
             _loaded_streams.discard(part)

@@ -9,7 +9,10 @@ import torch
 
 
 def use_one_core() -> None:
-    """Otherwise each thread's torch calls start a team of their own, with a thread per core."""
+    """Keep this thread's torch calls on one core.
+
+    Otherwise each thread's torch calls start a team of their own, with a thread per core.
+    """
     torch.get_num_threads()  # a thread's first call resets its count, so it must come before
     torch.set_num_threads(1)
 

@@ -21,7 +21,10 @@ CHECKING_SHARE = 0.005
 
 
 class Tracker:
-    """In a worker, which runs ahead of the loop, it reports after each batch. Else it is asked."""
+    """A tracker follows how far one copy of the Dataset has been read, and its RNGs.
+
+    In a worker, which runs ahead of the loop, it reports after each batch. Else it is asked.
+    """
 
     def __init__(self, job: Job, *, in_worker: bool, earlier: Position | None = None) -> None:
         self.dataset, self.in_worker, self._job = job.dataset, in_worker, job
@@ -45,7 +48,7 @@ class Tracker:
         self._is_cheap, self._next_saving, self._next_check = True, 0.0, 0.0
 
     def find_rngs(self) -> dict[str, Any]:
-        """The search is repeated now and then, as reading may make new RNGs."""
+        """Search the Dataset and the collate function for RNGs, as reading may make new ones."""
         self._rngs = self._job.search.find({"": self.dataset, "collate_fn": self._job.collate_fn})
         return self._rngs
 
@@ -78,13 +81,19 @@ class Tracker:
         return self._dataset_has_state or self._iterator is not None
 
     def _follow(self, fetcher: Fetcher) -> None:
-        """A stream with a state is kept past a `break`, as closing it might change that state."""
+        """Follow the stream that a fetcher is reading.
+
+        A stream with a state is kept past a `break`, as closing it might change that state.
+        """
         has_state = stateful.has_state(fetcher.stream) or stateful.has_state(self.dataset)
         self._iterator = fetcher.stream if has_state and self._uses_state else None
         self._is_reading = fetcher.stream is not None
 
     def _note_attributes(self) -> None:
-        """A Dataset that hides the epoch it was told could not be put back, and is trusted."""
+        """Note a checksum of the Dataset's attributes.
+
+        A Dataset that hides the epoch it was told could not be put back, and is trusted.
+        """
         if stateful.has_epoch(self.dataset) or not hasattr(self.dataset, "set_epoch"):
             self._attributes = stateful.attributes_fingerprint(self.dataset)
 
@@ -112,7 +121,7 @@ class Tracker:
         del self._changes["global_rng"]
 
     def go_on_from(self, position: Position, fetcher: Fetcher) -> None:
-        """The Dataset has been put back to `position`, and is tracked from there."""
+        """Track the Dataset from `position`, to which it has been put back."""
         self.find_rngs()
         self._batches, self._checksums = position.batches, position.checksums
         self._tells_position = position.tells_position
@@ -200,13 +209,16 @@ class Tracker:
             self._compared_state = state
 
     def look_again(self) -> None:
-        """In the main process, the slower checks wait until their result is needed."""
+        """Search for RNGs again, and compare the Dataset's attributes.
+
+        In the main process, the slower checks wait until their result is needed.
+        """
         self.find_rngs()
         if self._is_reading and self._batches:
             self._compare_attributes()
 
     def now(self) -> Changes:
-        """These are the changes that `fetch` does not report in the main process."""
+        """Return the changes that `fetch` does not report in the main process."""
         if "start" in self._changes and self._earlier:
             return {}
         snapshot = self._snapshot()
@@ -217,13 +229,16 @@ class Tracker:
         return changes
 
     def shared_state(self) -> Any:
-        """A second iterator that changes this value has moved the stream under the first."""
+        """Return a value that changes if a second iterator moves this stream."""
         if not self.is_stream or self._is_hugging_face:
             return None
         return stateful.state_checksum(self.dataset), stateful.attributes_fingerprint(self.dataset)
 
     def after_second_iterator(self, position: Position) -> Position:
-        """A Hugging Face stream now reports the second iterator's state, so it is read again."""
+        """Return the position, mended for what a second iterator has changed.
+
+        A Hugging Face stream now reports the second iterator's state, so it is read again.
+        """
         if not self._is_reading:
             return position
         changes: Changes = {}

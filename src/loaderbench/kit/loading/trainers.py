@@ -11,7 +11,7 @@ from typing import Any
 
 
 def callers_in(package: str, variable: str = "self") -> Iterator[Any]:
-    """These are the values of a variable in the calling functions that belong to a package."""
+    """Yield the value of a variable in each calling function that belongs to a package."""
     frame: Any = sys._getframe() if package in sys.modules else None
     while frame:
         if str(frame.f_globals.get("__name__")).startswith(f"{package}."):
@@ -21,7 +21,7 @@ def callers_in(package: str, variable: str = "self") -> Iterator[Any]:
 
 @contextmanager
 def reading(package: str) -> Iterator[None]:
-    """A missing attribute means that this version of the trainer has moved it."""
+    """Turn a missing attribute into an error that names this version of the trainer."""
     try:
         yield
     except AttributeError as error:
@@ -33,7 +33,7 @@ def reading(package: str) -> Iterator[None]:
 
 
 class Script:
-    """A plain loop uses each batch that it takes. The trainers are subclasses."""
+    """This class stands for a plain loop, which uses each batch. Trainers are subclasses."""
 
     most_unused = 0
     longest_look = 1
@@ -41,24 +41,24 @@ class Script:
     is_lightning = False
 
     def unused(self, delivered: int) -> int:
-        """The model has yet to see so many of the latest batches."""
+        """Return how many of the latest batches the model has yet to see."""
         return 0
 
     def has_finished(self) -> bool:
-        """This says whether the epoch is over, whatever is left of the pass."""
+        """Tell whether the epoch is over, whatever is left of the pass."""
         return False
 
     def epoch(self) -> int | None:
-        """A pass that begins now is this epoch, by the trainer's count."""
+        """Return the trainer's number for the epoch of a pass that begins now."""
         return None
 
     def epoch_to_restore(self) -> int | None:
-        """A state keeps this number, and hands it to `before_resuming`."""
+        """Return the epoch that a state keeps, and later hands to `before_resuming`."""
         return None
 
     def before_resuming(self, epoch: int) -> None:
-        """The trainer's objects are told their epoch before any index is drawn."""
+        """Tell the trainer's objects their epoch, before any index is drawn."""
 
     def withheld_state(self, loader: Any) -> dict[str, Any] | None:
-        """This is the state that the trainer has read from a checkpoint and will not load."""
+        """Return the state that the trainer has read from a checkpoint and will not load."""
         return None

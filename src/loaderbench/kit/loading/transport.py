@@ -60,7 +60,10 @@ _arriving = threading.local()
 
 
 def _mapped(descriptor: int, size: int) -> np.ndarray:
-    """Python's `mmap` would keep a descriptor open for each block, and torch's does not."""
+    """Map a block of shared memory.
+
+    Python's `mmap` would keep a descriptor open for each block, and torch's does not.
+    """
     memory = torch.from_file(f"/dev/fd/{descriptor}", True, size, dtype=torch.uint8).numpy()
     _mappings.add(_Mapping(memory, _mappings.discard))
     return memory
@@ -77,7 +80,10 @@ def _as_subclass(tensor: torch.Tensor, kind: type[torch.Tensor], state: Any) -> 
 
 
 def _is_only_a_label(kind: type) -> bool:
-    """Some subclasses, such as torchvision's `Image` and `BoundingBoxes`, pickle like a tensor."""
+    """Tell whether a subclass of Tensor adds no state of its own.
+
+    Some subclasses, such as torchvision's `Image` and `BoundingBoxes`, pickle like a tensor.
+    """
     hooks = ("__reduce_ex__", "__getstate__", "__setstate__", "__torch_dispatch__")
     own = kind.__mro__[: kind.__mro__.index(torch.Tensor)]
     return not any(hook in vars(base) for base in own for hook in hooks)

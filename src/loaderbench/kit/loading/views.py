@@ -66,7 +66,10 @@ def _fills_its_storage(tensor: torch.Tensor, size: int) -> bool:
 def taken_apart(
     tensors: Sequence[torch.Tensor], blocks: Mapping[int, Block]
 ) -> tuple[list[memoryview], list[Layout]]:
-    """`blocks` are those that a storage may be, by their addresses."""
+    """Return the stretches of memory that the tensors view, and each tensor's layout in them.
+
+    `blocks` are those that a storage may be, by their addresses.
+    """
     stretches: list[memoryview] = []
     layouts: dict[int, Layout] = {}
 

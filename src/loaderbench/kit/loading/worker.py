@@ -39,7 +39,10 @@ class Identity:
 
 
 def _exit_with_parent() -> None:
-    """The worker exits even in mid-sample. Another child may hold the parent's sentinel open."""
+    """End this worker once the main process has gone.
+
+    The worker exits even in mid-sample. Another child may hold the parent's sentinel open.
+    """
     first_parent, parent = os.getppid(), multiprocessing.parent_process()
     while parent and parent.is_alive() and os.getppid() == first_parent:
         parent.join(PARENT_CHECK_S)
@@ -47,8 +50,11 @@ def _exit_with_parent() -> None:
 
 
 def _keep_the_heap() -> None:
-    """glibc hands freed samples back to the system, and then faults their pages in again for the
-    next batch. It stops doing so, up to twice this size, once it has freed one such block."""
+    """Make glibc keep the memory of freed samples.
+
+    glibc hands freed samples back to the system, and then faults their pages in again for the next
+    batch. It stops doing so, up to twice this size, once it has freed one such block.
+    """
     np.empty(HEAP_BYTES, np.uint8)
 
 
