@@ -28,7 +28,7 @@ def test_a_run_gives_a_dataframe_and_its_stored_rows_are_the_same():
 def test_bad_input_raises_what_the_command_would_print():
     with pytest.raises(UserError, match=r"^there is no comparison '--size'"):
         loaderbench.run("--size")
-    with pytest.raises(UserError, match="'huge' is not one of"):
+    with pytest.raises(UserError, match="invalid choice: 'huge'"):
         loaderbench.run("images", size="huge")
     with pytest.raises(UserError, match="gone: no such folder"):
         loaderbench.read_results("gone")

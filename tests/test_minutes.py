@@ -62,8 +62,9 @@ def test_what_cannot_be_resumed_says_why():
     results = Path("results").absolute()
     request = Request(overrides={"workers": [1]}, results=str(results))
     resume.remember([Plan(grid.comparison("metadata"), request)], "given")
-    assert resume.recall(results, "given", None)[0].request == request
-    assert resume.recall(results, "other", None) is None
+    asked = Request(results=str(results))
+    assert resume.recall(asked, "given")[0].request == request
+    assert resume.recall(asked, "other") is None
     [path] = results.rglob(resume.NAME)
     text = path.read_text()
     assert str(results) not in text
@@ -75,8 +76,8 @@ def test_what_cannot_be_resumed_says_why():
     ]:
         path.write_text(changed)
         with pytest.raises(UserError, match=message):
-            resume.recall(results, None, None)
+            resume.recall(asked, None)
     path.write_text(text)
     path.parents[2].rename(results / "other-hardware")
     with pytest.raises(UserError, match="it ran on other-hardware"):
-        resume.recall(results, None, None)
+        resume.recall(asked, None)

@@ -14,7 +14,7 @@ from loaderbench.contenders.target import task_of
 from loaderbench.stored.schema import Trial
 from loaderbench.supervisor import recording
 from loaderbench.system import limits
-from loaderbench.tune import search
+from loaderbench.tune import rounds, search
 from loaderbench.tune.call import call_of
 from loaderbench.tune.standings import KIT, case_of
 
@@ -81,6 +81,7 @@ def factories(empty_folder, monkeypatch):
     monkeypatch.setattr(search, "TRIAL_S", 0.3)
     monkeypatch.setattr(search, "CHECKED_S", 1)
     monkeypatch.setattr(limits, "usable_cores", lambda: 2)
+    monkeypatch.setattr(rounds, "MOST_WORKERS_PER_CORE", 2)
     Path("my data.py").write_text(FACTORIES)
 
 

@@ -48,9 +48,9 @@ def _run_command(arguments: list[str]) -> None:
         try:
             message = ""
             for line in process.stderr:
-                if message or line.startswith((ERROR_PREFIX, "Error: ", "Traceback")):
+                if message or line.startswith((ERROR_PREFIX, "Traceback")):
                     message += line.removeprefix(ERROR_PREFIX)
-                elif not line.startswith(("Usage: ", "usage: ", "Try ")):
+                else:
                     sys.stderr.write(line)  # a notebook shows only what Python itself writes
             process.wait()
         finally:

@@ -9,7 +9,7 @@ import argparse
 import functools
 import inspect
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 from loaderbench import __version__
 from loaderbench.cli import (
@@ -28,6 +28,7 @@ from loaderbench.cli import (
     watch,
 )
 from loaderbench.common import edition
+from loaderbench.common.errors import UserError
 
 COMMANDS: dict[str, ModuleType] = {
     "list": listing,
@@ -47,16 +48,34 @@ COMMANDS: dict[str, ModuleType] = {
 IN_LITE = ("run", "doctor", "tune", "watch")
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message}. See `{self.prog} --help`.")
+
+
+class _ShowVersion(argparse.Action):
+    """This action prints the version. argparse's own would hide that it could not be written."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any) -> None:  # type: ignore[override]
+        print(f"{'loaderbench' if edition.has_suite() else 'loaderbench-lite'} {__version__}")
+        parser.exit()
+
+
 @functools.cache
 def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
     """Return the whole parser, and the parser of each command by its name."""
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         "loaderbench",
         description="Find out which PyTorch data pipeline is fastest and leanest on your machine.",
         allow_abbrev=False,
     )
-    program = "loaderbench" if edition.has_suite() else "loaderbench-lite"
-    parser.add_argument("--version", action="version", version=f"{program} {__version__}")
+    parser.add_argument(
+        "--version",
+        action=_ShowVersion,
+        nargs=0,
+        default=argparse.SUPPRESS,
+        help="Show the version and exit.",
+    )
     commands = parser.add_subparsers(dest="name", metavar="COMMAND", title="commands")
     for name, module in COMMANDS.items():
         text = inspect.getdoc(module.command) or ""
@@ -73,7 +92,7 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
 
 
 def parse(words: list[str]) -> tuple[str, dict[str, Any]]:
-    """Return the command's name and its options, or exit as argparse does."""
+    """Return the command's name and its options. After help or the version, it exits."""
     parser, commands = parsers()
     if words[:1] == ["run"] and "--" not in words:  # its targets may stand between its options
         return "run", vars(commands["run"].parse_intermixed_args(words[1:]))

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from loaderbench.doctor.severity import Severity
+from .severity import Severity
 
 if TYPE_CHECKING:  # a cause's probe imports this module in the user's process
     from loaderbench.doctor.evidence import Evidence
