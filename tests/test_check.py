@@ -9,6 +9,7 @@ import torch
 from support import build, consume
 
 from loaderbench import workloads
+from loaderbench.check import rules
 from loaderbench.contract import Epochs
 from loaderbench.kit.images import MEAN, STD
 from loaderbench.trial import check, device_check
@@ -81,6 +82,14 @@ def test_batches_of_one_class_are_wrong_as_in_a_users_loader():
     loader, checker = build("metadata", "list", cache.generated(workloads.get("metadata"), "", 256))
     with pytest.raises(Wrong, match="its batches are far less mixed"):
         consume(Epochs(lambda: by_class(list(loader))), checker)
+
+
+@pytest.mark.parametrize(("count", "size", "classes"), [(16, 2, 2), (32, 4, 10), (32, 8, 10)])
+def test_a_few_shuffled_batches_are_never_called_less_mixed(count, size, classes):
+    rng, labels = np.random.default_rng(0), np.arange(count) % classes
+    for _ in range(2000):
+        sides = (rng.permutation(labels).reshape(-1, size).tolist() for _ in range(2))
+        assert not rules.mixing_fault(*sides, "label", "it")
 
 
 def test_unspoiled_loader_passes():

@@ -43,18 +43,24 @@ def fixed_order_fault(title: str) -> str:
     return f"its order is the same in every epoch, where {title} shuffles"
 
 
-def _same_class_shares(batches: Batches) -> list[float]:
-    """Return for each batch the probability that two of its samples have the same class."""
-    return [
-        sum(n * (n - 1) for n in Counter(labels).values()) / (len(labels) * (len(labels) - 1))
-        for labels in batches
-        if len(labels) > 1
-    ]
+def _same_class_shares(batches: Batches) -> list[tuple[float, int]]:
+    """Return for each batch the share of its pairs that have the same class, and their number."""
+    shares = []
+    for labels in batches:
+        if pairs := math.comb(len(labels), 2):
+            shares.append((sum(math.comb(n, 2) for n in Counter(labels).values()) / pairs, pairs))
+    return shares
 
 
-def _mean_and_variance(shares: list[float]) -> tuple[float, float]:
-    mean = sum(shares) / len(shares)
-    return mean, sum((share - mean) ** 2 for share in shares) / len(shares) ** 2
+def _mean_and_variance(shares: list[tuple[float, int]]) -> tuple[float, float]:
+    """Return the mean share, and the variance of that mean.
+
+    A few batches can agree by luck, so the variance is at least that of independent pairs.
+    """
+    mean = sum(share for share, _ in shares) / len(shares)
+    seen = sum((share - mean) ** 2 for share, _ in shares)
+    by_chance = sum(mean * (1 - mean) / pairs for _, pairs in shares)
+    return mean, max(seen, by_chance) / len(shares) ** 2
 
 
 def mixing_fault(reference: Batches, contender: Batches, name: str, title: str) -> str:
@@ -64,6 +70,8 @@ def mixing_fault(reference: Batches, contender: Batches, name: str, title: str) 
         return ""
     (usual, usual_variance), (found, variance) = map(_mean_and_variance, sides)
     excess = found - usual
+    # If both are shuffled alike, the contender's batches vary as much as the reference's.
+    variance = max(variance, usual_variance * len(sides[0]) / len(sides[1]))
     is_sure = excess > SIGNIFICANT * math.sqrt(usual_variance + variance)
     if is_sure and excess > FAR_LESS_MIXED * (1 - usual):
         return (
