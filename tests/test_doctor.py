@@ -25,6 +25,7 @@ from loaderbench.doctor.agent import census
 from loaderbench.doctor.agent.schema import AgentError, State, Tick
 from loaderbench.doctor.agent.trend import steady_rate
 from loaderbench.doctor.cause import causes, docs_table
+from loaderbench.doctor.causes.slow_line import keeps_a_part_of_a_result
 from loaderbench.doctor.diagnosis import diagnose
 from loaderbench.doctor.evidence import Process
 from loaderbench.doctor.sharing import shared_in_place_of
@@ -59,12 +60,16 @@ LIVE = (
     "filtered_table",
     "emptied_batch",
     "missing_labels",
+    "seed_of_each_rank",
+    "half_a_stream",
+    "split_overlap",
 )
 """These also run for real each time, as their evidence does not depend on the machine's speed."""
 LIVE_AND_TIMED = (
     "fork_hang",
     "growing_container",
     "in_flight",
+    "leaked_processes",
     "native_leak",
     "open_files",
     "oversubscription",
@@ -78,16 +83,24 @@ LIVE_AND_TIMED = (
     "too_few_workers",
     "uneven_ranks",
     "worker_cache",
+    "worker_conflict",
     "worker_overhead",
     "worker_restart",
 )
 """These run for real too. On a busy machine, their cause may be found with another severity."""
-HANGING = ("fork_hang", "stuck_sample", "uneven_ranks", "in_flight", "empty_loader")
+HANGING = (
+    "fork_hang",
+    "stuck_sample",
+    "uneven_ranks",
+    "in_flight",
+    "empty_loader",
+    "drained_generator",
+)
 
 
 def doctor(script, *arguments, seconds=60):
     launcher, prefix = [sys.executable], []
-    if script in ("same_order", "uneven_ranks"):
+    if script in ("same_order", "uneven_ranks", "seed_of_each_rank"):
         launcher = [
             Path(sys.executable).with_name("torchrun"),
             "--standalone",
@@ -142,7 +155,7 @@ def test_fault_is_named_in_a_real_run(script):
 
 @pytest.mark.parametrize("script", LIVE_AND_TIMED)
 def test_timed_fault_is_named_in_a_real_run(script):
-    done, report = doctor(script, seconds=20 if script in HANGING else 60)
+    done, report = doctor(script, seconds=16 if script in HANGING else 60)
     cause, where = FAULTS[script]
     assert any(f["cause"] == cause and where in f["where"] for f in report["findings"]), done.stdout
 
@@ -195,7 +208,9 @@ def test_the_holder_of_open_files_is_named(replayed):
 def test_mended_twin_has_no_problem(script, replayed):
     report = replayed(script, "--mended")
     assert (problems(report), report["exit_code"]) == ([], 0)
-    assert ("No torch DataLoader" in report["summary"][0]) == (script == "no_loader")
+    assert ("No torch DataLoader" in report["summary"][0]) == (
+        script in ("no_loader", "drained_generator")
+    )
 
 
 @pytest.mark.parametrize(
@@ -214,6 +229,10 @@ def test_healthy_script_has_no_problem(script, replayed):
         ("metric_state", "evidence", "made at metric_state.py:7: metric.update("),
         ("uneven_ranks", "fix", "itertools.islice(loader, 20)"),
         ("missing_samples", "evidence", "25,000 of 100,000 samples"),
+        ("seed_of_each_rank", "evidence", "another seed"),
+        ("seed_of_each_rank", "fix", "DistributedSampler(dataset, seed=0)"),
+        ("half_a_stream", "evidence", "of 400 samples, 200 are never read (50%)"),
+        ("drained_generator", "evidence", "after 40 steps"),
         ("slow_line", "evidence", "It is a garbage collection"),
         ("bad_sample", "evidence", "read all 200 samples one by one, and 2 failed"),
         ("odd_sample", "evidence", "shape (1, 4, 4), where 7 of the 8 samples have (3, 4, 4)"),
@@ -231,6 +250,70 @@ def test_healthy_script_has_no_problem(script, replayed):
 )
 def test_findings_use_the_scripts_own_names_and_numbers(script, field, text, replayed):
     assert text in problems(replayed(script))[0][field]
+
+
+def test_the_account_of_a_sound_split_is_stated(replayed):
+    assert replayed("seed_of_each_rank", "--mended")["summary"][-1] == (
+        "Of 300,001 samples, each reaches exactly one of 2 ranks, and 1 is repeated as padding. "
+        "Every rank takes 2,344 steps. Batches are as mixed as a full shuffle's."
+    )
+
+
+ENTANGLED = """
+import multiprocessing, random, torch
+open("order.txt", "w").write("".join(f"{n * 7 % 64:02}" for n in range(64)))
+class Order:
+    file, passes = open("order.txt", "rb", buffering=0), multiprocessing.RawValue("i", 0)
+    def __iter__(self):
+        while digits := self.file.read(2):
+            yield int(digits) if random.random() < 2 else 0
+        self.passes.value += 1
+random.seed(0)
+got = [int(batch) for batch in torch.utils.data.DataLoader(range(64), sampler=Order())]
+__import__("time").sleep(0.5)
+print(got, Order.passes.value, random.random())
+"""
+
+
+def test_counting_a_sampler_moves_no_file_and_writes_no_shared_memory():
+    Path("train.py").write_text(ENTANGLED)
+    alone = subprocess.check_output([sys.executable, "train.py"], text=True)
+    watched = cli("doctor", "--", sys.executable, "train.py").stdout
+    assert watched.startswith(alone)
+    assert "its sampler was not read" in watched
+
+
+@pytest.mark.parametrize(
+    ("line", "is_wasteful"),
+    [
+        ("return read_video(path)[0][index]", True),
+        ("x = ranks(series)[:32].copy()", True),
+        ("return torch.stft(wave, 400).abs().mean(1)", False),
+        ("frame = VideoDecoder(self.paths[index])[at]", False),
+        ("wave = librosa.load(self.paths[index])[0]", False),
+        ("return self.mel(wave)[:, None]", False),
+    ],
+)
+def test_a_small_result_alone_is_no_sign_of_waste(line, is_wasteful):
+    assert keeps_a_part_of_a_result(line) == is_wasteful
+
+
+def test_nothing_is_said_that_a_short_or_crashed_run_cannot_support(replayed):
+    report = replayed("duplicate_samples")
+    assert (report["waiting_share"], "too short to tell" in report["summary"][0]) == (None, True)
+    evidence, ending = capture.load(ROOT / "tests/captures/no_loader.json.gz")
+    assert diagnose(evidence, ending).seconds_to_out_of_memory
+    evidence.exit_code = 1
+    for process in evidence.processes.values():
+        process.counts_whole = True
+    assert diagnose(evidence, ending).seconds_to_out_of_memory is None
+
+
+def test_tune_is_suggested_without_the_launcher():
+    evidence, ending = capture.load(ROOT / "tests/captures/waits_a_third.json.gz")
+    evidence.free_shm, evidence.profiles = 1, {}
+    evidence.command = ["/bin/torchrun", "--nproc-per-node", "2", "train.py", "--lr=1"]
+    assert diagnose(evidence, ending).next_step.endswith("tune -- python train.py --lr=1")
 
 
 def test_only_a_shuffle_that_repeats_is_a_problem():

@@ -154,7 +154,7 @@ vars(torch.cuda).update(
     Event=Event, is_initialized=lambda: True, is_current_stream_capturing=lambda: False,
     device_count=lambda: 1, current_stream=str, memory_allocated=lambda index: 2**30,
 )
-for _ in torch.utils.data.DataLoader(range(100), collate_fn=lambda _: time.sleep(0.02)):
+for _ in torch.utils.data.DataLoader(range(250), collate_fn=lambda _: time.sleep(0.02)):
     pass
 """
 

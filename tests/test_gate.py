@@ -110,7 +110,9 @@ def gate(*arguments, code):
 def test_slower_larger_and_other_output_fail_and_the_repository_stays_as_it_was():
     before = snapshot()
     targets = [f"bench.py:bench_{name}" for name in ("slower", "larger", "shifted")]
-    shown, rows = gate(*targets, "--markdown=../summary.md", "--trust=data", code=1)
+    shown, rows = gate(
+        *targets, "--markdown=../summary.md", "--trust=data", *sets(repeats=1), code=1
+    )
     assert snapshot() == before
     assert [row["regressed"] for row in rows.values()] == [True] * 3
     assert "slower" in rows["slower"]["changes"] and "larger" in rows["larger"]["changes"]
@@ -199,6 +201,24 @@ def test_a_change_of_data_can_be_accepted():
     shown, _ = gate("bench.py:bench_same", *options, code=0)
     assert outputs() == {"same": ("different", True)}
     assert "different, and accepted" in shown
+
+
+SPLIT = """
+import torch.distributed as dist
+from torch.utils.data import DataLoader, DistributedSampler
+
+def bench_split():
+    return DataLoader(range(64), 4, sampler=DistributedSampler(range(64), seed={}))
+"""
+
+
+def test_a_change_that_breaks_only_the_split_between_ranks_fails():
+    Path("bench.py").write_text(SPLIT.format(0))
+    git("commit", "--quiet", "--all", "--message=Split the rows")
+    Path("bench.py").write_text(SPLIT.format("dist.get_rank()"))
+    shown, _ = gate("bench.py", *sets(ranks=2), code=1)
+    assert outputs() == {"split": ("broken", False)}
+    assert "repeated between the ranks" in shown
 
 
 def test_a_run_in_which_no_function_works_exits_with_1():

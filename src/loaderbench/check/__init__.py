@@ -19,6 +19,10 @@ tokens        compares rows of tokens that are packed or cut in another way
 variety       finds augmentation that a cache or a seed has frozen
 order         compares the length of the epochs, their shuffle and their balance of classes
 split         finds an iterable Dataset of which every worker yields all
+account       counts what the ranks and workers yield in an epoch, and `account_text` says it
+mixing        measures what a batch is worth in independent samples
+identity      knows a sample on any rank by its steady fields
+resuming      counts what an epoch loses and repeats when it is cut and resumed
 pictures      draws wrong images beside the reference's
 verdict       puts all of these together
 """

@@ -10,6 +10,7 @@ from loaderbench.check.order import ORDER
 from loaderbench.check.record import Record
 from loaderbench.check.verdict import Verdict, judge, of_reference
 from loaderbench.common.errors import UserError
+from loaderbench.contenders import ranks
 from loaderbench.contenders.functions import Function
 from loaderbench.contenders.grid import Grid
 from loaderbench.stored.schema import Case, Trial
@@ -40,6 +41,8 @@ class Contender:
     first_start_fault: str = ""
     """`first_start_s` and `first_start_fault` are those of `recording.Recorded`."""
     canonical_s: float = 0
+    counted: ranks.Counted = field(default_factory=ranks.Counted)
+    """This is what the case's ranks have shown, where `--set` asks for ranks."""
     picture: bytes = b""
     """This PNG shows the case's wrong images below the reference's."""
 
@@ -53,6 +56,14 @@ class Contender:
         if verdict.fault:
             self.outcome.status, self.outcome.reason = "wrong", without_paths(verdict.fault)
 
+    def with_account(self, verdict: Verdict) -> Verdict:
+        """Return a verdict on one rank's samples, with what all the ranks have shown."""
+        if verdict.fault:
+            return verdict
+        remark = f"{verdict.remark} {self.counted.remark}".strip()
+        checked = verdict.checked if self.counted.is_shown else "structure"
+        return replace(verdict, checked=checked, remark=remark)
+
     def forget_samples(self) -> None:
         if self.record:
             shutil.rmtree(self.record.folder)
@@ -64,8 +75,16 @@ class Contender:
         A loader on a GPU is not sliced, as the GPU would go on working while its tree is stopped.
         """
         function, arguments = self.function, dict(self.case.arguments)
-        task = FunctionTask(function.source, function.name, arguments, purpose=self.timing)
+        task = FunctionTask(
+            function.source,
+            function.name,
+            arguments,
+            purpose=self.timing,
+            distributed=function.distributed,
+        )
         flags = frozenset(["WAITS"] if self.outcome.found.get("on_gpu") else [])
+        if function.distributed:
+            flags |= {"DISTRIBUTED"}
         return Entry(case, task, flags)
 
     def stamped(self, trial: Trial) -> Trial:
@@ -80,6 +99,7 @@ class Contender:
             checked=self.outcome.checked,
             remark=" ".join(filter(None, remarks)),
             prepare_s=prepare_s,
+            more=trial.more | self.counted.figures,
         )
 
     def _canonical_remark(self, samples_per_s: float) -> str:
@@ -92,7 +112,8 @@ class Contender:
         )
 
     def failure(self) -> Trial:
-        return Trial(self.case.label, 0, self.outcome.status, self.outcome.reason)
+        status, reason = self.outcome.status, self.outcome.reason
+        return Trial(self.case.label, 0, status, reason, more=self.counted.figures)
 
 
 @dataclass
@@ -118,12 +139,15 @@ class Checks:
         plan = Recording(str(self.folder / str(number)), seconds, MOST_SAMPLES, seed=number)
         if reference:
             plan = recording.beside(reference, plan, case.settings.workers)
-        task = FunctionTask(function.source, function.name, dict(case.arguments))
-        found = recording.record_second_start(case, task, plan, self.bounds, self.tolerances)
+        task = FunctionTask(
+            function.source, function.name, dict(case.arguments), distributed=function.distributed
+        )
+        alone = replace(case, settings=replace(case.settings, ranks=1))
+        found = recording.record_second_start(alone, task, plan, self.bounds, self.tolerances)
         if not (record := found.record):
             return Contender(function, case, found.outcome)
         self._fields |= dict.fromkeys(record.fields)
-        return Contender(
+        contender = Contender(
             function,
             case,
             found.outcome,
@@ -133,6 +157,14 @@ class Checks:
             first_start_fault=found.first_start_fault,
             canonical_s=record.canonical_s,
         )
+        if function.distributed:
+            counted = ranks.count(case, task, record, found.outcome, self.bounds, seconds)
+            contender.counted, contender.outcome = counted, counted.failure or found.outcome
+            if counted.fault:
+                contender.accept(Verdict(counted.fault))
+            if not contender.is_sound:
+                contender.forget_samples()
+        return contender
 
     def judged(self, reference: Record, contender: Contender, title: str) -> Verdict:
         """Judge both starts of a case. `title` is what the messages call the reference."""
@@ -140,7 +172,7 @@ class Checks:
         verdict = judge(reference, contender.record, self.tolerances, title)
         if contender.first_start_fault and not verdict.fault:
             return Verdict(contender.first_start_fault)
-        return verdict
+        return contender.with_account(verdict)
 
     def contenders_of(self, function: Function, *, alone: bool = False) -> Iterator[Contender]:
         """Record each case of a function, and yield it as a contender.
@@ -162,6 +194,7 @@ class Checks:
         """Return the references of the tables that a case could join, the likeliest first."""
         rivals = [one for one in self.references if one.case.table.startswith(case.table)]
         rivals = [one for one in rivals if one.case.settings.step_ms == case.settings.step_ms]
+        rivals = [one for one in rivals if one.case.settings.ranks == case.settings.ranks]
         sizes = {one.case.settings.batch_size for one in rivals}
         if "batch_size" in self.grid.settings and case.settings.batch_size and any(sizes):
             rivals = [r for r in rivals if r.case.settings.batch_size == case.settings.batch_size]
@@ -194,11 +227,11 @@ class Checks:
         )
         if not (is_a_variant or may_differ):
             return verdicts[0]
-        verdict = of_reference(contender.record)
+        verdict = contender.with_account(of_reference(contender.record))
         if not verdict.fault:
             if contender.first_start_fault:  # a reference is right by definition
                 fault = without_paths(contender.first_start_fault)
-                verdict = replace(verdict, remark=f"Mind that {fault}.")
+                verdict = replace(verdict, remark=f"Mind that {fault}. {verdict.remark}".strip())
             self._open_table(contender, case, rivals, verdicts)
         return verdict
 

@@ -15,7 +15,7 @@ from loaderbench.system.keeper import kept_folder
 
 def compare(job: Job) -> None:
     bounds, contenders = job.bounds(), []
-    grid = Grid.of(job.assignments, find(job.targets, bounds)[0])
+    grid = Grid.of(job.assignments, find(job.targets, bounds, distributed=job.has_ranks)[0])
     with kept_folder() as folder:
         checks = Checks(grid, folder, bounds, job.tolerances, job.tell)
         for function in grid.functions:

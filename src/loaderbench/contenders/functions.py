@@ -26,6 +26,8 @@ class Function:
     """These are the function's parameters, by the name that `--set` has for each."""
     problem: str = ""
     """This says why the function cannot be called at all, or is empty."""
+    distributed: bool = False
+    """If this is true, the function is imported and called in a process group."""
 
     @property
     def target(self) -> str:
@@ -47,8 +49,9 @@ def parse(targets: list[str]) -> list[tuple[Path, str]]:
     return wanted
 
 
-def survey(source: Source, names: list[str], bounds: Bounds) -> Trial:
-    return run_trial(Case("", Settings(), "import"), SurveyTask(source, names), 0, bounds)
+def survey(source: Source, names: list[str], bounds: Bounds, *, distributed: bool = False) -> Trial:
+    task = SurveyTask(source, names, distributed)
+    return run_trial(Case("", Settings(), "import"), task, 0, bounds)
 
 
 def _function(name: str, source: Source, surveyed: Trial) -> Function:
@@ -74,7 +77,11 @@ def _in_place(file: str) -> Source:
 
 
 def find(
-    targets: list[str], bounds: Bounds, source_of: Callable[[str], Source] = _in_place
+    targets: list[str],
+    bounds: Bounds,
+    source_of: Callable[[str], Source] = _in_place,
+    *,
+    distributed: bool = False,
 ) -> tuple[list[Function], dict[str, str]]:
     """Return the functions, and the packages that they import and that pip has copied."""
     wanted = [(str(file), name) for file, name in parse(targets)]
@@ -83,7 +90,9 @@ def find(
     for file, name in wanted:
         source = source_of(file)
         if file not in surveys:
-            surveys[file] = survey(source, [n for f, n in wanted if f == file], bounds)
+            surveys[file] = survey(
+                source, [n for f, n in wanted if f == file], bounds, distributed=distributed
+            )
         names, found = [name], surveys[file].found
         if surveys[file].status == "ok":
             copies |= found["installed_copies"]
@@ -92,7 +101,9 @@ def find(
             if not names or names[0] not in found["functions"]:
                 missing = name or f"whose name starts with {PREFIX}. Name one as FILE.py:FUNCTION"
                 raise UserError(f"{os.path.relpath(file)}: it has no function {missing}")
-        functions += [_function(one, source, surveys[file]) for one in names]
+        functions += [
+            replace(_function(one, source, surveys[file]), distributed=distributed) for one in names
+        ]
     if all(function.problem for function in functions):
         raise UserError("\n".join(dict.fromkeys(function.problem for function in functions)))
     return _named_apart(list({one.target: one for one in functions}.values())), copies

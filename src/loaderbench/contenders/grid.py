@@ -19,7 +19,16 @@ from loaderbench.system import limits
 
 OF_THE_LOADER = ("workers", "batch_size", "prefetch", "persistent", "pin", "start_method")
 """These settings reach a function that names them, and the DataLoader around a bare Dataset."""
-OF_THE_TRIAL = ("device", "step_ms", "epochs", "freeze", "meter", "torch_threads", "allocator")
+OF_THE_TRIAL = (
+    "device",
+    "step_ms",
+    "epochs",
+    "freeze",
+    "meter",
+    "torch_threads",
+    "allocator",
+    "ranks",
+)
 """These settings apply to every function."""
 USUAL_BATCH_SIZE = 32
 
@@ -77,6 +86,8 @@ class Grid:
                 launch.allocator_variables(allocator)
             except Unsupported as error:
                 raise UserError(f"--set allocator={allocator}: {error}") from None
+        if "ranks" in settings and "cuda" in settings.get("device", []):
+            raise UserError("--set ranks: the ranks run on the CPU, so leave out device=cuda")
         known = [function.strategy for function in functions]
         chosen = settings.pop("strategy", known)
         for name in set(chosen) - set(known):
@@ -118,4 +129,5 @@ class Grid:
     def title(self, settings: Settings) -> str:
         """Return a table's title, which names the work that every function has in common."""
         step = f", {settings.step_ms:g} ms step" if settings.step_ms else ""
-        return f"{settings.device}{step}"
+        ranks = f", {settings.ranks} ranks" if settings.ranks > 1 else ""
+        return f"{settings.device}{step}{ranks}"

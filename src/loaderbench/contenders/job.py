@@ -8,7 +8,7 @@ from pathlib import Path
 from loaderbench.contenders import checkout
 from loaderbench.contenders.checking import Checks, Contender
 from loaderbench.contenders.grid import run_options
-from loaderbench.contract.overrides import SIZES
+from loaderbench.contract.overrides import SIZES, split_assignment
 from loaderbench.stored import pictures
 from loaderbench.stored.journal import Journal, new_journal, new_stamp
 from loaderbench.stored.schema import FORMAT_VERSION, METHOD_VERSION, Header
@@ -35,6 +35,10 @@ class Job:
         size, chosen = SIZES[self.size], run_options(self.assignments)
         seconds = chosen.get("seconds", size.least_seconds)
         return Bounds(seconds, chosen.get("timeout", size.timeout), self.ram)
+
+    @property
+    def has_ranks(self) -> bool:
+        return any(split_assignment(one)[0] == "ranks" for one in self.assignments)
 
     def repeats(self, least: int = 1) -> int:
         usual = max(least, SIZES[self.size].repeats)

@@ -7,9 +7,8 @@ import shutil
 from pathlib import Path
 
 from loaderbench.common.errors import UserError
+from loaderbench.common.launchers import launcher_of
 from loaderbench.trial.messages import FunctionTask, ScriptTask, Source
-
-LAUNCHERS = {"torchrun", "accelerate", "deepspeed", "mpirun", "torch.distributed.run"}
 
 
 def _locate(target: str) -> tuple[Path, str]:
@@ -34,8 +33,8 @@ def task_of(words: list[str], loader: int | None) -> FunctionTask | ScriptTask:
         return FunctionTask(Source(str(file), os.getcwd()), factory)
     if not shutil.which(words[0]):
         raise UserError(f"{words[0]}: no such program. Write it like: tune -- python train.py")
-    if launchers := LAUNCHERS.intersection(map(os.path.basename, words[:3])):
-        raise UserError(f"tune measures one rank: give it the script without {launchers.pop()}")
+    if launcher := launcher_of(words):
+        raise UserError(f"tune measures one rank: give it the script without {launcher}")
     return ScriptTask(words, loader)
 
 

@@ -7,16 +7,18 @@ from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Any
 
+from loaderbench.check.account import Account
 from loaderbench.common.errors import UserError
+from loaderbench.doctor import migration
 from loaderbench.doctor.agent import schema
-from loaderbench.doctor.evidence import Evidence, Process, Stall
+from loaderbench.doctor.evidence import Evidence, Process, SharedSamples, Stall
 from loaderbench.kit.files.atomic import replacing
 from loaderbench.stored.schema import Sweep
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _TYPES: dict[str, Any] = {
     **{name: kind for name, kind in vars(schema).items() if is_dataclass(kind)},
-    **{kind.__name__: kind for kind in (Evidence, Process, Stall, Sweep)},
+    **{kind.__name__: kind for kind in (Evidence, Process, Stall, Sweep, Account, SharedSamples)},
 }
 
 
@@ -42,10 +44,12 @@ def load(path: Path) -> tuple[Evidence, str]:
     """Read a capture, and return the evidence and how the script ended."""
     packed = path.read_bytes()
     try:
-        text = gzip.decompress(packed)
-        if json.loads(text)["format_version"] > FORMAT_VERSION:
+        plain = json.loads(gzip.decompress(packed))
+        if plain["format_version"] > FORMAT_VERSION:
             raise UserError(f"{path}: its format is newer than this loaderbench reads")
-        capture = json.loads(text, object_hook=_built)
+        if plain["format_version"] == 1:
+            migration.from_format_1(plain["evidence"]["processes"])
+        capture = json.loads(json.dumps(plain), object_hook=_built)
         evidence: Evidence = capture["evidence"]
         evidence.processes = {int(pid): one for pid, one in evidence.processes.items()}
         evidence.stuck = {int(pid): one for pid, one in evidence.stuck.items()}

@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from loaderbench.check import account_text
+from loaderbench.check.account import Account
 from loaderbench.common.units import show_bytes, show_ratio
-from loaderbench.doctor import verdict
+from loaderbench.doctor import accounts, verdict
 from loaderbench.doctor.agent.trend import LEAST_LEAK, LEAST_SPAN_S, steady_rate, until_release
 from loaderbench.doctor.cause import Cause, Sighting, causes
 from loaderbench.doctor.evidence import BOTTLENECK, ESTIMATED, Evidence
@@ -37,6 +39,8 @@ class Diagnosis:
     """The verdict says what was found, or why finding nothing proves nothing."""
     not_examined: list[str]
     next_step: str
+    account: Account | None
+    """This is the account of an epoch of the training loader, where samples could be told apart."""
 
 
 def _duration(seconds: float) -> str:
@@ -49,7 +53,7 @@ def _waiting_share(evidence: Evidence) -> float | None:
     shares = [
         sum(loader.waiting_share for loader in evidence.loaders if loader.main is main)
         for main in evidence.mains
-        if main.span and evidence.loaders
+        if main.span >= LEAST_SPAN_S and evidence.loaders
     ]
     return min(1, max(shares)) if shares else None
 
@@ -60,7 +64,7 @@ def _loading_line(evidence: Evidence, share: float | None) -> str:
     if not evidence.loaders:
         return "No torch DataLoader was iterated, so only memory was watched."
     if share is None:
-        return "Too few batches arrived to tell whether loading is the bottleneck."
+        return "The loop was too short to tell whether loading is the bottleneck."
     who = "the GPU is idle, and waits" if evidence.uses_device else "the script waits"
     waits = f"{who} for data {share:.0%} of the time."
     if share < NOTABLE:
@@ -166,6 +170,9 @@ def diagnose(evidence: Evidence, ending: str) -> Diagnosis:
     share, (rate, grower) = _waiting_share(evidence), _growth(evidence, sightings)
     peak = max((s.total for s in evidence.sweeps if s.phase != ESTIMATED), default=0)
     left, memory = None, _memory_without_growth(evidence, peak)
+    if evidence.exit_code and any(main.counts_whole for main in evidence.mains):
+        rate, grower = 0, None
+        memory = f"Memory peaked at {show_bytes(peak)} before the crash, which forecasts nothing."
     if rate:
         more = _still_to_come(sightings)
         more = more and more * len(evidence.mains)
@@ -178,8 +185,13 @@ def diagnose(evidence: Evidence, ending: str) -> Diagnosis:
     findings = _findings(seen)
     problems = sum(finding.severity == "problem" for finding in findings)
     judgement, next_step = verdict.judge(evidence, problems, bool(findings), share, rate)
+    summary = [_loading_line(evidence, share), memory, ending.replace("It ", "The script ", 1)]
+    epoch = accounts.of_training(evidence)
+    account = epoch.account if epoch and epoch.is_exact else None
+    if account:
+        summary.append(account_text.describe(account))
     return Diagnosis(
-        summary=[_loading_line(evidence, share), memory, ending.replace("It ", "The script ", 1)],
+        summary=summary,
         findings=findings,
         waiting_share=share,
         growth_bytes_per_s=rate,
@@ -191,8 +203,9 @@ def diagnose(evidence: Evidence, ending: str) -> Diagnosis:
         device_growth_bytes_per_s=device_rate,
         batches_per_s=_batches_per_s(evidence),
         verdict=judgement,
-        not_examined=list(verdict.gaps(evidence)),
+        not_examined=[*verdict.gaps(evidence), *accounts.gaps(evidence)],
         next_step=next_step,
+        account=account,
     )
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
+from loaderbench.check.account import Account
 from loaderbench.doctor.agent import schema
 from loaderbench.doctor.agent.schema import Counts, LoaderFacts, Tick
 from loaderbench.doctor.agent.trend import (
@@ -43,6 +44,17 @@ class Stall:
     on_a_lock: bool
     """`on_a_lock` is true if the process sleeps on a lock, or the kernel does not say on what."""
     sample: str = ""
+
+
+@dataclass
+class SharedSamples:
+    """This class counts the samples of an evaluation loader that a training loader has too."""
+
+    evaluation: str
+    training: str
+    shared: int
+    evaluated: int
+    examples: list[int]
 
 
 class Process:
@@ -96,8 +108,8 @@ class Process:
             return self.all(Tick)
         last = self.last.state
         ticks = [t for t in self.all(Tick) if t.state.batches]
-        if not self.all(LoaderFacts) and not self.is_worker and last.in_model > 1:
-            ticks = [t for t in self.all(Tick) if t.state.in_model]
+        if not self.all(LoaderFacts) and not self.is_worker and last.in_model + last.steps > 1:
+            ticks = [t for t in self.all(Tick) if t.state.in_model + t.state.steps]
         ended = next((n for n, tick in enumerate(ticks) if tick.state.progress == last.progress), 0)
         return ticks[: ended + 1]
 
@@ -106,6 +118,18 @@ class Process:
         """Return when the process got its last batch, or when it was first seen if it got none."""
         total = self.last.state.batches
         return next((t.time for t in self.all(Tick) if t.state.batches == total), self.last.time)
+
+    @property
+    def idle_since(self) -> float:
+        """Return when the process last got a batch, ran a model or took a step."""
+        total = self.last.state.progress
+        return next((t.time for t in self.all(Tick) if t.state.progress == total), self.last.time)
+
+    @property
+    def longest_pause_s(self) -> float:
+        """Return the longest time without progress after which the process has gone on."""
+        firsts = {t.state.progress: t.time for t in reversed(self.all(Tick)) if t.state.steps}
+        return max((a - b for a, b in itertools.pairwise(firsts.values())), default=0)
 
     @property
     def span(self) -> float:
@@ -262,6 +286,11 @@ class Evidence:
     ended: float = 0
     exit_code: int | None = None
     """The exit code is None if doctor stopped the script."""
+    by_indices: dict[str, Account] = field(default_factory=dict)
+    """`by_indices` maps a loader's name to the account of its samplers, on all ranks."""
+    unlike_datasets: list[str] = field(default_factory=list)
+    """The ranks of these loaders hold different samples under one index."""
+    shared_samples: list[SharedSamples] = field(default_factory=list)
 
     def read_on(self, folder: Path) -> None:
         for path in folder.glob("*.jsonl"):
@@ -290,9 +319,11 @@ class Evidence:
 
     @property
     def silent_s(self) -> float:
-        """Return the seconds from the last batch until doctor stopped the script, or else 0."""
-        if self.exit_code is not None or not self.loaders:
+        """Return the seconds from the last batch or step until doctor stopped the script, or 0."""
+        if self.exit_code is not None or not self.mains:
             return 0
+        if not self.loaders:
+            return self.ended - max(main.idle_since for main in self.mains)
         return self.ended - max(main.last_batch_at for main in self.mains)
 
     def stall_of(self, loader: "Loader") -> Stall | None:
@@ -307,11 +338,21 @@ class Evidence:
 
     @property
     def rank_groups(self) -> list[list["Loader"]]:
-        """Group the loaders of all processes by the line of code that made them."""
+        """Group the loaders of all processes by the line of code that made them, in rank order."""
         by_name: defaultdict[str, list[Loader]] = defaultdict(list)
-        for loader in self.loaders:
+        for loader in sorted(self.loaders, key=lambda one: one.facts.rank):
             by_name[loader.name].append(loader)
         return list(by_name.values())
+
+    @property
+    def training_ranks(self) -> list["Loader"]:
+        """Return each rank's loader that gave the most batches with gradients on, or none."""
+
+        def batches(ranks: list[Loader]) -> tuple[int, int]:
+            return ranks[0].counts.with_grad, ranks[0].counts.batches
+
+        ranks = max(self.rank_groups, key=batches, default=[])
+        return ranks if ranks and ranks[0].facts.world_size > 1 else ranks[:1]
 
     @property
     def runnable_threads(self) -> float:

@@ -11,9 +11,9 @@ from pathlib import Path
 import psutil
 
 from loaderbench.common.errors import UserError
-from loaderbench.doctor import stacks
+from loaderbench.doctor import counted, stacks
 from loaderbench.doctor.agent.schema import DOCTOR_VARIABLE, FOLDER_VARIABLE, WorkersStarted
-from loaderbench.doctor.evidence import BOTTLENECK, STUCK_S, Evidence, Loader, Stall
+from loaderbench.doctor.evidence import BOTTLENECK, STUCK_S, Evidence, Loader, Process, Stall
 from loaderbench.doctor.severity import NOTABLE
 from loaderbench.doctor.timeline import Timeline
 from loaderbench.supervisor.guard import RamGuard, Stop
@@ -53,6 +53,8 @@ class Observer:
         for loader in self.evidence.loaders:
             self._profile(loader)
             self._check_progress(loader)
+        for main in () if self.evidence.loaders else self.evidence.mains:
+            self._check_steps(main)
 
     def _profile(self, loader: Loader) -> None:
         """Start py-spy once for a loader that the script waits for. A healthy one pays nothing."""
@@ -75,6 +77,18 @@ class Observer:
         if known and known.since == since:
             return
         pids = next((one.pids for one in reversed(loader.all(WorkersStarted))), [main])
+        self._note_stall(main, since, pids)
+
+    def _check_steps(self, main: Process) -> None:
+        """Note once where a script without a loader stands, if it has stopped taking steps."""
+        since, known = main.idle_since, self.evidence.stuck.get(main.pid)
+        has_stopped = main.last.state.steps > 1 and time.time() - since > STUCK_S
+        if has_stopped and not (known and known.since == since):
+            self._note_stall(main.pid, since, [main.pid], is_in_a_fetch=False)
+
+    def _note_stall(
+        self, main: int, since: float, pids: list[int], *, is_in_a_fetch: bool = True
+    ) -> None:
         now, cpu = time.time(), {pid: process.cpu_seconds([pid]) for pid in pids}
         then, cpu_then = self._cpu.get(main, (0, {}))
         if then < since or cpu.keys() != cpu_then.keys():
@@ -82,7 +96,10 @@ class Observer:
         elif now - then >= STUCK_S / 2:
             busiest = sorted(pids, key=lambda pid: cpu_then[pid] - cpu[pid])
             # A look at a running process can fail, so each gets two.
-            looks = ((pid, stacks.dump(pid)) for pid in busiest[:16] * 2)
+            looks = (
+                (pid, stacks.dump(pid, of_the_main_thread=not is_in_a_fetch))
+                for pid in busiest[:16] * 2
+            )
             pid, stack = next((look for look in looks if look[1]), (busiest[0], ""))
             spinning = cpu[pid] - cpu_then[pid] > 0.15 * (now - then)
             on_a_lock = not spinning and stacks.sleeps_on_a_lock(pid)
@@ -94,6 +111,7 @@ class Observer:
         self.evidence.ended = time.time()
         self.evidence.sweeps = self.timeline.points
         self.evidence.settle()
+        counted.add_counts(self.evidence, self.folder)
         for name, (spy, output) in self.spies.items():
             try:
                 spy.wait(stacks.PROFILE_S + 2)

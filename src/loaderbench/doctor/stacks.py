@@ -30,10 +30,14 @@ def _dumped(pid: int, *options: str) -> str:
     return subprocess.run(command, capture_output=True, text=True, errors="replace").stdout
 
 
-def dump(pid: int) -> str:
+def dump(pid: int, *, of_the_main_thread: bool = False) -> str:
     """Return the stack of a thread in a fetch, innermost line first, or '' if none is seen."""
-    threads = (part.splitlines()[1:] for part in _dumped(pid).split("\nThread ")[1:])
-    return next(filter(FETCHING.search, ("\n".join(map(str.strip, one)) for one in threads)), "")
+    for thread in _dumped(pid).split("\nThread ")[1:]:
+        heading, *frames = thread.splitlines()
+        stack = "\n".join(map(str.strip, frames))
+        if heading.startswith(f"{pid} ") if of_the_main_thread else FETCHING.search(stack):
+            return stack
+    return ""
 
 
 def sample_being_read(pid: int) -> str:

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator
 
+from loaderbench.common.launchers import launcher_of
 from loaderbench.doctor.agent.schema import AgentError, EpochEnd
 from loaderbench.doctor.agent.trend import LEAST_SPAN_S
 from loaderbench.doctor.evidence import BOTTLENECK, HUNG_S, Evidence
@@ -35,6 +36,18 @@ def gaps(evidence: Evidence) -> Iterator[str]:
         yield f"Part of the evidence, after an error in doctor's own agent: {text}."
 
 
+def _tune_step(command: list[str]) -> str:
+    """Return the advice to run `tune`, which takes one rank of a script without its launcher."""
+    if launcher_of(command):
+        scripts = [place for place, word in enumerate(command) if word.endswith(".py")]
+        if not scripts:
+            return (
+                "Search its settings with `loaderbench tune`, on the script without its launcher."
+            )
+        command = ["python", *command[scripts[0] :]]
+    return f"Search its settings: loaderbench tune -- {shlex.join(command)}"
+
+
 def judge(
     evidence: Evidence, problems: int, has_hints: bool, waiting: float | None, growth: float
 ) -> tuple[str, str]:
@@ -48,7 +61,8 @@ def judge(
     if evidence.exit_code:
         return "The script crashed, and no cause was found.", "Read the script's own error above."
     if evidence.silent_s >= max([HUNG_S, *(10 * one.step_s for one in evidence.loaders)]):
-        verdict = f"No batch came in the last {evidence.silent_s:.0f} s, and no cause was found."
+        what = "batch" if evidence.loaders else "step"
+        verdict = f"No {what} came in the last {evidence.silent_s:.0f} s, and no cause was found."
         return verdict, f"If the script hangs, `py-spy dump --pid PID` shows where. {longer}"
     if not evidence.mains:
         stopped = evidence.exit_code is None
@@ -56,7 +70,7 @@ def judge(
     if growth:
         return "Memory is growing, and no cause was found.", longer
     if waiting and waiting >= NOTABLE:
-        tune = f"Search its settings: loaderbench tune -- {command}"
+        tune = _tune_step(evidence.command)
         state = "is the bottleneck" if waiting >= BOTTLENECK else f"costs {waiting:.0%} of the time"
         if has_hints:
             return f"Loading {state}, and no fault was found.", f"Try the fixes above. {tune}"

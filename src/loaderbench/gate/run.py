@@ -169,7 +169,9 @@ class Gate:
     def _check_all(self, folder: Path, bounds: Bounds) -> Checks:
         job = self.job
         try:
-            found, copies = functions.find(job.targets, bounds, self._new.source_of)
+            found, copies = functions.find(
+                job.targets, bounds, self._new.source_of, distributed=job.has_ranks
+            )
         except UserError as error:
             self._inspect(self._new, job.targets[0], str(error))
             raise
@@ -207,7 +209,12 @@ class Gate:
             file = self._new.side.original(place)
             of_file = [function for function in wanted if function.source.file == place]
             source = self._old.source_of(file)
-            surveyed = functions.survey(source, [function.name for function in of_file], bounds)
+            surveyed = functions.survey(
+                source,
+                [function.name for function in of_file],
+                bounds,
+                distributed=self.job.has_ranks,
+            )
             self._inspect(self._old, Path(file).name, surveyed.reason)
             names, problem = surveyed.found.get("functions", {}), ""
             if surveyed.status != "ok":

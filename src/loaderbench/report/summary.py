@@ -101,7 +101,9 @@ class Row:
         """Return a metric's value over all repeats, or None where it was not measured."""
         if metric in self.of_its_table:
             return self.of_its_table[metric]
-        return METRICS[metric].of_repeats(self.trials, self.case.settings) if self.ok else None
+        if not self.ok:
+            return self.verdict.figure(metric) if METRICS[metric].also_if_wrong else None
+        return METRICS[metric].of_repeats(self.trials, self.case.settings)
 
 
 @dataclass

@@ -8,7 +8,16 @@ from rich.text import Text
 from loaderbench.report import columns, summary
 from loaderbench.report.terminal import say
 
-USERS_COLUMNS = ("peak_bytes", "growth_bytes", "device_bytes", "prepare_s", "waiting_share")
+USERS_COLUMNS = (
+    "peak_bytes",
+    "growth_bytes",
+    "device_bytes",
+    "prepare_s",
+    "waiting_share",
+    "missing_samples",
+    "repeated_samples",
+    "mixing",
+)
 """A narrow terminal shows these metrics for the user's own functions."""
 
 

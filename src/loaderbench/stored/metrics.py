@@ -33,6 +33,8 @@ class Metric:
     """If this is true, a narrow terminal shows the metric too."""
     telling: Callable[[float, Settings], bool] = lambda *_: True
     """A table has the column only if some row's value passes this test."""
+    also_if_wrong: bool = False
+    """If this is true, a case that is wrong has the metric too, as it may say why."""
     track: str = ""
     """asv follows the metric over commits as `track_` and this name."""
 
@@ -51,7 +53,7 @@ class Metric:
             total = sum(value * trial.seconds for value, trial in zip(values, trials, strict=True))
             return total / sum(trial.seconds for trial in trials)
         median = statistics.median(values)
-        return round(median) if self.name.endswith("_bytes") else median
+        return round(median) if self.name.endswith(("_bytes", "_samples")) else median
 
 
 def _mib(count: float) -> str:
@@ -267,6 +269,52 @@ _TABLE = [
         better="higher",
         brief=True,
         telling=lambda quality, settings: quality < 0.7 and settings.items >= 128,
+    ),
+    Metric(
+        "missing_samples",
+        "ratio",
+        "The samples that reach no rank in an epoch, with those that drop_last leaves out.",
+        "Missing",
+        "{:,.0f}".format,
+        brief=True,
+        telling=lambda count, _: count > 0,
+        also_if_wrong=True,
+    ),
+    Metric(
+        "repeated_samples",
+        "ratio",
+        "The times that a sample comes again in an epoch, over all ranks. Padding counts.",
+        "Repeated",
+        "{:,.0f}".format,
+        brief=True,
+        telling=lambda count, _: count > 0,
+        also_if_wrong=True,
+    ),
+    Metric(
+        "mixing",
+        "ratio",
+        "What a batch is worth in independent samples, over its size. A full shuffle gives 1.",
+        "Mixing",
+        better="higher",
+        brief=True,
+        telling=lambda share, _: share < 1,
+        also_if_wrong=True,
+    ),
+    Metric(
+        "resume_lost_samples",
+        "ratio",
+        "The samples that are lost when an epoch is cut, and resumed in fresh processes.",
+        "Lost on resume",
+        "{:,.0f}".format,
+        telling=lambda count, _: count > 0,
+    ),
+    Metric(
+        "resume_repeated_samples",
+        "ratio",
+        "The samples that come again when an epoch is cut, and resumed in fresh processes.",
+        "Repeated on resume",
+        "{:,.0f}".format,
+        telling=lambda count, _: count > 0,
     ),
     Metric(
         "padding_share",

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from loaderbench.check import rules
+from loaderbench.check import mixing, rules
 from loaderbench.common.errors import Wrong
 from loaderbench.contract import About, Batch, Settings
 from loaderbench.trial import device_check, own_crops, ranks
@@ -71,6 +71,8 @@ class Checker:
         self.padding_share: float | None = None
         self.mean_error: float | None = None
         self.shuffle: float | None = None
+        self.account: dict[str, float] = {}
+        """This holds the figures of the checked epoch's account, by the names of their metrics."""
 
     @property
     def _reference(self) -> np.ndarray:
@@ -224,9 +226,18 @@ class Checker:
         if thorough and self.items > 1:
             arrival = np.argsort(self._order)
             self.shuffle = float(np.abs(np.diff(arrival)).mean() / ((self.items + 1) / 3))
+            self._note_account()
         self._order, self._last_order = self._last_order, self._order
         self.seen = self._batches = self._delivered_values = 0
         self._epoch += 1
+
+    def _note_account(self) -> None:
+        """Note the epoch's mixing. It would not have passed with a sample missing or repeated."""
+        starts = np.arange(0, self.items, self._settings.batch_size)
+        sizes = np.diff(starts, append=self.items)
+        self.account = {"missing_samples": 0, "repeated_samples": 0}
+        if (mixed := mixing.of_batches(sizes, self._order, self._got_labels)) is not None:
+            self.account["mixing"] = mixed
 
     def _judge_own_crops(self, thorough: bool) -> None:
         """Check the epoch of a loader that draws its own crops, which must be new in each epoch.

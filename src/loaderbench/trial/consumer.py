@@ -27,6 +27,8 @@ class Reader(Protocol):
 
     items: int | None
     """This is the number of samples in the latest whole epoch, or the number that is expected."""
+    counts_all_ranks: bool
+    """This is true if `items` is that of the whole job, and false if it is this rank's."""
 
     def take(self, batch: Any, *, thorough: bool) -> tuple[int, Any]:
         """Read a batch. Return the epoch's sample count so far, and the arguments for a model."""
@@ -156,11 +158,15 @@ class Consumer:
         rest = self.begin_first_epoch(loader, began)
         self.stand_still(Checkpoint("first"))
         resumed, wave = self.clock(), max(1, self.settings.workers)
+        is_long = False
         for batches, seen in enumerate(rest, 2):
             spent = self.clock() - resumed
             is_steady = batches % wave == 0 and batches >= 2 * self.in_flight and spent > WARM_UP_S
             if is_steady and spent * max(1, (self.reader.items or 0) / max(1, seen)) > longest_s:
-                return rest
+                is_long = True
+                break
+        if longest_s < math.inf and any(ranks.from_all(is_long)):
+            return rest
         self.figures["first_epoch_s"] = self.now() - began
         return None
 
@@ -215,11 +221,15 @@ class Consumer:
         The workers are then still alive and the queue is full, as at the first batch.
         """
         self.channel.send(Phase("check"))
-        measured, share = False, (self.reader.items or 0) // ranks.count()
+        measured, share = False, self.reader.items or 0
+        if self.reader.counts_all_ranks:
+            share //= ranks.count()
         for seen in self.epoch(loader, thorough=True):
             if not measured and share - seen < (self.in_flight + 2) * self.settings.batch_size:
                 measured = True
                 self._read_last_memory()
+        if not measured and ranks.count() > 1:  # the other ranks are waiting for this one
+            self._read_last_memory()
 
     def _read_last_memory(self) -> None:
         self.stand_still(Checkpoint("last"))

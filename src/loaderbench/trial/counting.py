@@ -21,6 +21,8 @@ PAGE_STEP = 1021
 class CountingReader:
     """This reader counts samples, and reads a value of each page or copies the batch to the GPU."""
 
+    counts_all_ranks = False
+
     def __init__(self, settings: Settings, batch_samples: int, length: int | None) -> None:
         self.items, self.epoch_samples = length, 0
         self._settings, self._batch_samples = settings, batch_samples

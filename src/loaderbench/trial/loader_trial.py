@@ -8,14 +8,23 @@ from pathlib import Path
 from typing import Any
 
 from loaderbench.system.clock import RunningClock
-from loaderbench.trial import course
+from loaderbench.trial import course, ranks
 from loaderbench.trial.building import loaders
 from loaderbench.trial.channel import Channel
 from loaderbench.trial.consumer import Consumer
 from loaderbench.trial.counting import CountingReader
-from loaderbench.trial.messages import Findings, Found, LoaderTask, Order, Phase, Recording
+from loaderbench.trial.messages import (
+    Counting,
+    Findings,
+    Found,
+    LoaderTask,
+    Order,
+    Phase,
+    Recording,
+)
 from loaderbench.trial.recording.recorder import Recorder
 from loaderbench.trial.recording.seeding import Seeding
+from loaderbench.trial.recording.shares import ShareWriter
 
 
 class LoaderTrial:
@@ -46,6 +55,11 @@ class LoaderTrial:
         if isinstance(purpose, Recording):
             self._record(purpose, build, module)
             return {}
+        if isinstance(purpose, Counting):
+            self.channel.send(Phase("check"))
+            epochs = loaders.Repeating(self._rewritten(build()), build)
+            ShareWriter(purpose, epochs, getattr(module, "canonical", None), self.channel).run()
+            return {}
         reader = CountingReader(self.settings, 0, None)
         clock = RunningClock(Path(self.order.clock_file))
         consumer = Consumer(self.settings, reader, self.channel, clock)
@@ -53,14 +67,20 @@ class LoaderTrial:
         samples = purpose.first_batch_samples or loaders.batch_samples(made)
         consumer.settings = replace(self.settings, batch_size=samples or 1)
         consumer.reader = reader = CountingReader(self.settings, samples, self.found["length"])
-        epochs = loaders.Repeating(made, build)
+        epochs = loaders.Repeating(made, build, sets_epoch=self.task.distributed)
         figures = course.run_epochs(
             consumer, epochs, self.order.least_seconds, purpose.longest_epoch_s
         )
-        if reader.epoch_samples:
-            self.found["epoch_samples"] = reader.epoch_samples
+        shares = ranks.from_all((figures["epochs"], reader.epoch_samples, consumer.samples))
+        timed, whole, seen = zip(*shares, strict=True)
+        figures["epochs"] = [
+            (sum(samples for samples, _ in of_ranks), of_ranks[0][1])
+            for of_ranks in zip(*timed, strict=True)
+        ]
+        if all(whole):
+            self.found["epoch_samples"] = sum(whole)
         else:
-            self.found["seen"] = consumer.samples
+            self.found["seen"] = sum(seen)
         self.channel.send(Found(self.found))
         return figures | {"prepare_s": figures["prepare_s"] + built_s}
 

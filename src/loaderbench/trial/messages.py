@@ -52,10 +52,10 @@ class SurveyTask:
     """This task lists the functions of a user's file."""
 
     runner: ClassVar[str] = "loaderbench.trial.building.survey"
-    distributed: ClassVar[bool] = False
     source: Source
     names: list[str]
     """The functions of these names are wanted beside the `bench_*` ones."""
+    distributed: bool = False
 
 
 @dataclass(frozen=True)
@@ -87,12 +87,32 @@ class Recording:
     """A first epoch with this fingerprint is the reference's, and then few draws are needed."""
 
 
+@dataclass(frozen=True)
+class Counting:
+    """A counting has each rank write down which samples it gets, in a subfolder of its own."""
+
+    folder: str
+    seconds: float
+    most_samples: int
+    """`seconds` and `most_samples` bound each epoch of samples that a rank reads."""
+    reads_samples: bool = False
+    probe: list[list[int]] = field(default_factory=list)
+    """With these batches of indices, a rank reads its sampler whole, and of the data only them."""
+    length: int | None = None
+    """The probe is for a Dataset of this length."""
+    cut: int = 0
+    """The loader's state is saved after this many batches of the second epoch, unless it is 0."""
+    resumes: str = ""
+    """If this names another counting's folder, only the rest of its second epoch is read."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class LoaderTask:
     """This task times or records a loader of the user's."""
 
-    distributed: ClassVar[bool] = False
-    purpose: Timing | Recording = Timing(0)
+    distributed: bool = False
+    """If this is true, the loader is built on each of the settings' ranks, in a process group."""
+    purpose: Timing | Recording | Counting = Timing(0)
     rewrites: list[str] = field(default_factory=list)
     """The loader goes through these functions first, each of which is named as `module:function`.
 
@@ -189,6 +209,11 @@ class Findings(TypedDict, total=False):
     loader: int
     is_stream: bool
     """This is true if the loader reads an iterable Dataset."""
+    has_state: bool
+    """This is true if the loader has `state_dict` and `load_state_dict`."""
+    dataset_length: int | None
+    replicas: int
+    """The loader's sampler splits the data into this many parts, by its `num_replicas`."""
     length: int | None
     call: list[str]
     seen: int
@@ -214,7 +239,7 @@ class Done:
 
 
 Message = Alive | Phase | Checkpoint | StepSize | Found | Done
-_PARTS = (Order, Settings, Source, Timing, Recording)
+_PARTS = (Order, Settings, Source, Timing, Recording, Counting)
 _TYPES = {kind.__name__: kind for kind in (*get_args(Message), *get_args(Task), *_PARTS)}
 
 

@@ -15,6 +15,16 @@ def join() -> None:
     dist.init_process_group("gloo")
 
 
+def join_for_a_user() -> None:
+    """Join the group before the user's code runs, and let that code's own joining do nothing."""
+    join()
+    dist.init_process_group = lambda *_, **__: None
+
+
+def number() -> int:
+    return dist.get_rank() if is_distributed() else 0
+
+
 def count() -> int:
     return dist.get_world_size() if is_distributed() else 1
 

@@ -21,6 +21,8 @@ from loaderbench.workloads.base import Manifest
 
 
 class _CheckingReader:
+    counts_all_ranks = True
+
     def __init__(self, checker: Checker, settings: Settings) -> None:
         self.checker, self.settings = checker, settings
         self.items: int | None = checker.items
@@ -73,4 +75,5 @@ def run(order: Order, task: StrategyTask, channel: Channel) -> dict[str, Any]:
         "disk_bytes": folder_bytes(scratch),
         "mean_error": checker.mean_error,
         "shuffle": checker.shuffle,
+        **checker.account,
     }

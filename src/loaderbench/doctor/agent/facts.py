@@ -68,6 +68,19 @@ def world_size() -> int:
     return int(size) if (size := os.environ.get("WORLD_SIZE", "")).isdigit() else 1
 
 
+def rank() -> int:
+    distributed = sys.modules["torch"].distributed
+    if distributed.is_available() and distributed.is_initialized():
+        return int(distributed.get_rank())
+    return int(number) if (number := os.environ.get("RANK", "")).isdigit() else 0
+
+
+def _draws_by_chance(sampler: Any) -> bool:
+    if is_a(sampler, DATA, "RandomSampler"):
+        return bool(sampler.replacement or sampler.num_samples != len(sampler.data_source))
+    return is_a(sampler, DATA, "WeightedRandomSampler")
+
+
 def of_loader(loader: Any, line: str) -> schema.LoaderFacts:
     context = getattr(loader, "multiprocessing_context", None) or multiprocessing
     dataset, wrappers = unwrapped(loader.dataset)
@@ -90,17 +103,24 @@ def of_loader(loader: Any, line: str) -> schema.LoaderFacts:
         iterable=is_iterable(loader.dataset),
         shuffles=shuffles(loader),
         world_size=world_size(),
+        rank=rank(),
     )
-    if not facts.iterable:
-        with suppress(TypeError, NotImplementedError):
+    with suppress(TypeError, NotImplementedError):
+        if facts.iterable:
+            facts.stream_length = len(loader.dataset)
+        else:
             facts.length = len(loader.dataset)
             facts.batches = len(loader)
     if chain := list(samplers(loader)):
         facts.sampler = type(chain[-1]).__name__
+        facts.draws_by_chance = any(map(_draws_by_chance, chain))
     usual_length = sys.modules[DATA].DistributedSampler.__len__
     for place, sampler in enumerate(chain):
         if getattr(type(sampler), "__len__", None) is usual_length:
             facts.splitter, facts.replicas = type(sampler).__name__, sampler.num_replicas
+            held = census.attributes(sampler)
+            numbers = {name: held.get(name) for name in ("seed", "epoch", "rank")}
+            facts.split_by = {name: one for name, one in numbers.items() if type(one) is int}
             outer = [type(one).__name__ for one in chain[:place]]
             facts.split_again_by = next((name for name in outer if name != "BatchSampler"), "")
     return facts

@@ -10,17 +10,13 @@ from collections.abc import Callable
 from typing import Any
 
 from . import census, changes, schema
-from .batches import fingerprint, is_iterable, row_hashes, tensor_bytes
+from .batches import is_iterable, tensor_bytes
 from .probe import Probes
 from .recorder import Recorder
 from .survey import Survey, generators
 
 CLOSELY_WATCHED = 4
 """This many of the first fetches are examined one by one."""
-MOST_ROWS = 1024
-
-asking_processes: set[int] = set()
-"""`asking_processes` holds the pids of the processes that have called `get_worker_info()`."""
 
 
 def thread_pools() -> dict[str, int]:
@@ -96,8 +92,6 @@ class Worker:
         self.state = self.recorder.state
         self.fetches = Fetches(self.recorder, self.probes, time.process_time, self._fetched)
         self._positions = self._survey.positions() if self._survey else {}
-        is_compared = is_iterable(info.dataset) and info.id < 2 <= info.num_workers
-        self._rows_wanted = MOST_ROWS if is_compared else 0
         self.recorder.tick()
 
     def _roots(self) -> list[tuple[str, Any]]:
@@ -109,13 +103,8 @@ class Worker:
         if self.state.batches <= CLOSELY_WATCHED:
             compared = self.state.batches <= 2 and self._number < 2
             states, owners = generators(self._dataset) if compared else ({}, {})
-            digest = fingerprint(batch) if is_iterable(self._dataset) else ""
             size = tensor_bytes(batch)
-            self.recorder.write(schema.Fetch(digest, size, states, thread_pools(), owners))
-        if self._rows_wanted > 0 and os.getpid() not in asking_processes:
-            hashes = row_hashes(batch)
-            self._rows_wanted -= len(hashes) or MOST_ROWS
-            self.recorder.write(schema.StreamRows(hashes))
+            self.recorder.write(schema.Fetch(size, states, thread_pools(), owners))
         if self._survey and self._positions:
             moved = [n for n, at in self._survey.positions().items() if at != self._positions[n]]
             if moved:

@@ -22,13 +22,6 @@ def _mine() -> Any:
     return _current if _current and _current.recorder.pid == os.getpid() else None
 
 
-def _ask_for_worker(original: Any) -> Any:
-    from .fetching import asking_processes
-
-    asking_processes.add(os.getpid())
-    return original()
-
-
 def _main() -> Any:
     """Return this process's Main, which is made on first use.
 
@@ -153,6 +146,7 @@ def _draw(original: Any, source: Any, indices_of: Any = lambda draw: draw) -> An
     draw = original(source)
     with main.recorder.guard:
         main.drew(indices_of(draw), time.perf_counter() - began)
+        main.count_once(indices_of(draw), lambda: indices_of(original(source)))
     return draw
 
 
@@ -247,8 +241,23 @@ def _hook_profilers(torch: Any) -> None:
 
 def _backward(original: Any, *args: Any, **kwargs: Any) -> Any:
     if mine := _mine():
+        mine.state.steps += 1
         mine.probes.tell("backward")
     return original(*args, **kwargs)
+
+
+def _hook_new_processes() -> None:
+    import multiprocessing.process
+    import subprocess
+
+    def start(original: Any, process: Any, *args: Any, **kwargs: Any) -> None:
+        original(process, *args, **kwargs)
+        if hasattr(main := _mine(), "started"):
+            with main.recorder.guard:
+                main.started(process.pid)
+
+    around(multiprocessing.process.BaseProcess, "start")(start)
+    around(subprocess.Popen, "__init__")(start)
 
 
 def _exit(original: Any, *status: Any) -> None:
@@ -266,8 +275,8 @@ def _hook_torch(torch: Any) -> None:
         for fetcher in private.fetchers(data):
             around(fetcher, "fetch")(_fetch)
         around(getattr(data.dataloader, private.ITERATOR[1]), private.NEXT_INDICES)(_draw)
-        around(data, "get_worker_info")(_ask_for_worker)
         _hook_profilers(torch)
+        _hook_new_processes()
         around(torch.autograd, "backward")(_backward)
         around(sys, "exit")(_exit)
         # A process that multiprocessing has started may yet turn out to be a worker.

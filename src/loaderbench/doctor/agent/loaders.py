@@ -8,13 +8,16 @@ import sys
 import threading
 import time
 import weakref
+from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from . import census, changes, errors, facts, private, schema
-from .batches import is_tensor, leaves, row_hashes, tensor_bytes
+from .batches import field_hashes, id_fields, is_tensor, leaves, rows_of, tensor_bytes
+from .counting import count_the_rest
 from .device import Device, pinned_bytes
-from .fetching import MOST_ROWS, Fetches, thread_pools
+from .fetching import Fetches, thread_pools
 from .order import Openings, listed
 from .probe import Probes
 from .recorder import Recorder
@@ -24,6 +27,18 @@ GLANCE_S = 0.1
 MODEL_CODE = tuple(f"{os.sep}torch{os.sep}{part}" for part in ("nn", "optim", "autograd"))
 MODEL_CALLS = (private.MODULE_CALL, "backward", "step")
 ABANDONED_AFTER = 8
+MOST_STREAM_ROWS, MOST_INDEXED_ROWS = 200_000, 1024
+"""The ranks together hash this many of a stream's samples. With indices, each hashes a few."""
+HASHING_S, HASHING_DUTY = 0.1, 0.01
+"""Hashing ends once it has taken these seconds and this share of the time."""
+
+
+def _is_alive(pid: int) -> bool:
+    try:
+        with open(f"/proc/{pid}/stat", "rb") as file:
+            return not file.read().rpartition(b") ")[2].startswith(b"Z")
+    except OSError:
+        return False
 
 
 class Watched:
@@ -34,11 +49,16 @@ class Watched:
         self.name = self.facts.name
         self.counts = schema.Counts()
         self.pins = bool(getattr(loader, "pin_memory", False))
-        self.copy_is_timed = False
+        self.copy_is_timed = self.has_drawn = False
         self.survey: Survey | None = None
         self.worker_pids: set[int] = set()
         self.given_to_workers: dict[str, str] = {}
-        self.rows_noted = 0
+        self.dataset_is_uncounted = not self.facts.iterable
+        self.loader = weakref.ref(loader)
+        self.began, self.hashing_s = time.perf_counter(), 0.0
+        self.rows_wanted = MOST_INDEXED_ROWS if self.facts.world_size > 1 else 0
+        if self.facts.iterable:
+            self.rows_wanted = MOST_STREAM_ROWS // self.facts.world_size
         self.abandoned = 0
         self.last_mark = 0.0
         self.openings = Openings()
@@ -58,6 +78,8 @@ class Main:
         self.starting: Watched | None = None
         """`starting` is the loader whose workers are being started, if any."""
         self.inner_iterator: Any = None
+        self._started: dict[int, str] = {}
+        """`_started` maps each living process that the script has started to the line that did."""
         threading.Thread(target=self._tick_forever, name="loaderbench", daemon=True).start()
         if multiprocessing.process.parent_process():  # which ends without running atexit
             multiprocessing.util.Finalize(None, self.recorder.tick, exitpriority=0)
@@ -93,7 +115,18 @@ class Main:
             time.sleep(GLANCE_S)
             self.state.in_model += not self.state.waiting_since and self._is_in_model()
             if time.time() >= self.recorder.due:
+                with self.recorder.guard:
+                    self._count_children()
                 self.recorder.tick()
+
+    def started(self, pid: int) -> None:
+        self._started[pid] = census.users_line()
+
+    def _count_children(self) -> None:
+        for pid in list(self._started):
+            if not _is_alive(pid):
+                self._started.pop(pid, None)
+        self.state.children = dict(Counter(list(self._started.values())))
 
     def _roots(self) -> list[tuple[str, Any]]:
         datasets = [("dataset", getattr(loader, "dataset", None)) for loader in list(self.lines)]
@@ -119,6 +152,7 @@ class Main:
                 )
             self.recorder.write(watched.facts)
         watched.openings.begin()
+        watched.has_drawn = False
         if watched.facts.persistent and type(loader).__name__ == "DataLoader":
             self._compare_with_workers(watched, loader)  # a subclass may tell its workers itself
         watched.abandoned = watched.abandoned + 1 if watched.counts.in_epoch == 1 else 0
@@ -146,6 +180,8 @@ class Main:
         workers = getattr(iterator, private.WORKERS, None)
         started = workers if isinstance(workers, list) else self.children() - before
         pids = {worker.pid for worker in started}
+        for pid in pids if watched.facts.workers else ():
+            self._started.pop(pid, None)
         if watched.facts.workers and pids - watched.worker_pids:
             watched.worker_pids = pids
             self.recorder.write(schema.WorkersStarted(watched.name, sorted(pids)))
@@ -160,6 +196,8 @@ class Main:
     def epoch_ended(self, watched: Watched, dataset: Any, error: Exception) -> None:
         self.probes.tell("ended", watched.name, dataset, error)
         counts = watched.counts
+        if counts.in_epoch:
+            watched.rows_wanted = 0
         if not isinstance(error, StopIteration):
             self.recorder.write(schema.LoaderError(watched.name, errors.whole_text(error)[-2000:]))
         elif counts.in_epoch and (counts.epochs <= 8 or time.time() > watched.last_mark + 0.25):
@@ -170,14 +208,27 @@ class Main:
     def drew(self, draw: Any, seconds: float) -> None:
         """Record the indices that the awaited loader's sampler chose for a batch, and its time."""
         watched, indices = self._by_name[self.state.waiting_for], listed(draw)
-        watched.counts.draw_s += seconds
+        if watched.has_drawn:  # a sampler does well to do an epoch's work before its first batch
+            watched.counts.draw_s += seconds
+        else:
+            watched.counts.first_draw_s += seconds
+        watched.has_drawn = True
         watched.counts.drawn += len(indices)
         watched.openings.add(indices)
+
+    def count_once(self, first: Any, draw: Callable[[], Any]) -> None:
+        """Have the awaited loader's first epoch counted, of which `first` is the first batch."""
+        watched = self._by_name[self.state.waiting_for]
+        if watched.dataset_is_uncounted and (loader := watched.loader()) is not None:
+            watched.dataset_is_uncounted = False
+            count_the_rest(watched.name, loader.dataset, first, draw)
 
     def delivered(self, watched: Watched, batch: Any) -> None:
         self.state.batches += 1
         watched.counts.batches += 1
         watched.counts.in_epoch += 1
+        if sys.modules["torch"].is_grad_enabled():
+            watched.counts.with_grad += 1
         self.probes.tell("delivered", watched.name, batch)
         # A peek with next(iter(loader)) is no epoch.
         if watched.counts.in_epoch > 1 and watched.openings.repeats():
@@ -190,7 +241,7 @@ class Main:
             self.recorder.write(
                 schema.FirstBatch(watched.name, tensor_bytes(batch), thread_pools(), pinned)
             )
-        if watched.facts.world_size > 1 and watched.counts.epochs == 1:
+        if watched.rows_wanted > 0:
             self._note_rows(watched, batch)
         self.device.look()
         # By the second batch, a script that pins in its loop has done so once.
@@ -200,11 +251,13 @@ class Main:
                 self.recorder.write(copy)
 
     def _note_rows(self, watched: Watched, batch: Any) -> None:
-        wanted = watched.rows_noted < MOST_ROWS and watched.counts.batches <= MOST_ROWS
-        if wanted and sys.modules["torch"].is_grad_enabled():
-            hashes = row_hashes(batch)
-            watched.rows_noted += len(hashes)
-            self.recorder.write(schema.Rows(watched.name, hashes))
+        began, count = time.perf_counter(), rows_of(batch)
+        fields, ids = field_hashes(batch, count), id_fields(batch, count)
+        self.recorder.write(schema.Rows(watched.name, watched.counts.epochs, fields, ids))
+        watched.rows_wanted -= max(1, count)
+        watched.hashing_s += time.perf_counter() - began
+        if watched.hashing_s > HASHING_S + HASHING_DUTY * (began - watched.began):
+            watched.rows_wanted = 0
 
     def is_waiting(self) -> bool:
         return threading.get_ident() in self._waiting_threads

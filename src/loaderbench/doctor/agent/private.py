@@ -13,8 +13,7 @@ NODE_NUMBER, NEXT_INDICES = "_sequence_nr", "_next_index"
 
 
 def worker_info() -> Any:
-    """Return torch's `get_worker_info()`, without the agent's hook on the public function."""
-    return sys.modules["torch"].utils.data._utils.worker.get_worker_info()
+    return sys.modules["torch"].utils.data.get_worker_info()
 
 
 def fetchers(data: Any) -> tuple[type, type]:

@@ -31,7 +31,7 @@ class Probe:
     def delivered(self, name: str, batch: Any) -> None: ...
 
     def backward(self) -> None:
-        """The script is about to compute gradients."""
+        """Handle a call of `backward`, before the gradients are computed."""
 
     def ended(self, name: str, dataset: Any, error: Exception) -> None:
         """Handle the end of an epoch, which came with StopIteration or with another error."""
@@ -45,7 +45,7 @@ class Probe:
     def fetch_failed(self, dataset: Any, indices: Any, error: Exception) -> None: ...
 
     def crashed(self, error: BaseException) -> None:
-        """The script is ending with this error."""
+        """Handle the error with which the script is ending."""
 
 
 @functools.cache

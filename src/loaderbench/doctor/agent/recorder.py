@@ -237,7 +237,7 @@ class Recorder:
             cost, self._last_cost = min(latest, self._last_cost), latest
             self._census_due = time.time() + cost / (EARLY_DUTY if age < 5 else DUTY)
             is_quiet = age >= 5 and not any(tick.containers.values())
-            self._quiet_until = time.time() + is_quiet * cost / QUIET_DUTY
+            self._quiet_until = time.time() + (cost / QUIET_DUTY if is_quiet else 0)
             self._at_last_census = tick.anonymous + file_backed
         tick.handles, tick.commonest, tick.descriptor_limit = self._last_handles
         self.write(tick)
@@ -246,7 +246,9 @@ class Recorder:
             self.write(schema.MappedFile(*_largest_mapped_file()))
         if self.state.progress:
             # Batches from workers are shared memory, which counts as files do.
-            self._holders.look(tick.anonymous + self._is_main * file_backed, self._reachable)
+            self._holders.look(
+                tick.anonymous + (file_backed if self._is_main else 0), self._reachable
+            )
             self._tracer.no_full_trace_before = self._holders.quiet_until
             self._tracer.wants_a_line = any(
                 name not in self._fed and tick.anonymous > then + LEAST_LEAK / 2

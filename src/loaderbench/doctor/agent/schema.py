@@ -37,9 +37,13 @@ class Counts:
     """The GPU still had work in these parts of `wait_s` and `start_s`, so they cost nothing."""
     in_epoch: int = 0
     """The running epoch has delivered this many batches."""
+    with_grad: int = 0
+    """This many batches came while gradients were on."""
     drawn: int = 0
     draw_s: float = 0
     """The sampler took this part of the waits and starts to give its `drawn` indices."""
+    first_draw_s: float = 0
+    """The sampler took this much more for the first batch of each epoch."""
 
     @property
     def lost_to_waits(self) -> float:
@@ -70,10 +74,14 @@ class State:
     """The script was seen this many times inside a model, its backward pass or its optimizer."""
     waiting_for: str = ""
     """`waiting_for` is the name of the loader that `waiting_since` refers to."""
+    steps: int = 0
+    """The script has computed gradients this many times."""
+    children: dict[str, int] = field(default_factory=dict)
+    """`children` counts the living processes that each line has started, apart from workers."""
 
     @property
     def progress(self) -> int:
-        return self.batches + self.in_model
+        return self.batches + self.in_model + self.steps
 
 
 @dataclass
@@ -132,14 +140,14 @@ class Fed(Record):
 
 @dataclass
 class Owned(Record):
-    """A container is an attribute of an object that has a `reset()`, such as a metric."""
+    """This record names a container whose owner has a `reset()`, such as a metric."""
 
     name: str
 
 
 @dataclass
 class ByIndex(Record):
-    """A container is a dict whose keys are whole numbers."""
+    """This record names a container that is a dict with whole numbers as its keys."""
 
     name: str
 
@@ -195,6 +203,13 @@ class LoaderFacts(OfLoader):
     world_size: int = 1
     sampler: str = "sampler"
     """`sampler` names the class of the loader's innermost sampler."""
+    rank: int = 0
+    split_by: dict[str, int] = field(default_factory=dict)
+    """`split_by` holds the `seed`, `epoch` and `rank` of the DistributedSampler."""
+    draws_by_chance: bool = False
+    """This is true if one of torch's samplers draws with replacement, or only a part."""
+    stream_length: int = 0
+    """An iterable Dataset declares this length, or none if it is 0."""
 
 
 @dataclass
@@ -216,7 +231,7 @@ class Abandoned(OfLoader):
 
 @dataclass
 class Stale(OfLoader):
-    """An attribute has changed in the main process since the persistent workers started."""
+    """This record names an attribute that has changed since the persistent workers started."""
 
     attribute: str
     then: str
@@ -225,9 +240,12 @@ class Stale(OfLoader):
 
 @dataclass
 class Rows(OfLoader):
-    """This record holds hashes of the first samples that a rank got while gradients were on."""
+    """This record holds a hash of each field of each sample in one batch."""
 
-    hashes: list[int]
+    epoch: int
+    fields: dict[str, list[int]]
+    id_fields: list[str]
+    """These fields are strings or whole numbers, which no augmentation changes."""
 
 
 @dataclass
@@ -237,7 +255,7 @@ class Pickled(OfLoader):
 
 @dataclass
 class SameOrder(OfLoader):
-    """A sampler began an epoch with the same shuffled indices as the last one."""
+    """This record says that an epoch began with the same shuffled indices as the last one."""
 
 
 @dataclass
@@ -265,7 +283,6 @@ class PageableCopy(OfLoader):
 class Fetch(Record):
     """This record describes one of a worker's first few fetches."""
 
-    fingerprint: str
     bytes: int
     generators: dict[str, str]
     pools: dict[str, int]
@@ -274,18 +291,8 @@ class Fetch(Record):
 
 
 @dataclass
-class StreamRows(Record):
-    """This record holds hashes of a worker's first samples from an IterableDataset.
-
-    It is written only if the worker never called `get_worker_info()`.
-    """
-
-    hashes: list[int]
-
-
-@dataclass
 class Mutated(Record):
-    """A fetch has changed the values that the Dataset stores under this name."""
+    """This record names an attribute of the Dataset whose values a fetch has changed."""
 
     name: str
 

@@ -1,4 +1,5 @@
 import json
+import multiprocessing
 import os
 import random
 import re
@@ -92,6 +93,15 @@ def _read_again(dataset: Any, order: list[int]) -> dict[int, str]:
     return {int(words[0]): words[1] for words in map(str.split, lines) if len(words) == 2}
 
 
+def _end_workers() -> None:
+    """End the workers a moment before Python would, as one of them may still hold a lock."""
+    workers = [child for child in multiprocessing.active_children() if child.daemon]
+    for worker in workers:
+        worker.terminate()
+    for worker in workers:
+        worker.join(1)
+
+
 class Watcher(Probe):
     def __init__(self, note: Any) -> None:
         super().__init__(note)
@@ -158,6 +168,7 @@ class Watcher(Probe):
         for path in sorted(files, key=os.path.getmtime, reverse=True)[:MOST_WORKERS]:
             with suppress(ValueError), path.open() as file:
                 suspects += [one for one in json.loads(file.readline()) if one < len(dataset)]
+        _end_workers()
         others = random.Random(0).sample(range(len(dataset)), min(len(dataset), MOST_READ))
         fared = _read_again(dataset, list(dict.fromkeys(suspects + others)))
         failing = [index for index, outcome in fared.items() if outcome != "ok"]
@@ -227,5 +238,5 @@ CAUSE = Cause(
     remedy="Find all such samples, and mend or drop them",
     fix=FIND_ALL.format(flush=""),
     detect=detect,
-    follows_from=("shared-handle", "open-files", "in-flight"),
+    follows_from=("shared-handle", "open-files", "in-flight", "worker-conflict"),
 )

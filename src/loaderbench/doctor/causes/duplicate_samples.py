@@ -1,12 +1,10 @@
-from collections import Counter
 from collections.abc import Iterator
 
-from loaderbench.doctor.agent.schema import EpochEnd, Fetch, Rows, StreamRows
+from loaderbench.check import account_text
+from loaderbench.doctor import accounts
 from loaderbench.doctor.cause import Cause, Sighting
 from loaderbench.doctor.evidence import Evidence, Loader
 
-LEAST_COMMON = 48
-"""Two workers must share this many samples, more than 2% of repeats in each would explain."""
 SPLIT_BY_RANK = """\
 def __iter__(self):  # of {}
     info = torch.utils.data.get_worker_info()
@@ -17,51 +15,61 @@ SAMPLER = """\
 sampler = torch.utils.data.DistributedSampler(dataset)
 loader = DataLoader(dataset, sampler=sampler, ...)  # without shuffle=True
 sampler.set_epoch(epoch)  # before each epoch"""
-
-
-def _overlap(seen: list[list[int]]) -> tuple[int, int]:
-    """Count the samples that the first two lists share, and those in the shortest list.
-
-    One that repeats samples itself draws with replacement, which explains any overlap.
-    """
-    if len(seen) < 2 or any(len(rows) < 16 or len(set(rows)) < 0.98 * len(rows) for rows in seen):
-        return 0, 0
-    return len({*seen[0]} & {*seen[1]}), min(map(len, seen))
+BY_ARGUMENT = {
+    "seed": "{}(dataset, seed=0)  # one seed for all ranks, which then cut up the same shuffle",
+    "epoch": "sampler.set_epoch(epoch)  # of {}, with the same number on every rank",
+}
+OWN_RANK = "{}(dataset)  # without rank= and num_replicas=, which it takes from the process group"
+SAME_SUBSET = """\
+# Make the same Subset on every rank. For random_split, seed its generator:
+random_split(dataset, lengths, generator=torch.Generator().manual_seed(0))"""
+SAME_SHUFFLE = """\
+# If each rank takes its share of a shuffled list, shuffle that with one seed on all ranks:
+random.Random(seed + epoch).shuffle(shards)"""
 
 
 def between_workers(loader: Loader) -> Iterator[Sighting]:
-    for generation in loader.generations[:1]:
-        starts = Counter(tuple(f.fingerprint for f in w.all(Fetch)[:2]) for w in generation)
-        for start, workers in starts.items():
-            if workers > 1 and len(set(start) - {""}) == 2:  # constant data proves nothing
-                text = f"{workers} workers began with the same two batches"
-                yield Sighting(loader.facts.dataset, text)
-                return
-        seen = [[one for rows in w.all(StreamRows) for one in rows.hashes] for w in generation]
-        if seen := [rows for rows in seen if rows]:
-            common, count = _overlap(seen)
-            # An endless stream that draws at random needs no split.
-            if common >= (LEAST_COMMON if loader.all(EpochEnd) else max(LEAST_COMMON, count / 2)):
-                text = f"two workers both yielded {common:,} of their first {count:,} samples"
-                yield Sighting(loader.facts.dataset, text)
+    is_shared_out = loader.facts.iterable and loader.facts.workers > 1
+    if is_shared_out and (epoch := accounts.by_batches([loader])) and epoch.account.has_overlap:
+        yield Sighting(loader.facts.dataset, _text(epoch))
 
 
-def _between_ranks(ranks: list[Loader]) -> Iterator[Sighting]:
-    seen = [[one for rows in rank.all(Rows) for one in rows.hashes] for rank in ranks[:2]]
-    facts, (common, count) = ranks[0].facts, _overlap(seen)
-    by_chance = count / facts.length if facts.length and facts.shuffles else 1
-    if common >= max(8 + facts.world_size, count * by_chance / 2):
-        text = f"two ranks both got {common:,} of their first {count:,} samples"
-        fix = SPLIT_BY_RANK.format(facts.dataset) if facts.iterable else SAMPLER
-        yield Sighting(f"{facts.dataset}, in {ranks[0].place}", text, fix=fix)
+def _text(epoch: accounts.Epoch) -> str:
+    text = account_text.coverage(epoch.account)
+    return text[0].lower() + text[1:]
+
+
+def _cause_and_fix(epoch: accounts.Epoch) -> tuple[str, str]:
+    """Return a sentence on why the ranks overlap, where their loaders show that, and the fix."""
+    ranks, facts = epoch.ranks, epoch.ranks[0].facts
+    if facts.iterable:
+        fix = SPLIT_BY_RANK.format(facts.dataset)
+        return "", fix if epoch.account.repeats == "copies" else f"{SAME_SHUFFLE}\n{fix}"
+    if not facts.splitter:
+        if facts.draws_by_chance:
+            return "", "generator=torch.Generator().manual_seed(seed + rank)  # for the sampler"
+        return "", SAMPLER
+    for name, fix in BY_ARGUMENT.items():
+        if len({one.facts.split_by.get(name) for one in ranks}) > 1:
+            why = f". Each rank gives its {facts.splitter} another {name}"
+            return why, fix.format(facts.splitter)
+    if len({one.facts.split_by.get("rank") for one in ranks}) < len(ranks):
+        why = f". Several ranks give their {facts.splitter} the same rank"
+        return why, OWN_RANK.format(facts.splitter)
+    if facts.wrappers:
+        return ". The ranks hold different Subsets", SAME_SUBSET
+    return "", f"# Let {facts.splitter} draw only from a generator that all ranks seed alike."
 
 
 def detect(evidence: Evidence) -> Iterator[Sighting]:
     for loader in evidence.loaders:
         yield from between_workers(loader)
     # Only the training loader: each rank may well validate on everything.
-    if groups := evidence.rank_groups:
-        yield from _between_ranks(max(groups, key=lambda ranks: ranks[0].counts.batches))
+    epoch = accounts.of_training(evidence)
+    if epoch and epoch.account.has_overlap and epoch.account.between == "ranks":
+        why, fix = _cause_and_fix(epoch)
+        loader = epoch.ranks[0]
+        yield Sighting(f"{loader.facts.dataset}, in {loader.place}", _text(epoch) + why, fix=fix)
 
 
 CAUSE = Cause(

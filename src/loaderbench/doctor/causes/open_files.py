@@ -8,6 +8,9 @@ from loaderbench.doctor.cause import Cause, Sighting
 from loaderbench.doctor.evidence import Evidence, Process
 
 LEAST_HANDLES = 50
+KEPT_BATCHES = """\
+# A batch from a worker holds a descriptor for as long as any view of it lives. Keep a copy:
+kept.append(part_of_the_batch.clone())"""
 ONE_LOADER = """\
 # Each one that is still referred to keeps its workers. Make the loader once, or else:
 DataLoader(..., persistent_workers=False)"""
@@ -39,8 +42,10 @@ def _piling_up(process: Process, kind: str) -> Sighting | None:
     where = next(t.commonest[kind] for t in reversed(process.all(Tick)) if kind in t.commonest)
     holder = growth.opaque_holder(process)
     # A batch from a worker holds one, so kept batches explain these too, and so do kept decoders.
-    if re.search("/torch_|/memfd:loaderbench", where) or (holder and 4 * holder.longest > count):
-        return Sighting(where, text, growth_of=process.pid, last_resort=True)
+    is_batches = re.search("/torch_|/memfd:loaderbench", where)
+    if is_batches or (holder and 4 * holder.longest > count):
+        fix = KEPT_BATCHES if is_batches else ""
+        return Sighting(where, text, growth_of=process.pid, last_resort=True, fix=fix)
     return Sighting(where, text + _holder_of(process, count))
 
 
@@ -65,4 +70,5 @@ CAUSE = Cause(
     remedy="Close them",
     fix=("with open(path, 'rb') as file:  # close each file or map\n    ..."),
     detect=detect,
+    follows_from=("leaked-processes",),
 )

@@ -1,3 +1,4 @@
+import ast
 import os
 import re
 from collections import Counter
@@ -66,6 +67,30 @@ def _read_per_batch(loader: Loader) -> float:
     return (ticks[-1].read_bytes - ticks[0].read_bytes) / batches if batches else 0
 
 
+def keeps_a_part_of_a_result(source: str) -> bool:
+    """Tell whether a line slices a function's result, or picks one item of it by a variable.
+
+    A small result alone is no sign of waste. Indexing a new object, such as a decoder, is none.
+    """
+    try:
+        tree = ast.parse(source)
+    except SyntaxError:
+        return False
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Subscript) and not isinstance(node.slice, ast.Constant):
+            is_a_part = any(
+                isinstance(one, ast.Name)
+                or (isinstance(one, ast.Slice) and (one.lower or one.upper))
+                for one in ast.walk(node.slice)
+            )
+            whole = node.value
+            while isinstance(whole, ast.Subscript):
+                whole = whole.value
+            if is_a_part and isinstance(whole, ast.Call):
+                return not ast.unparse(whole.func).rpartition(".")[2][:1].isupper()
+    return False
+
+
 def _reason(loader: Loader, source: str, below: Counter[str], count: int) -> tuple[Reason, str]:
     """Return why a line is slow, as a reason and a sentence.
 
@@ -83,6 +108,7 @@ def _reason(loader: Loader, source: str, below: Counter[str], count: int) -> tup
     if (
         loader.fetch_per_batch > COSTLY_BYTE_S * used > 0
         and loader.fetch_per_sample > COSTLY_SAMPLE_S
+        and keeps_a_part_of_a_result(source)
     ):
         work = f"{loader.fetch_per_batch * 1e3:,.0f} ms of work"
         return "discarding", f"A batch keeps only {show_bytes(used)} from {work}"

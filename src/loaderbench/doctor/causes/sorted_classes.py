@@ -134,7 +134,8 @@ class Watcher(Probe):
             trains = order.steps >= max(LEAST_STEPS, order.batches / 64)
             for field, labels in order.labels.items() if trains else ():
                 if len(labels) >= FIRST_LOOK and (text := order.runs_in(labels)):
-                    fix = IN_A_STREAM if order.is_stream else BY_A_SAMPLER * order.shuffles
+                    fix = BY_A_SAMPLER if order.shuffles else ""
+                    fix = IN_A_STREAM if order.is_stream else fix
                     self.note(name=name, text=f"in field {field}, {text}", fix=fix)
                     order.next_look = MOST_LABELS + 1
                     break

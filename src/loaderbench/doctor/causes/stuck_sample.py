@@ -3,7 +3,7 @@ from collections.abc import Iterator
 
 from loaderbench.doctor.cause import Cause, Sighting
 from loaderbench.doctor.causes import fork_hang
-from loaderbench.doctor.evidence import Evidence
+from loaderbench.doctor.evidence import HUNG_S, Evidence
 from loaderbench.doctor.stacks import FETCHING, FRAME
 
 SPINNING = """\
@@ -14,8 +14,10 @@ for attempt in range(3):
     except Exception:
         if attempt == 2:
             raise"""
-BLOCKED = """\
-# Give the call on this line a timeout. To get an error in place of a hang, with workers:
+NO_NEXT_BATCH = "# Let this loop end, or fill its source again, once it has nothing left to yield."
+TIMEOUT = "# Give the call on this line a timeout."
+BLOCKED = f"""\
+{TIMEOUT} To get an error in place of a hang, with workers:
 DataLoader(..., timeout=120)"""
 
 
@@ -31,7 +33,22 @@ def _users_frames(stack: str, own_code: dict[str, str]) -> str:
     return "\n".join(lines or stack.splitlines()[:4])
 
 
+def _without_a_loader(evidence: Evidence) -> Iterator[Sighting]:
+    for main in () if evidence.loaders else evidence.mains:
+        stall = evidence.stuck.get(main.pid)
+        has_hung = evidence.silent_s >= max(HUNG_S, 3 * main.longest_pause_s)
+        if stall and has_hung and stall.since == main.idle_since:
+            doing = "kept a core busy" if stall.spinning else "slept"
+            yield Sighting(
+                _users_frames(stall.stack, evidence.own_code) or main.name,
+                f"after {main.last.state.steps:,} steps, none came for {evidence.silent_s:.0f} s, "
+                f"while the script {doing}",
+                fix=NO_NEXT_BATCH if stall.spinning else TIMEOUT,
+            )
+
+
 def detect(evidence: Evidence) -> Iterator[Sighting]:
+    yield from _without_a_loader(evidence)
     for loader in evidence.loaders:
         stall = evidence.stall_of(loader)
         if stall and not fork_hang.is_inherited(stall, loader, evidence):

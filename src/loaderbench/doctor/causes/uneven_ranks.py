@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 
+from loaderbench.check import account_text
 from loaderbench.doctor.agent.schema import EpochEnd
 from loaderbench.doctor.cause import Cause, Sighting
 from loaderbench.doctor.evidence import STUCK_S, Evidence, Loader
@@ -24,17 +25,21 @@ def _lengths(ranks: list[Loader]) -> list[int]:
 
 def detect(evidence: Evidence) -> Iterator[Sighting]:
     for ranks in (one for one in evidence.rank_groups if one[0].facts.world_size > 1):
-        if not (lengths := _lengths(ranks)):
+        counted = evidence.by_indices.get(ranks[0].name)
+        observed = _lengths(ranks)
+        if not (lengths := counted.steps if counted and counted.is_uneven else observed):
             continue
         text = f"one rank's epoch has {min(lengths):,} batches, and another's has more"
+        if counted and counted.is_uneven:
+            text = account_text.steps(counted).replace("Rank", "rank", 1)
         fix = (
             "# Give every rank the same number of batches:\n"
             f"for batch in itertools.islice(loader, {min(lengths)}):\n"
             "# Or let the others go on without it: `with model.join():` around the epoch."
         )
-        if evidence.exit_code:
+        if observed and evidence.exit_code:
             yield Sighting(ranks[0].place, f"{text}, and the job then failed", fix=fix)
-        elif evidence.silent_s >= STUCK_S:
+        elif observed and evidence.silent_s >= STUCK_S:
             text += f". No rank got any in the last {evidence.silent_s:.0f} s"
             yield Sighting(ranks[0].place, text, fix=fix)
         else:

@@ -25,8 +25,9 @@ def detect(evidence: Evidence) -> Iterator[Sighting]:
             )
             yield Sighting(abandoned[0].line, text, severity_of(starting), fix=ONE_ITERATOR)
         elif loader.facts.workers and not loader.facts.persistent and counts.epochs > 1:
-            # The first batch of an epoch has to be made whether the workers are new or not.
-            share = starting * max(0, 1 - loader.fetch_per_batch / each)
+            # The first batch of an epoch has to be drawn and made, also by workers that live on.
+            first_batch_s = loader.fetch_per_batch + counts.first_draw_s / counts.epochs
+            share = starting * max(0, 1 - first_batch_s / each)
             if share >= NOTABLE and share * loader.main.span >= 1:
                 text = (
                     f"restarting its workers takes {each:.2f} s an epoch, {share:.0%} of the time"

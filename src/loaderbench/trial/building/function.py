@@ -10,6 +10,7 @@ from torch.utils.data import IterableDataset
 from loaderbench.contract import Settings
 from loaderbench.contract.settings import RULES, SETTINGS_BY_TORCHS_NAME
 from loaderbench.kit.loading import seeds
+from loaderbench.trial import ranks
 from loaderbench.trial.building import loaders
 from loaderbench.trial.building.source import imported
 from loaderbench.trial.building.survey import named_parameters
@@ -36,7 +37,10 @@ def _call(function: Callable[..., Any], arguments: dict[str, Any], settings: Set
 
 def run(order: Order, task: FunctionTask, channel: Channel) -> dict[str, Any]:
     trial = LoaderTrial(order, task, channel, {})
-    seeds.seed_from("import")  # so that a split which the file draws is the same in every process
+    if task.distributed:
+        ranks.join_for_a_user()
+    # A split that the file draws is the same in every trial. It differs by rank, as in training.
+    seeds.seed_from(f"rank {ranks.number()}" if ranks.number() else "import")
     module = imported(task.source, channel)
     function = getattr(module, task.function)
     code = getattr(function, "__code__", None)

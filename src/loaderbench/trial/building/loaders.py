@@ -1,6 +1,7 @@
 """This module tells what a user's function returned, and reads its settings."""
 
 import inspect
+import itertools
 import multiprocessing
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -54,13 +55,24 @@ def length_of(made: Any) -> int | None:
     return None
 
 
+def dataset_length(loader: DataLoader[Any]) -> int | None:
+    with suppress(TypeError, NotImplementedError):
+        return len(loader.dataset)  # type: ignore[arg-type]
+    return None
+
+
 def set_epoch(made: Any, epoch: int) -> None:
     """Call `set_epoch` on the loader, its Dataset and its samplers, as a training loop would."""
     loader = torch_loader_in(made)
     parts = (getattr(loader, name, None) for name in ("dataset", "sampler", "batch_sampler"))
-    for part in (made, *parts):
+    in_batches = getattr(getattr(loader, "batch_sampler", None), "sampler", None)
+    for part in {id(one): one for one in (made, *parts, in_batches)}.values():
         if callable(getattr(part, "set_epoch", None)):
             part.set_epoch(epoch)  # type: ignore[union-attr]
+
+
+class NoBatch(ValueError):
+    """An epoch of the loader is empty."""
 
 
 class Repeating:
@@ -69,8 +81,9 @@ class Repeating:
     An iterator serves for one epoch, so it is reset, or the user's function is called again.
     """
 
-    def __init__(self, made: Any, build: Callable[[], Any]) -> None:
+    def __init__(self, made: Any, build: Callable[[], Any], *, sets_epoch: bool = False) -> None:
         self.made, self._build = made, build
+        self._numbers = itertools.count() if sets_epoch else None
         self.is_rebuilt = self._is_used = False
 
     def _attempts(self) -> Iterator[Any]:
@@ -85,7 +98,10 @@ class Repeating:
 
     def __iter__(self) -> Iterator[Any]:
         was_used = self._is_used
+        number = None if self._numbers is None else next(self._numbers)
         for made in self._attempts():
+            if number is not None:
+                set_epoch(made, number)
             is_empty = True
             for batch in made:
                 is_empty, self._is_used = False, True
@@ -93,7 +109,7 @@ class Repeating:
             if not is_empty:
                 return
         when = " in its second epoch" if was_used else ""
-        raise ValueError(f"the loader yields no batch{when}")
+        raise NoBatch(f"the loader yields no batch{when}")
 
 
 def settings_of(loader: DataLoader[Any]) -> dict[str, Any]:
@@ -135,11 +151,18 @@ def kept_arguments(theirs: DataLoader[Any]) -> list[str]:
     return arguments
 
 
+def _replicas(loader: DataLoader[Any]) -> int:
+    samplers = loader.sampler, loader.batch_sampler, getattr(loader.batch_sampler, "sampler", None)
+    counts = (getattr(sampler, "num_replicas", None) for sampler in samplers)
+    return max((count for count in counts if type(count) is int), default=1)
+
+
 def findings_of(made: Any, device: str) -> Findings:
-    """Describe a loader. Of one that is not torch's, only the length is known."""
+    """Describe a loader. Of one that is not torch's, little more than the length is known."""
     loader = torch_loader_in(made)
+    has_state = hasattr(made, "state_dict") and hasattr(made, "load_state_dict")
     if loader is None:
-        return {"length": length_of(made)}
+        return {"length": length_of(made), "has_state": has_state}
     call = kept_arguments(loader)
     # Without NVML's binding, a GPU goes unseen that the loader pins for all the same.
     if loader.pin_memory and device == "cpu":
@@ -148,6 +171,9 @@ def findings_of(made: Any, device: str) -> Findings:
     takes_the_arguments = isinstance(made, IterableDataset)  # as WebLoader does
     return {
         "length": length_of(made),
+        "dataset_length": dataset_length(loader),
+        "has_state": has_state,
+        "replicas": _replicas(loader),
         "settings": settings_of(loader) | {"device": device, "pin": pin},
         "kind": type(made if takes_the_arguments else loader).__name__,
         "kit_fits": type(made) is DataLoader and not isinstance(made.dataset, IterDataPipe),

@@ -44,6 +44,10 @@ def _installed_copies() -> dict[str, str]:
 
 
 def run(order: Order, task: SurveyTask, channel: Channel) -> dict[str, Any]:
+    if task.distributed:
+        from loaderbench.trial import ranks  # which imports torch
+
+        ranks.join_for_a_user()
     module = imported(task.source, channel)
     functions = {
         name: list(map(_described, named_parameters(value)))

@@ -60,8 +60,7 @@ class Recorder:
             if isinstance(self.loader.dataset, torch.utils.data.IterableDataset):
                 self.record.stream_workers = self.loader.num_workers
                 self.record.drops_some = self.record.drop_last = self.loader.drop_last
-                with suppress(TypeError, NotImplementedError):
-                    self.record.stream_length = len(self.loader.dataset)  # type: ignore[arg-type]
+                self.record.stream_length = loaders.dataset_length(self.loader)
             elif self.loader.batch_sampler is not None:
                 self._follow_sampler(self.loader)
 
