@@ -52,15 +52,20 @@ def _same_class_shares(batches: Batches) -> list[tuple[float, int]]:
     return shares
 
 
-def _mean_and_variance(shares: list[tuple[float, int]]) -> tuple[float, float]:
-    """Return the mean share, and the variance of that mean.
+def _mean(shares: list[tuple[float, int]]) -> float:
+    return sum(share for share, _ in shares) / len(shares)
 
-    A few batches can agree by luck, so the variance is at least that of independent pairs.
+
+def _variance_of_the_mean(shares: list[tuple[float, int]], pooled: float) -> float:
+    """Return the variance of the mean share.
+
+    A few batches can agree by luck, so it is at least that of independent pairs, each of which has
+    the same class with the `pooled` probability of both loaders.
     """
-    mean = sum(share for share, _ in shares) / len(shares)
+    mean = _mean(shares)
     seen = sum((share - mean) ** 2 for share, _ in shares)
-    by_chance = sum(mean * (1 - mean) / pairs for _, pairs in shares)
-    return mean, max(seen, by_chance) / len(shares) ** 2
+    by_chance = sum(pooled * (1 - pooled) / pairs for _, pairs in shares)
+    return max(seen, by_chance) / len(shares) ** 2
 
 
 def mixing_fault(reference: Batches, contender: Batches, name: str, title: str) -> str:
@@ -68,11 +73,10 @@ def mixing_fault(reference: Batches, contender: Batches, name: str, title: str) 
     sides = _same_class_shares(reference), _same_class_shares(contender)
     if min(map(len, sides)) < LEAST_BATCHES_TO_JUDGE_MIXING:
         return ""
-    (usual, usual_variance), (found, variance) = map(_mean_and_variance, sides)
-    excess = found - usual
-    # If both are shuffled alike, the contender's batches vary as much as the reference's.
-    variance = max(variance, usual_variance * len(sides[0]) / len(sides[1]))
-    is_sure = excess > SIGNIFICANT * math.sqrt(usual_variance + variance)
+    usual, found = map(_mean, sides)
+    excess, pooled = found - usual, _mean(sides[0] + sides[1])
+    variance = sum(_variance_of_the_mean(shares, pooled) for shares in sides)
+    is_sure = excess > SIGNIFICANT * math.sqrt(variance)
     if is_sure and excess > FAR_LESS_MIXED * (1 - usual):
         return (
             f'its batches are far less mixed: two samples of one have the same "{name}" '

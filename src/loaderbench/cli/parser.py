@@ -56,7 +56,7 @@ class _Parser(argparse.ArgumentParser):
 class _ShowVersion(argparse.Action):
     """This action prints the version. argparse's own would hide that it could not be written."""
 
-    def __call__(self, parser: argparse.ArgumentParser, *_: Any) -> None:  # type: ignore[override]
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any) -> None:
         print(f"{'loaderbench' if edition.has_suite() else 'loaderbench-lite'} {__version__}")
         parser.exit()
 
@@ -88,7 +88,7 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
             **listed,  # type: ignore[arg-type]
         )
         module.add_arguments(one)
-    return parser, commands.choices
+    return parser, dict(commands.choices)
 
 
 def parse(words: list[str]) -> tuple[str, dict[str, Any]]:
