@@ -24,6 +24,8 @@ class Identity:
         self._paddings = padding.of_one_loader(alone)
         self.profile = Profile(padding.unpadded(alone, self._paddings))
         self.records = [self.comparable(record) for record in others]
+        self._fixed = sorted(self.profile.fixed - self.profile.record.batch_fields)
+        """These fields have a value for each sample, which follows from the sample alone."""
         self.names = self._steady_names()
         self.is_exact = bool(self.names)
         """This is false if nothing tells samples apart, so that only exact copies are noticed."""
@@ -51,7 +53,7 @@ class Identity:
 
         if profile.identifying:
             return [max(profile.identifying, key=fitness)]
-        names = sorted(profile.fixed - profile.record.batch_fields)
+        names = self._fixed
         distinct = len(set(profile.first.contents(names)))
         return names if names and distinct >= DISTINCT_SHARE * len(profile.first.samples) else []
 
@@ -118,10 +120,9 @@ class Identity:
 
     def agrees_at_indices(self) -> bool:
         """Tell whether each rank has, at the probed indices, the samples of one rank alone."""
-        names = sorted(self.profile.fixed - self.profile.record.batch_fields)
-        wanted = self.profile.first.contents(names)
+        wanted = self.profile.first.contents(self._fixed)
         for record in self.records:
-            probes = [epoch.contents(names) for epoch in record.having("repeat")]
+            probes = [epoch.contents(self._fixed) for epoch in record.having("repeat")]
             if not probes or probes[0] != wanted[: len(probes[0])]:
                 return False
         return True

@@ -1,6 +1,6 @@
 """This module gives the account of a script's epoch, from its samplers or else from its batches."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -27,10 +27,10 @@ class Epoch:
 
 def _batches(loader: Loader) -> tuple[list[Rows], bool]:
     """Return the hashed batches of the epoch that has most, and whether those are all of it."""
-    counts = Counter(rows.epoch for rows in loader.all(Rows))
-    batches = [
-        r for number, _ in counts.most_common(1) for r in loader.all(Rows) if r.epoch == number
-    ]
+    by_epoch: defaultdict[int, list[Rows]] = defaultdict(list)
+    for rows in loader.all(Rows):
+        by_epoch[rows.epoch].append(rows)
+    batches = max(by_epoch.values(), key=len, default=[])
     return batches, any(end.batches == len(batches) for end in loader.all(EpochEnd)[:1])
 
 
@@ -98,10 +98,9 @@ def of_training(evidence: Evidence) -> Epoch | None:
     return Epoch(ranks, found, is_exact=True)
 
 
-def gaps(evidence: Evidence) -> Iterator[str]:
-    """Yield what the account leaves open, as lines for "Not examined"."""
-    ranks, epoch = evidence.training_ranks, of_training(evidence)
-    if not ranks:
+def gaps(evidence: Evidence, epoch: Epoch | None) -> Iterator[str]:
+    """Yield what the training loader's account leaves open, as lines for "Not examined"."""
+    if not (ranks := evidence.training_ranks):
         return
     opening, facts = "Whether every sample comes exactly once", ranks[0].facts
     if not epoch:

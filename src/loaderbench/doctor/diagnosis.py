@@ -203,7 +203,7 @@ def diagnose(evidence: Evidence, ending: str) -> Diagnosis:
         device_growth_bytes_per_s=device_rate,
         batches_per_s=_batches_per_s(evidence),
         verdict=judgement,
-        not_examined=[*verdict.gaps(evidence), *accounts.gaps(evidence)],
+        not_examined=[*verdict.gaps(evidence), *accounts.gaps(evidence, epoch)],
         next_step=next_step,
         account=account,
     )
