@@ -14,7 +14,7 @@ from torch.utils.data import DataLoader, Dataset, TensorDataset
 
 from loaderbench.contenders.target import task_of
 from loaderbench.system.keeper import kept_folder
-from loaderbench.tune.search import Search
+from loaderbench.tune.search import Search, Wishes
 
 FACE_OFF_TRIALS = 3
 
@@ -63,7 +63,9 @@ def study(factory: str, folder: Path) -> None:
     searches, seconds = [], []
     for exhaustive in (False, True):
         began = time.monotonic()
-        searches.append(Search(task_of([f"{__file__}:{factory}"], None), folder, seconds=10**6))
+        searches.append(
+            Search(task_of([f"{__file__}:{factory}"], None), folder, Wishes(seconds=10**6))
+        )
         searches[-1].explore(exhaustive=exhaustive)
         searches[-1].check_winner()
         seconds.append(time.monotonic() - began)

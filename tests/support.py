@@ -176,6 +176,7 @@ def make_up_trials(monkeypatch, trial_of):
         return (trial_of(entry.case, entry.task) for entry in entries)
 
     monkeypatch.setattr(rounds, "run_together", run_together)
+    monkeypatch.setattr("loaderbench.tune.search.Search.inspect", lambda _: None)
 
 
 def pass_every_check(monkeypatch):
@@ -183,10 +184,10 @@ def pass_every_check(monkeypatch):
     from loaderbench.check.verdict import Verdict
     from loaderbench.stored.schema import Trial
     from loaderbench.supervisor import recording
-    from loaderbench.tune import search
+    from loaderbench.tune import proof
 
     found = recording.Recorded(Trial("", 0, "ok"), record=object())
     monkeypatch.setattr(recording, "record_once", lambda *_: found)
     monkeypatch.setattr(recording, "beside", lambda reference, plan, workers: plan)
     for name in ("judge", "of_reference"):
-        monkeypatch.setattr(search, name, lambda *_: Verdict("", "values"))
+        monkeypatch.setattr(proof, name, lambda *_: Verdict("", "values"))

@@ -78,7 +78,7 @@ def no_work(monkeypatch):
     """Arguments are read and checked as usual, but nothing is measured, fetched or served."""
 
     def trial_of(case, task):
-        found = {"settings": {"workers": 0}, "call": [], "length": None, "loader": 1}
+        found = {"settings": {"workers": 0}, "length": None, "loader": 1}
         return Trial(case.label, 0, "ok", "", [(100, 1)], peak_bytes=2**30, found=found)
 
     def first_look(plans, *_, **__):

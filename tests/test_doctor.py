@@ -309,11 +309,44 @@ def test_nothing_is_said_that_a_short_or_crashed_run_cannot_support(replayed):
     assert diagnose(evidence, ending).seconds_to_out_of_memory is None
 
 
-def test_tune_is_suggested_without_the_launcher():
+def test_tune_is_suggested_with_the_step_and_without_a_launcher_that_it_refuses():
     evidence, ending = capture.load(ROOT / "tests/captures/waits_a_third.json.gz")
     evidence.free_shm, evidence.profiles = 1, {}
     evidence.command = ["/bin/torchrun", "--nproc-per-node", "2", "train.py", "--lr=1"]
-    assert diagnose(evidence, ending).next_step.endswith("tune -- python train.py --lr=1")
+    wanted = r"tune --patch faster.diff --step-ms [\d.]+ -- "
+    assert re.search(f"{wanted}/bin/torchrun --nproc", diagnose(evidence, ending).next_step)
+    evidence.command = ["accelerate", "launch", "train.py", "--lr=1"]
+    assert re.search(f"{wanted}python train.py --lr=1$", diagnose(evidence, ending).next_step)
+
+
+SLOW_TRANSFORM = """
+import random, torch
+from torchvision import transforms
+
+class Jitter:
+    def __call__(self, x):
+        return x + sum(random.random() for _ in range(30_000))
+
+class Rows:
+    transform = transforms.Compose([torch.relu, Jitter()])
+    def __len__(self):
+        return 10_000
+    def __getitem__(self, index):
+        return self.transform(torch.ones(4))
+
+loader = torch.utils.data.DataLoader(Rows(), 8)
+for batch in loader:
+    pass
+"""
+
+
+def test_the_costliest_step_is_named_and_a_random_one_is_never_to_be_stored():
+    Path("train.py").write_text(SLOW_TRANSFORM)
+    command = ["doctor", "--seconds=16", "--json=out.json", "--", sys.executable, "train.py"]
+    shown = subprocess.run([*COMMAND, *command], capture_output=True, text=True).stdout
+    report = json.loads(Path("out.json").read_text())
+    assert "`Jitter` (__main__.Jitter). It is random, so its result must not be stored." in shown
+    assert not any("store" in finding["fix"] for finding in report["findings"])
 
 
 def test_only_a_shuffle_that_repeats_is_a_problem():

@@ -34,7 +34,7 @@ def public_names():
     names = {(m, n) for m, found in imports for n in re.findall(r"(?<!as )\b\w+", found)}
     page = re.findall(r"`(\w+)\.(\w+)[(`]", (ROOT / "docs/kit.md").read_text("utf-8"))
     names |= {(m, n) for m, n in page if Path(kit.__file__).with_name(f"{m}.py").exists()}
-    names |= {("", name) for name in [*kit.__all__, "DataLoader"]} | {("threads", "SampleError")}
+    names |= {("", name) for name in [*kit.__all__, *kit.NEED_TORCH]} | {("threads", "SampleError")}
     aliases = {"as", "Box", "Key", "NextEpoch", "Photo", "Scene", "Stored"}
     return sorted((m, n) for m, n in names if n not in aliases and not n.isupper())
 
@@ -55,6 +55,14 @@ def files_for(example):
     photo, rows = (str(Path(name).absolute()) for name in ("photos/0/0.jpg", "rows.npy"))
     names = {"photo": photo, "rows": rows, "schema": table.schema, "find_rows": find_rows}
     names["augmentation"] = Augmentation([Modality("depth", "continuous")])
+    if "rewritten(" in example or "tuned(" in example:
+        from torchvision import datasets, transforms
+
+        names |= {name: getattr(kit, name) for name in kit.NEED_TORCH}
+        first = {"photos": transforms.Resize(8), "cropped_photos": transforms.RandomResizedCrop(8)}
+        for name, step in first.items():
+            steps = [step, transforms.ToTensor(), transforms.Normalize([0.5], [0.2])]
+            names[name] = datasets.ImageFolder("photos", transforms.Compose(steps))
     if "sounds" in example:
         pytest.importorskip("soundfile").write("sounds/a.wav", np.zeros(800), 8000)
     if "scans" in example:

@@ -14,8 +14,7 @@ from loaderbench.contenders.target import task_of
 from loaderbench.stored.schema import Trial
 from loaderbench.supervisor import recording
 from loaderbench.system import limits
-from loaderbench.tune import rounds, search
-from loaderbench.tune.call import call_of
+from loaderbench.tune import proof, rounds, search
 from loaderbench.tune.standings import KIT, case_of
 
 FACTORIES = """
@@ -79,7 +78,7 @@ def number():
 @pytest.fixture(autouse=True)
 def factories(empty_folder, monkeypatch):
     monkeypatch.setattr(search, "TRIAL_S", 0.3)
-    monkeypatch.setattr(search, "CHECKED_S", 1)
+    monkeypatch.setattr(proof, "CHECKED_S", 1)
     monkeypatch.setattr(limits, "usable_cores", lambda: 2)
     monkeypatch.setattr(rounds, "MOST_WORKERS_PER_CORE", 2)
     Path("my data.py").write_text(FACTORIES)
@@ -92,11 +91,11 @@ def tune(factory, *options):
 
 
 def test_it_keeps_their_batching_and_never_recommends_a_crash():
-    outcome, statuses = tune("remote")
+    outcome, statuses = tune("remote", "--no-cache")
     assert outcome["best"]["params"]["workers"] == 2
     assert {status for workers, status in statuses.items() if workers > 2} == {"failed"}
     assert outcome["call"].startswith(
-        "DataLoader(dataset, batch_size=5, sampler=sampler, collate_fn=pair_up, num_workers=2"
+        "DataLoader(Remote(), 5, sampler=range(0, 100_000, 2), collate_fn=pair_up, num_workers=2"
     )
     assert (outcome["original"]["params"]["workers"], outcome["original"]["ratio"]) == (0, 1)
 
@@ -112,7 +111,7 @@ def is_interrupted(*_):
 @pytest.mark.parametrize("check", [fails, is_interrupted])
 def test_what_could_not_be_checked_is_not_recommended(monkeypatch, capsys, check):
     def trial_of(case, task):
-        found = {"settings": {"workers": 0}, "call": [], "length": None}
+        found = {"settings": {"workers": 0}, "length": None}
         epochs = [(100 * (1 + case.settings.workers), 1)]
         return Trial(case.label, 0, "ok", "", epochs, peak_bytes=2**30, found=found)
 
@@ -130,7 +129,7 @@ def test_the_gain_is_the_best_speed_over_the_original_one(monkeypatch, capsys):
     speeds = {0: 100, 1: 150, 2: 300, 4: 303}
 
     def trial_of(case, task):
-        found = {"settings": {"workers": 0}, "call": ["batch_size=5"], "length": None}
+        found = {"settings": {"workers": 0}, "length": None}
         epochs = [(speeds[case.settings.workers], 1)]
         return Trial(case.label, 0, "ok", "", epochs, peak_bytes=2**30, found=found)
 
@@ -139,9 +138,7 @@ def test_the_gain_is_the_best_speed_over_the_original_one(monkeypatch, capsys):
     assert execute(["tune", "my data.py:remote", "--json", "out.json"]) == 0
     outcome = json.loads(Path("out.json").read_text())
     assert outcome["gain"] == pytest.approx(3)
-    assert (
-        "batch_size=5, num_workers=2, prefetch_factor=2, persistent_workers=True" in outcome["call"]
-    )
+    assert outcome["call"].endswith("tuned(loader, num_workers=2, persistent_workers=True)")
     assert "300 samples/s in 1,024 MiB. That is 3.00× what you had" in capsys.readouterr().out
 
 
@@ -149,7 +146,7 @@ def test_a_lead_within_the_noise_is_named_and_not_recommended(monkeypatch, capsy
     rng = random.Random(0)
 
     def trial_of(case, task):
-        found = {"settings": {"workers": 0}, "call": [], "length": None}
+        found = {"settings": {"workers": 0}, "length": None}
         speed = (115 if case.settings.workers else 100) * rng.lognormvariate(0, 0.15)
         return Trial(case.label, 0, "ok", "", [(speed, 1)], peak_bytes=2**30, found=found)
 
@@ -178,7 +175,7 @@ def test_a_setting_that_changes_the_samples_is_not_recommended():
 
 
 def test_it_stays_within_the_ram():
-    outcome, statuses = tune("hungry", "--ram=1100M", "--batch-size=4")
+    outcome, statuses = tune("hungry", "--ram=1100M", "--no-cache", "--batch-size=4")
     assert "out-of-memory" in statuses.values()
     assert outcome["best"]["peak_bytes"] < 1100 * 2**20
 
@@ -249,9 +246,8 @@ def test_a_script_is_tuned_by_its_training_loader_as_the_class_that_it_is():
     with_workers = case_of(replace(found.standings.original.settings, workers=2))
     found.measure([[with_workers]])
     assert found.standings.is_usable(with_workers)
-    call = call_of(found.standings.original, found.found)
-    assert call.startswith("Batched(dataset, batch_size=4, shuffle=True")
-    assert "pin_memory=True" in call
+    code = found.candidates.patch_of(with_workers).code
+    assert "(Batched(Slow(range(9000)), 4, shuffle=True, pin_memory=True), num_workers=2" in code
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="slices are for Linux")
@@ -287,7 +283,7 @@ def test_the_scripts_own_error_is_shown():
 @pytest.mark.parametrize(("kit_speed", "wins"), [(305, False), (400, True)])
 def test_the_kit_is_recommended_only_where_it_wins(monkeypatch, kit_speed, wins):
     def trial_of(case, task):
-        found = {"settings": {"workers": 0}, "call": [], "length": None, "kit_fits": True}
+        found = {"settings": {"workers": 0}, "length": None, "kit_fits": True}
         speed = kit_speed if case.strategy == KIT else 300 if case.settings.workers else 100
         return Trial(case.label, 0, "ok", "", [(speed, 1)], peak_bytes=2**30, found=found)
 
@@ -295,5 +291,5 @@ def test_the_kit_is_recommended_only_where_it_wins(monkeypatch, kit_speed, wins)
     pass_every_check(monkeypatch)
     assert execute(["tune", "my data.py:remote", "--json", "out.json"]) == 0
     outcome = json.loads(Path("out.json").read_text())
-    assert outcome["call"].startswith("from loaderbench.kit import DataLoader\n") == wins
+    assert ("use_kit=True" in outcome["call"]) == wins
     assert outcome["gain"] == pytest.approx(4 if wins else 3)

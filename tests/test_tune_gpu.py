@@ -57,10 +57,10 @@ def test_pinning_is_decided_before_the_workers_are(monkeypatch, pinning_helps):
     def trial_of(case, task):
         order.append((case.settings.workers, case.settings.pin))
         speed = (1 + min(case.settings.workers, 4)) * (1 + (case.settings.pin == pinning_helps))
-        found = {"settings": {"workers": 0}, "call": [], "length": None}
+        found = {"settings": {"workers": 0}, "length": None}
         return Trial(case.label, 0, "ok", "", [(speed, 1)], peak_bytes=2**30, found=found)
 
     outcome = tried(monkeypatch, trial_of)
     assert set(order[1:4]) == {(4, True), (4, False), (0, False)}
     assert {pin for workers, pin in order if workers in (2, 8)} == {pinning_helps}
-    assert outcome["call"].endswith(f"pin_memory={pinning_helps})")
+    assert ("pin_memory=True" in outcome["call"]) == pinning_helps

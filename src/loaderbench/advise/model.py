@@ -128,7 +128,11 @@ def _model(name: str, journal: Journal, found: list[tuple[Row, str]]) -> Model:
         strategies_unmeasured=[
             one.name
             for one in catalog.strategies(name).values()
-            if not (one.name in measured or one.ceiling or one.flags & {"NEEDS_CUDA", "REGROUPS"})
+            if not (
+                one.name in measured
+                or one.ceiling
+                or one.flags & {"NEEDS_CUDA", "REGROUPS", "SHOWS_TUNE"}
+            )
         ],
         candidates=[
             _candidate(name, one, alone.get(one.row.case.strategy, 0), cores, delivered)
@@ -194,7 +198,9 @@ def fit(workload: str, journals: list[Journal]) -> list[Model]:
     groups: dict[tuple[str, ...], list[tuple[Row, str]]] = {}
     for journal in runs:
         for table, row in ((one, row) for one in summary.tables(journal) for row in one.ranked):
-            if (settings := row.case.settings).advisable and not names.regroups(table, row):
+            about = names.about(table, row)
+            is_left_out = about and (about.regroups or about.shows_tune)
+            if (settings := row.case.settings).advisable and not is_left_out:
                 run = f"{journal.header.run}/{journal.header.comparison}"
                 work = settings.variant, settings.device, settings.cache
                 groups.setdefault(work, []).append((row, run))

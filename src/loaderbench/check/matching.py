@@ -1,7 +1,6 @@
 """A matching goes through one epoch of a contender, sample by sample, beside the reference's."""
 
 import math
-import shlex
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -214,8 +213,8 @@ class Matching:
             f"{others}. In {sample}, {how}"
         )
 
-    def admitting_options(self) -> str:
-        """Return the options under which the epoch passes, if all its gaps could be rounding."""
+    def admitting_tolerances(self) -> dict[str, str]:
+        """Return the tolerances under which the epoch passes, if all its gaps could be rounding."""
         most: dict[str, Gap] = {}
         for place, partner, gaps in self.faults:
             for name, gap in gaps.items():
@@ -224,9 +223,8 @@ class Matching:
                     before = most.get(name, gap)
                     most[name] = Gap(max(before.most, gap.most), max(before.mean, gap.mean))
         if not all(self.comparer.could_be_rounding(name, gap) for name, gap in most.items()):
-            return ""
-        options = (("--tolerance", f"{name}={rounded_up(gap.most)}") for name, gap in most.items())
-        return shlex.join(word for option in options for word in option)
+            return {}
+        return {name: rounded_up(gap.most) for name, gap in most.items()}
 
 
 def name_of(record: Record, epoch: Epoch, place: int) -> str:

@@ -1,8 +1,9 @@
 """A verdict says whether a contender gives its reference's data, and how that was shown."""
 
 import math
+import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from loaderbench.check import (
     coupling,
@@ -36,6 +37,8 @@ class Verdict:
     remark: str = ""
     picture: bytes = b""
     """This PNG shows wrong images below the reference's."""
+    admitting: Mapping[str, float] = field(default_factory=dict)
+    """If the fault could be rounding, these tolerances admit it."""
 
 
 class _Wrong(Exception):
@@ -102,8 +105,8 @@ class _Judgement:
         self.keys = None if self.first_keys is by_place and is_shuffled else self.first_keys
 
     def _wrong(self, fault: str, name: str, pairs: list[tuple[Sample, Sample]]) -> _Wrong:
-        field = self.summariser.fields.get(name)
-        return _Wrong(fault, pictures.side_by_side(self.comparer, field, pairs) if field else b"")
+        shown = self.summariser.fields.get(name)
+        return _Wrong(fault, pictures.side_by_side(self.comparer, shown, pairs) if shown else b"")
 
     def _match(self, epoch: Epoch, names: list[str], keys: Keys | None) -> Matching:
         whole = self.whole and epoch.ended
@@ -115,11 +118,16 @@ class _Judgement:
         if not matching.faults:
             name = next(iter(matching.strange_fields()), "")
             return self._wrong(fault, name, list(zip(right, got, strict=False)))
-        if options := matching.admitting_options():
-            fault += f". That could be rounding, and {options} admits it"
+        if admitting := matching.admitting_tolerances():
+            words = (w for one in admitting.items() for w in ("--tolerance", "=".join(one)))
+            fault += f". That could be rounding, and {shlex.join(words)} admits it"
         name = matching.worst_field()
         pairs = [(right[a], got[b]) for b, a, gaps in matching.faults if name in gaps]
-        return self._wrong(fault, name, pairs)
+        wrong = self._wrong(fault, name, pairs)
+        wrong.verdict = replace(
+            wrong.verdict, admitting={n: float(t) for n, t in admitting.items()}
+        )
+        return wrong
 
     def _require_overlap(self, matching: Matching) -> None:
         """Demand of epochs that are not whole as many shared samples as the reference's share."""

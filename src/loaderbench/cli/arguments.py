@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+from loaderbench.common.errors import UserError
 from loaderbench.contract.overrides import SET_KEYS
 from loaderbench.kit.files.inspection import ReadOptions
 
@@ -81,4 +82,25 @@ def add_command(parser: argparse.ArgumentParser, *, required: bool = True) -> No
         const=required,
         metavar="COMMAND",
         help="Such as: python train.py --epochs 3",
+    )
+
+
+def tolerance(assignment: str) -> tuple[str, float]:
+    name, _, text = assignment.rpartition("=")
+    try:
+        if name and float(text) >= 0:
+            return name, float(text)
+    except ValueError:
+        pass
+    raise UserError(f"--tolerance {assignment}: write FIELD=N, with a number that is 0 or more")
+
+
+def add_tolerance(parser: Any) -> None:
+    parser.add_argument(
+        "--tolerance",
+        dest="tolerances",
+        action="append",
+        default=[],
+        metavar="FIELD=N",
+        help="Let each value of this field differ by up to N.",
     )

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from loaderbench.cli.arguments import add_tolerance, tolerance
 from loaderbench.cli.hangup import hangup_as_interrupt
 from loaderbench.cli.output import check_writable, export
 from loaderbench.cli.time_limit import OutOfTime, deadline_after, stopped_at
@@ -24,14 +25,7 @@ USUAL_THRESHOLD = 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument_group("your own functions").add_argument(
-        "--tolerance",
-        dest="tolerances",
-        action="append",
-        default=[],
-        metavar="FIELD=N",
-        help="Let each value of this field differ by up to N.",
-    )
+    add_tolerance(parser.add_argument_group("your own functions"))
     add = parser.add_argument_group("a gate for CI").add_argument
     add("--against", metavar="REV", help="Compare the working tree with this git revision.")
     add(
@@ -64,16 +58,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="Run without Linux's Landlock, which keeps compiled code from writing to your files.",
     )
     add("--markdown", type=Path, metavar="FILE", help="Add a summary to this file.")
-
-
-def _tolerance(assignment: str) -> tuple[str, float]:
-    name, _, text = assignment.rpartition("=")
-    try:
-        if name and float(text) >= 0:
-            return name, float(text)
-    except ValueError:
-        pass
-    raise UserError(f"--tolerance {assignment}: write FIELD=N, with a number that is 0 or more")
 
 
 def _exclusively(results: Path, stack: ExitStack) -> None:
@@ -154,7 +138,7 @@ def command(
         targets,
         size or "quick",
         assignments,
-        dict(map(_tolerance, tolerances)),
+        dict(map(tolerance, tolerances)),
         parse_bytes(ram) if ram is not None else None,
         Path(os.path.abspath(results)),
         lambda line: terminal.say(log, line, "dim"),

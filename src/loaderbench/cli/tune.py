@@ -1,21 +1,24 @@
-"""`loaderbench tune` searches for the best DataLoader settings for a user's own loader."""
+"""`loaderbench tune` searches for a faster loader inside a user's script, and writes a patch."""
 
 import argparse
+import shlex
 import time
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from loaderbench.cli.arguments import add_json, between
+from loaderbench.cli.arguments import add_json, add_tolerance, between, tolerance
 from loaderbench.cli.hangup import hangup_as_interrupt
 from loaderbench.cli.output import check_writable, export
-from loaderbench.common.units import parse_bytes, show_bytes, show_ratio
+from loaderbench.common.errors import UserError
+from loaderbench.common.files import write_bytes
+from loaderbench.common.units import parse_bytes
 from loaderbench.report import terminal
 from loaderbench.stored.schema import Trial
 from loaderbench.system import nvml
 
 if TYPE_CHECKING:
-    from loaderbench.report.summary import Row, Table
+    from loaderbench.tune.outcome import Outcome
     from loaderbench.tune.search import Search
 
 UNUSABLE_GPU = (
@@ -34,17 +37,33 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "loader, as FILE.py:FACTORY.",
     )
     parser.add_argument(
+        "--patch",
+        dest="patch_file",
+        type=Path,
+        metavar="FILE",
+        help="Write the change here, as a diff for `git apply`. Your files are only read.",
+    )
+    parser.add_argument(
+        "--step-ms",
+        type=between(float, 0, 10**7),
+        default=0,
+        metavar="MS",
+        help="Your model's time for a batch. The search stops once the loader keeps up.",
+    )
+    add_tolerance(parser)
+    parser.add_argument(
         "--loader",
         type=between(int, 1),
         metavar="N",
         help="Which of a script's loaders, in the order in which it makes them. The default is the "
         "one that trains.",
     )
-    parser.add_argument("--ram", metavar="16G", help="The most that may be used.")
+    parser.add_argument("--ram", metavar="16G", help="The most that may be used, with a cache.")
+    parser.add_argument("--no-cache", action="store_true", help="Keep no samples in RAM.")
     parser.add_argument(
         "--seconds",
         type=between(float, 1, 10**6),
-        default=120,
+        default=180,
         help="The time for the search. The default is %(default)s.",
     )
     parser.add_argument(
@@ -57,29 +76,44 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_json(parser)
 
 
+def _check_patch_file(path: Path | None) -> None:
+    check_writable(path)
+    is_other_file = (
+        path and path.is_file() and not path.read_bytes().startswith((b"--- ", b"diff "))
+    )
+    if path and is_other_file and path.stat().st_size:
+        raise UserError(
+            f"{path}: is no patch, and would be replaced. Name a file such as faster.diff"
+        )
+
+
 @hangup_as_interrupt()
 def command(
     target: list[str],
+    patch_file: Path | None,
+    step_ms: float,
+    tolerances: list[str],
     ram: str | None,
+    no_cache: bool,
     seconds: float,
     batch_size: int,
     exhaustive: bool,
     json_file: Path | None,
     loader: int | None = None,
 ) -> int:
-    """Search workers, prefetch, start method, persistence and pinning for your own loader.
+    """Find a faster loader for your unedited script, and show that it gives the same data.
 
-    A script is started once for each trial, and really runs until it first uses that loader.
+    A script really runs until it first uses that loader, and is started several times.
     """
+    from loaderbench.contenders import torchrun
     from loaderbench.contenders.target import task_of
-    from loaderbench.report import text_table
-    from loaderbench.report.rows import fields_of
     from loaderbench.system.keeper import kept_folder
-    from loaderbench.tune.call import call_of
-    from loaderbench.tune.search import Search
+    from loaderbench.tune.outcome import Outcome
+    from loaderbench.tune.search import Search, Wishes
 
     check_writable(json_file)
-    out, log, began = terminal.console(), terminal.console(stderr=True), time.monotonic()
+    _check_patch_file(patch_file)
+    log, began = terminal.console(stderr=True), time.monotonic()
 
     def tell(trial: Trial) -> None:
         outcome = f"{trial.samples_per_s:,.0f} samples/s" if trial.status == "ok" else trial.status
@@ -87,49 +121,31 @@ def command(
 
     if hint := nvml.missing_binding():
         terminal.say(log, hint, "yellow")
-    task, most_ram = task_of(target, loader), parse_bytes(ram) if ram is not None else None
-    with kept_folder() as folder:
-        search = Search(
-            task, folder, ram=most_ram, seconds=seconds, batch_size=batch_size, tell=tell
-        )
+    task, job = task_of(target, loader), torchrun.job_of(target) or torchrun.Job([], 1, 1)
+    wishes = Wishes(
+        ram=parse_bytes(ram) if ram is not None else None,
+        seconds=seconds,
+        batch_size=batch_size,
+        step_ms=step_ms,
+        tolerances=dict(map(tolerance, tolerances)),
+        may_cache=not no_cache,
+        wants_patch=bool(patch_file),
+        ranks_per_node=job.ranks_per_node,
+    )
+    with kept_folder() as folder, job.on_its_share_of_the_cores() as cores:
+        if job.one_rank:
+            terminal.say(
+                terminal.console(), f"One of {job.ranks} ranks runs, on {cores} of the cores."
+            )
+        search = Search(task, folder, wishes, tell)
         _introduce(search)
-        is_interrupted = True
-        with suppress(KeyboardInterrupt):
-            search.explore(exhaustive=exhaustive)
-            is_interrupted = False
-        with suppress(KeyboardInterrupt):
-            search.check_winner(may_measure=not is_interrupted)
-    standings = search.standings
-    leader = standings.leader()
-    standings.rule_out_the_unchecked()
-    table, winner = standings.table(), standings.winner()
-    rows = {row.case: row for row in table.rows}
-    text_table.show_rows(out, table)
-    warnings = {warning for row in table.rows for trial in row.trials for warning in trial.warnings}
-    if search.planner.is_out_of_time:
-        warnings.add("The time ran out first: raise --seconds.")
-    for warning in sorted(warnings):
-        terminal.say(out, warning, "yellow")
-    theirs, best = rows[standings.original], rows[winner] if winner else None
-    call = winner and call_of(winner, search.found)
-    if best and leader:
-        terminal.say(out, f"\n{call}", "bold green")
-        verdict = _verdict(table, best, theirs, rows[leader])
-        terminal.say(out, f"{best.rate:,.0f} samples/s in {show_bytes(best.peak)}. {verdict}")
-    else:
-        terminal.say(out, f"\nNo setting that was tried works. {_failure(theirs)}", "bold red")
-    fields = {
-        "best": best and fields_of("tune", table, best),
-        "original": fields_of("tune", table, theirs),
-        "tried": [fields_of("tune", table, rows[case]) for case in standings.trials],
-        "gain": best.ratio.value if best and best.ratio and theirs.ok else None,
-        "call": call,
-        "loaders": search.found.get("loaders", []),
-        "loader": search.found.get("loader"),
-        "seconds": time.monotonic() - began,
-    }
-    export(json_file, fields)
-    return 0 if best else 1
+        _run(search, exhaustive=exhaustive)
+    outcome = Outcome(search, job.ranks)
+    _show(outcome)
+    is_written = bool(patch_file and _hand_over(outcome, patch_file))
+    written = {"patch": str(patch_file) if is_written else None}
+    export(json_file, outcome.fields() | written | {"seconds": time.monotonic() - began})
+    return 0 if outcome.best else 1
 
 
 def _introduce(search: "Search") -> None:
@@ -142,19 +158,58 @@ def _introduce(search: "Search") -> None:
         terminal.say(terminal.console(stderr=True), UNUSABLE_GPU, "yellow")
 
 
-def _failure(theirs: "Row") -> str:
-    return f"What you had is {theirs.verdict.status}: {theirs.verdict.reason}"
+def _run(search: "Search", *, exhaustive: bool) -> None:
+    """Run the search. After a first Ctrl-C it checks what it has, and after a second it ends."""
+    from loaderbench.tune.outcome import steps_grid
+
+    out, is_interrupted = terminal.console(), True
+    with suppress(KeyboardInterrupt):
+        search.inspect()
+        if search.steps:
+            out.print(steps_grid(search.steps))
+        if search.why_no_steps:
+            terminal.say(
+                out,
+                f"Only settings are tried, as the steps failed: {search.why_no_steps}",
+                "yellow",
+            )
+        search.explore(exhaustive=exhaustive)
+        is_interrupted = False
+    with suppress(KeyboardInterrupt):
+        search.check_winner(may_measure=not is_interrupted)
+        if not is_interrupted:
+            search.check_asides()
 
 
-def _verdict(table: "Table", best: "Row", theirs: "Row", leader: "Row") -> str:
-    """Say what the winner gains, or how far the noise has left that open."""
-    if not theirs.ok:
-        return _failure(theirs)
-    gain = table.ratio(leader if best is theirs else best, theirs)
-    ratio, span = show_ratio(gain.value), f"{show_ratio(gain.low)} to {show_ratio(gain.high)}"
-    if best is not theirs:
-        return f"That is {ratio} what you had ({span})."
-    if leader is theirs:
-        return "That is what you had."
-    why = "it has not been checked" if gain.differs_from_one else "that is within the noise"
-    return f"That is what you had. {leader.name} ran {ratio} as fast ({span}), but {why}."
+def _show(outcome: "Outcome") -> None:
+    from loaderbench.report import text_table
+
+    out, table = terminal.console(), outcome.table
+    text_table.show_rows(out, table)
+    warnings = {warning for row in table.rows for trial in row.trials for warning in trial.warnings}
+    if outcome.search.planner.is_out_of_time:
+        warnings.add("The time ran out first: raise --seconds.")
+    for warning in sorted(warnings):
+        terminal.say(out, warning, "yellow")
+    out.print()
+    if code := outcome.code:
+        terminal.say(out, outcome.where())
+        terminal.say(out, code.replace("\r\n", "\n").expandtabs(4), "bold green")
+    terminal.say(out, outcome.verdict(), "" if outcome.best else "bold red")
+    for remark in outcome.remarks():
+        terminal.say(out, remark)
+
+
+def _hand_over(outcome: "Outcome", path: Path) -> bool:
+    """Write the patch if the patched script was checked and measured, and tell whether it was."""
+    out = terminal.console()
+    if outcome.patch and outcome.is_patch_proven:
+        write_bytes(path, outcome.patch.diff())
+        shown = "The patched script was checked and measured"
+        terminal.say(out, f"{shown}: git apply {shlex.quote(str(path))}", "bold")
+        return True
+    why = outcome.why_no_patch or "the patched script was not measured"
+    why = why if outcome.has_changed else "nothing was shown to be faster"
+    earlier = f" {path} is from an earlier run." if path.is_file() else ""
+    terminal.say(out, f"No patch was written: {why}.{earlier}", "yellow")
+    return False

@@ -8,12 +8,16 @@ from typing import Any
 from loaderbench.kit.files.atomic import replacing
 
 
-def write_text(path: Path, text: str) -> None:
+def write_bytes(path: Path, data: bytes) -> None:
     if path.exists() and not path.is_file():  # /dev/stdout or a pipe must not be replaced
-        path.write_text(text, encoding="utf-8")
+        path.write_bytes(data)
         return
     with replacing(path.resolve()) as draft:
-        draft.write_text(text, encoding="utf-8")
+        draft.write_bytes(data)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
 
 
 def write_json(path: Path, value: Any) -> None:

@@ -1,6 +1,7 @@
 """This package says what is to be measured of a user's code, and has each contender checked.
 
 functions   finds the functions that a command names
+torchrun    turns a command that starts several ranks into one that starts one
 target      finds the function or the script that `tune` is given
 script      runs a trial inside an unedited script
 checkout    asks git for a revision, and for how the working tree differs from it

@@ -101,6 +101,9 @@ class Interception:
 
 
 def install(torch: Any, began: float) -> None:
+    from loaderbench.trial.building import sites
+
+    sites.follow()
     order: Order = decode(os.environ.pop(ORDER_VARIABLE))
     assert isinstance(order.task, ScriptTask)
     with_subclasses(torch.utils.data.DataLoader, Interception(order, order.task, began).hook)

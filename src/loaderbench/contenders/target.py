@@ -8,6 +8,7 @@ from pathlib import Path
 
 from loaderbench.common.errors import UserError
 from loaderbench.common.launchers import launcher_of
+from loaderbench.contenders import torchrun
 from loaderbench.trial.messages import FunctionTask, ScriptTask, Source
 
 
@@ -33,6 +34,8 @@ def task_of(words: list[str], loader: int | None) -> FunctionTask | ScriptTask:
         return FunctionTask(Source(str(file), os.getcwd()), factory)
     if not shutil.which(words[0]):
         raise UserError(f"{words[0]}: no such program. Write it like: tune -- python train.py")
+    if job := torchrun.job_of(words):
+        return ScriptTask(job.one_rank, loader)
     if launcher := launcher_of(words):
         raise UserError(f"tune measures one rank: give it the script without {launcher}")
     return ScriptTask(words, loader)

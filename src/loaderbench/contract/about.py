@@ -43,6 +43,8 @@ class About:
     """The strategy changes which samples share a batch, so advice names it but never picks it."""
     own_crops: bool = False
     """The strategy's library draws the crops of `train-images`, so the check searches for them."""
+    shows_tune: bool = False
+    """The strategy is a step of what `tune` does, which neither other grids nor advice take."""
     most_items: int = 0
     """The strategy keeps its speed up to this many samples. A 0 means that there is no limit."""
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from loaderbench.check import account_text
 from loaderbench.check.account import Account
-from loaderbench.common.units import show_bytes, show_ratio
+from loaderbench.common.units import show_bytes, show_duration, show_ratio
 from loaderbench.doctor import accounts, verdict
 from loaderbench.doctor.agent.trend import LEAST_LEAK, LEAST_SPAN_S, steady_rate, until_release
 from loaderbench.doctor.cause import Cause, Sighting, causes
@@ -41,12 +42,7 @@ class Diagnosis:
     next_step: str
     account: Account | None
     """This is the account of an epoch of the training loader, where samples could be told apart."""
-
-
-def _duration(seconds: float) -> str:
-    if seconds < 120:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.0f} h"
+    steps: list[dict[str, Any]]
 
 
 def _waiting_share(evidence: Evidence) -> float | None:
@@ -72,6 +68,18 @@ def _loading_line(evidence: Evidence, share: float | None) -> str:
     limit = "is the bottleneck" if share >= BOTTLENECK else "slows the loop"
     gain = f"would be {show_ratio(1 / (1 - share))}" if share < 0.95 else "could be over 20×"
     return f"Loading {limit}: {waits} Without that wait it {gain} as fast."
+
+
+def _costliest_step(steps: list[dict[str, Any]]) -> str:
+    step = max(steps, key=lambda one: one["seconds"])
+    share = step["seconds"] / sum(one["seconds"] for one in steps)
+    text = f"Of a sample's time, {share:.0%} goes to `{step['name']}` ({step['place']})."
+    earlier = steps[: steps.index(step) + 1]
+    if first := next((one for one in earlier if one["random"] or one["depends_on_epoch"]), None):
+        what = "It" if first is step else f"It comes after `{first['name']}`, which"
+        how = "is random" if first["random"] else "depends on the epoch"
+        return f"{text} {what} {how}, so its result must not be stored."
+    return f"{text} It gave the same result twice, so `loaderbench tune` can try a cache."
 
 
 def _growth(evidence: Evidence, seen: list[Sighting]) -> tuple[float, str | None]:
@@ -123,7 +131,7 @@ def _forecast(rate: float, room: float, more: float | None) -> tuple[float | Non
     """Return the seconds until RAM runs out, or None if it will not, and a sentence on that."""
     if more is not None and more < room:
         return None, f"That ends after at most {show_bytes(more)} more, for which there is room."
-    runs_out = f"RAM runs out in {_duration(room / rate)}."
+    runs_out = f"RAM runs out in {show_duration(room / rate)}."
     if more is None:
         return room / rate, f"No end to that is known, and at that rate {runs_out}"
     return room / rate, f"It can gain {show_bytes(more)} more, and at that rate {runs_out}"
@@ -186,6 +194,8 @@ def diagnose(evidence: Evidence, ending: str) -> Diagnosis:
     problems = sum(finding.severity == "problem" for finding in findings)
     judgement, next_step = verdict.judge(evidence, problems, bool(findings), share, rate)
     summary = [_loading_line(evidence, share), memory, ending.replace("It ", "The script ", 1)]
+    if evidence.steps:
+        summary.append(_costliest_step(evidence.steps))
     epoch = accounts.of_training(evidence)
     account = epoch.account if epoch and epoch.is_exact else None
     if account:
@@ -206,6 +216,7 @@ def diagnose(evidence: Evidence, ending: str) -> Diagnosis:
         not_examined=[*verdict.gaps(evidence), *accounts.gaps(evidence, epoch)],
         next_step=next_step,
         account=account,
+        steps=evidence.steps,
     )
 
 

@@ -291,6 +291,8 @@ class Evidence:
     unlike_datasets: list[str] = field(default_factory=list)
     """The ranks of these loaders hold different samples under one index."""
     shared_samples: list[SharedSamples] = field(default_factory=list)
+    steps: list[dict[str, Any]] = field(default_factory=list)
+    """These are the steps of a sample of a slow training loader, as `tune` gives them."""
 
     def read_on(self, folder: Path) -> None:
         for path in folder.glob("*.jsonl"):

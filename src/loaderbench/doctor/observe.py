@@ -1,5 +1,6 @@
 """This module runs the script with the agent inside it, and watches it from outside."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -11,7 +12,9 @@ from pathlib import Path
 import psutil
 
 from loaderbench.common.errors import UserError
+from loaderbench.common.files import write_text
 from loaderbench.doctor import counted, stacks
+from loaderbench.doctor.agent import stepping
 from loaderbench.doctor.agent.schema import DOCTOR_VARIABLE, FOLDER_VARIABLE, WorkersStarted
 from loaderbench.doctor.evidence import BOTTLENECK, STUCK_S, Evidence, Loader, Process, Stall
 from loaderbench.doctor.severity import NOTABLE
@@ -123,6 +126,19 @@ class Observer:
         seen += [stall.stack.splitlines() for stall in self.evidence.stuck.values()]
         self.evidence.own_code = stacks.own_code(frame for frames in seen for frame in frames)
 
+    def time_the_steps(self) -> None:
+        """Have the steps of a slow loader timed, now that they disturb no other figure."""
+        slow = [
+            one for one in self.evidence.training_ranks[:1] if self.evidence.profiles.get(one.name)
+        ]
+        if not slow or slow[0].facts.iterable or self.evidence.silent_s > STUCK_S:
+            return
+        write_text(self.folder / f"{stepping.WANTED}-{slow[0].main.pid}", slow[0].name)
+        found, deadline = self.folder / stepping.FOUND, time.monotonic() + stepping.LONGEST_S
+        while not found.exists() and time.monotonic() < deadline:
+            time.sleep(0.05)
+        self.evidence.steps = json.loads(found.read_bytes()) if found.exists() else []
+
 
 def _ask_to_stop(keeper: "subprocess.Popen[bytes]") -> None:
     """Send SIGTERM first, so that a script which handles it can finish writing a checkpoint."""
@@ -148,17 +164,21 @@ def observe(command: list[str], seconds: float) -> tuple[Evidence, str]:
     ending = f"It was stopped after {seconds:g} s."
     try:
         with supervised(command, own_temporary=False, env=os.environ | added) as keeper:
-            observer = Observer(evidence, folder, keeper.pid)
+            observer, has_had_its_time = Observer(evidence, folder, keeper.pid), False
             try:
                 while keeper.poll() is None and time.time() < evidence.started + seconds:
                     observer.look()
                     time.sleep(TICK_S)
+                has_had_its_time = keeper.poll() is None
             except KeyboardInterrupt as interrupt:
                 ending = f"It was stopped by {str(interrupt) or 'Ctrl-C'}."
             except Stop as stop:
                 ending = f"It was {stop}."
             evidence.exit_code = keeper.poll()
             observer.finish()
+            with suppress(KeyboardInterrupt):
+                if has_had_its_time:
+                    observer.time_the_steps()
             _ask_to_stop(keeper)
     finally:
         shutil.rmtree(folder, ignore_errors=True)

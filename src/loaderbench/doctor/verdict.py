@@ -36,16 +36,17 @@ def gaps(evidence: Evidence) -> Iterator[str]:
         yield f"Part of the evidence, after an error in doctor's own agent: {text}."
 
 
-def _tune_step(command: list[str]) -> str:
-    """Return the advice to run `tune`, which takes one rank of a script without its launcher."""
-    if launcher_of(command):
+def _tune_step(evidence: Evidence) -> str:
+    """Return the advice to run `tune`, which knows no launcher but torchrun."""
+    command, opening = evidence.command, "Find a faster loader"
+    if launcher_of(command) not in ("", "torchrun", "torch.distributed.run"):
         scripts = [place for place, word in enumerate(command) if word.endswith(".py")]
         if not scripts:
-            return (
-                "Search its settings with `loaderbench tune`, on the script without its launcher."
-            )
+            return f"{opening} with `loaderbench tune`, on the script without its launcher."
         command = ["python", *command[scripts[0] :]]
-    return f"Search its settings: loaderbench tune -- {shlex.join(command)}"
+    steps = [f"--step-ms {one.step_s * 1000:.1f} " for one in evidence.training_ranks if one.step_s]
+    options = f"--patch faster.diff {''.join(steps[:1])}"
+    return f"{opening}: loaderbench tune {options}-- {shlex.join(command)}"
 
 
 def judge(
@@ -70,7 +71,7 @@ def judge(
     if growth:
         return "Memory is growing, and no cause was found.", longer
     if waiting and waiting >= NOTABLE:
-        tune = _tune_step(evidence.command)
+        tune = _tune_step(evidence)
         state = "is the bottleneck" if waiting >= BOTTLENECK else f"costs {waiting:.0%} of the time"
         if has_hints:
             return f"Loading {state}, and no fault was found.", f"Try the fixes above. {tune}"

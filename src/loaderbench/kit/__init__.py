@@ -1,10 +1,13 @@
 """The kit holds small parts for your own data pipeline. The recipes use them from here.
 
 Importing this package imports neither torch nor OpenCV, so the modules that need them, such as
-`kit.threads` and `kit.decode`, are not imported here. `DataLoader` is imported on first use.
+`kit.threads` and `kit.decode`, are not imported here. `DataLoader` and the other names that need
+torch are imported on first use.
 """
 
 import importlib
+import os
+import pkgutil
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -28,16 +31,37 @@ for _name in ("packed", "shared_dict", "shared_list"):
     sys.modules[f"{__name__}.{_name}"] = sys.modules[f"{__name__}.sharing.{_name}"]
 
 if TYPE_CHECKING:
+    from loaderbench.kit.changes.cache import Cache as Cache
+    from loaderbench.kit.changes.decode_crop import DecodeCrop as DecodeCrop
+    from loaderbench.kit.changes.fetch_batches import FetchBatches as FetchBatches
+    from loaderbench.kit.changes.join_normalize import JoinNormalize as JoinNormalize
+    from loaderbench.kit.changes.resize_tensors import ResizeTensors as ResizeTensors
+    from loaderbench.kit.changes.send_uint8 import SendUint8 as SendUint8
     from loaderbench.kit.loading.loader import DataLoader as DataLoader
+    from loaderbench.kit.rewriting.dataset import rewritten as rewritten
+    from loaderbench.kit.rewriting.loader import tuned as tuned
+    from loaderbench.kit.sharing.shared_cache import SharedCache as SharedCache
+
+CHANGES = {
+    module.name.title().replace("_", ""): f"changes.{module.name}"
+    for module in pkgutil.iter_modules([os.path.join(os.path.dirname(__file__), "changes")])
+}
+"""This maps the name of each kind of change to its module."""
+NEED_TORCH = CHANGES | {
+    "DataLoader": "loading.loader",
+    "SharedCache": "sharing.shared_cache",
+    "rewritten": "rewriting.dataset",
+    "tuned": "rewriting.loader",
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name != "DataLoader":
+    if name not in NEED_TORCH:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return importlib.import_module("loaderbench.kit.loading.loader").DataLoader
+    return getattr(importlib.import_module(f"{__name__}.{NEED_TORCH[name]}"), name)
 
 
-# Without DataLoader, as `import *` would otherwise import torch, and replace torch's class.
+# Without those, as `import *` would otherwise import torch, and replace torch's DataLoader.
 __all__ = [
     "DataError",
     "Dialect",

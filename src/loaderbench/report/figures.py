@@ -96,6 +96,26 @@ class Figures:
     def figure(self, comparison: str, case: str, metric: str) -> str:
         return columns.figure_text(METRICS[metric], self._find(comparison, case)[1])
 
+    def streams(self, *comparisons: str) -> str:
+        """Return a Markdown table of the speed and the mixing of each comparison's streams."""
+        headings = ["Comparison", "Case", "Speed", "Beside", "A batch is worth"]
+        lines = ["", "", _markdown_row(headings), "|---" * len(headings) + "|"]
+        for name in comparisons:
+            runs = (j for j in self._runs(name) if any(t.figure("mixing") for t in j.trials))
+            table = summary.tables(max(runs, key=views.run_priority))[0]
+            assert table.baseline
+            for row in (row for row in table.ranked if row is not table.baseline):
+                size = row.case.settings.batch_size
+                worth = f"{row.figure('mixing') * size:,.0f} of {size:,}"
+                cells = [
+                    name,
+                    f"`{row.name}`",
+                    columns.ratio_text(table, row),
+                    f"`{table.baseline.name}`",
+                ]
+                lines.append(_markdown_row([*cells, worth]))
+        return "\n".join([*lines, "", ""])
+
     def reversal(self, comparison: str) -> str:
         return history.version_reversals(history.series(self._runs(comparison)))[0].with_versions
 

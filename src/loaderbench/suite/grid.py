@@ -30,7 +30,9 @@ def vary(specs: list[Spec], axes: dict[str, Any]) -> list[Spec]:
     return list(dict.fromkeys(varied))
 
 
-def strategies_of(workload: str, *, without: Iterable[str] = ("NEEDS_CUDA",)) -> list[str]:
+def strategies_of(
+    workload: str, *, without: Iterable[str] = ("NEEDS_CUDA", "SHOWS_TUNE")
+) -> list[str]:
     """Return the strategies in a workload's folder, less those with a flag in `without`."""
     return [name for name, s in catalog.strategies(workload).items() if s.flags.isdisjoint(without)]
 

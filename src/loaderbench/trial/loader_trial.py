@@ -9,7 +9,7 @@ from typing import Any
 
 from loaderbench.system.clock import RunningClock
 from loaderbench.trial import course, ranks
-from loaderbench.trial.building import loaders
+from loaderbench.trial.building import loaders, sites
 from loaderbench.trial.channel import Channel
 from loaderbench.trial.consumer import Consumer
 from loaderbench.trial.counting import CountingReader
@@ -17,6 +17,7 @@ from loaderbench.trial.messages import (
     Counting,
     Findings,
     Found,
+    Inspection,
     LoaderTask,
     Order,
     Phase,
@@ -37,8 +38,10 @@ class LoaderTrial:
 
     def _rewritten(self, made: Any) -> Any:
         """Return the loader after the task's rewrites, and report on it."""
+        if self.task.rewrites and (loader := loaders.torch_loader_in(made)) is not None:
+            self.found["sites"] = sites.of(loader)
         for rewrite in self.task.rewrites:
-            made = pkgutil.resolve_name(rewrite)(made, self.settings)
+            made = pkgutil.resolve_name(rewrite)(made, self.settings, self.task.options)
         self.found |= loaders.findings_of(made, self.settings.device)
         self.settings = replace(self.settings, **self.found.get("settings", {}))
         self.channel.send(Found(self.found))
@@ -59,6 +62,11 @@ class LoaderTrial:
             self.channel.send(Phase("check"))
             epochs = loaders.Repeating(self._rewritten(build()), build)
             ShareWriter(purpose, epochs, getattr(module, "canonical", None), self.channel).run()
+            return {}
+        if isinstance(purpose, Inspection):
+            self.channel.send(Phase("check"))
+            inspect = pkgutil.resolve_name(purpose.function)
+            inspect(self._rewritten(build()), self.task.options, self.channel)
             return {}
         reader = CountingReader(self.settings, 0, None)
         clock = RunningClock(Path(self.order.clock_file))

@@ -106,18 +106,29 @@ class Counting:
     """If this names another counting's folder, only the rest of its second epoch is read."""
 
 
+@dataclass(frozen=True)
+class Inspection:
+    """An inspection hands the loader to a function, in place of timing it."""
+
+    function: str
+    """This is named as `module:function`, and takes the loader, the options and the channel."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class LoaderTask:
     """This task times or records a loader of the user's."""
 
     distributed: bool = False
     """If this is true, the loader is built on each of the settings' ranks, in a process group."""
-    purpose: Timing | Recording | Counting = Timing(0)
+    purpose: Timing | Recording | Counting | Inspection = Timing(0)
     rewrites: list[str] = field(default_factory=list)
     """The loader goes through these functions first, each of which is named as `module:function`.
 
-    A rewrite takes the loader and the order's settings, and returns the loader to be measured.
+    A rewrite takes the loader, the order's settings and `options`, and returns the next loader.
     """
+    options: dict[str, Any] = field(default_factory=dict)
+    patched: list[str] = field(default_factory=list)
+    """If this names one of the user's files and a copy, the copy runs in that file's place."""
 
 
 @dataclass(frozen=True)
@@ -191,6 +202,31 @@ class Parameter(TypedDict):
     """The default is None unless it is a number, a string or a path."""
 
 
+@dataclass(frozen=True)
+class Site:
+    """A site is one of the calls in the user's files through which a loader was built."""
+
+    file: str
+    line: int
+    end: list[int]
+    """The call ends at this line and column. The list is empty where Python does not say."""
+    is_direct: bool
+    """This is true if the call is that of torch's DataLoader itself."""
+    is_shared: bool = False
+    """This is true if the call has built another loader too."""
+
+
+class StepRow(TypedDict):
+    """A row describes one step of a sample. What could not be found out is None."""
+
+    name: str
+    place: str
+    seconds: float
+    output_bytes: int
+    random: bool | None
+    depends_on_epoch: bool | None
+
+
 class Findings(TypedDict, total=False):
     """Findings are what a task has learnt beside its figures."""
 
@@ -201,8 +237,6 @@ class Findings(TypedDict, total=False):
     on_gpu: bool
     place: list[Any]
     """The place is the file and line of the function. It is for messages, and is not stored."""
-    kind: str
-    """The kind is the name of the loader's class."""
     kit_fits: bool
     loaders: list[str]
     """These are all the loaders that the script had made. `loader` numbers the measured one."""
@@ -215,7 +249,13 @@ class Findings(TypedDict, total=False):
     replicas: int
     """The loader's sampler splits the data into this many parts, by its `num_replicas`."""
     length: int | None
-    call: list[str]
+    sites: list[Site]
+    steps: list[StepRow]
+    reads_changing_data: bool
+    """This is true if the script changes something that samples are made from, as it trains."""
+    proposals: list[dict[str, Any]]
+    python: str
+    """This interpreter has saved the loader, and can load it again."""
     seen: int
     epoch_samples: int
     functions: dict[str, list["Parameter"]]
@@ -239,7 +279,7 @@ class Done:
 
 
 Message = Alive | Phase | Checkpoint | StepSize | Found | Done
-_PARTS = (Order, Settings, Source, Timing, Recording, Counting)
+_PARTS = (Order, Settings, Source, Timing, Recording, Counting, Inspection, Site)
 _TYPES = {kind.__name__: kind for kind in (*get_args(Message), *get_args(Task), *_PARTS)}
 
 

@@ -1,16 +1,27 @@
-"""These rewrites make the loaders that `tune` tries. They run inside a trial, which has torch."""
+"""These functions change and inspect the user's loader, inside a trial, which has torch."""
 
+import itertools
+import os
+import pickle
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict
 from typing import Any
-
-from torch.utils.data import DataLoader
 
 from loaderbench import kit
 from loaderbench.contract import Settings
-from loaderbench.kit.loading import private
-from loaderbench.trial.building.loaders import torch_loader_in
+from loaderbench.kit.rewriting.dataset import changes_of
+from loaderbench.kit.rewriting.loader import torch_loader_in
+from loaderbench.trial.channel import Channel
+from loaderbench.trial.messages import Findings, Found
+from loaderbench.trial.steps.table import Steps
+
+Options = dict[str, Any]
+LARGEST_SNAPSHOT = 2**30
 
 
-def as_dataloader(made: Any, settings: Settings) -> Any:
+def as_dataloader(made: Any, settings: Settings, _: Options) -> Any:
     """Return a loader that has torch's settings. A list is taken for a Dataset."""
     if torch_loader_in(made) is not None:
         return made
@@ -19,24 +30,67 @@ def as_dataloader(made: Any, settings: Settings) -> Any:
     raise TypeError(f"it returned {type(made).__name__}, not a Dataset or DataLoader")
 
 
-def with_settings(made: Any, settings: Settings) -> Any:
-    """Change a loader's settings in place, so that a subclass or wrapper keeps all that it does."""
-    loader, workers = torch_loader_in(made), settings.workers
-    vars(loader).update(
-        num_workers=workers,
-        prefetch_factor=settings.prefetch if workers else None,
-        persistent_workers=bool(workers and settings.persistent),
-        pin_memory=settings.pin,
-        timeout=loader.timeout if workers else 0,
-        _iterator=None,
-    )
-    loader.multiprocessing_context = settings.start_method if workers else None
-    for name, value in vars(loader).copy().items():  # one that a subclass started in its __init__
-        if isinstance(value, private.Iterator):
-            vars(loader)[name] = DataLoader.__iter__(loader)
+def with_edit(made: Any, _: Settings, options: Options) -> Any:
+    """Make the changes that a patch would, by the same function."""
+    changes = (getattr(kit, name)(**arguments) for name, arguments in options["changes"])
+    return kit.tuned(made, *changes, use_kit=options["use_kit"], **options["arguments"])
+
+
+class _Cycling:
+    """This batch sampler fills a whole epoch with the same few batches."""
+
+    def __init__(self, batches: list[Any], length: int, batch_size: int) -> None:
+        self.batches, self.length, self.batch_size = batches, length, batch_size
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __iter__(self) -> Iterator[Any]:
+        return itertools.islice(itertools.cycle(self.batches), self.length)
+
+
+def with_filled_cache(made: Any, _: Settings, options: Options) -> Any:
+    """Bring a cache to where it stands after the first epoch.
+
+    An epoch of more than `filled_batches` goes round in those, and the cache gets their share.
+    """
+    loader, count = torch_loader_in(made), options["filled_batches"]
+    batches = list(itertools.islice(loader.batch_sampler or (), count + 1))
+    if len(batches) > count:
+        del batches[count:]
+        for change in changes_of(loader.dataset):
+            if store := getattr(change, "store", None):
+                store.limit = store.limit * sum(map(len, batches)) // len(loader.dataset)
+        vars(loader)["batch_sampler"] = _Cycling(batches, len(loader), len(batches[0]))
+    for _batch in itertools.islice(loader, count + 1):
+        pass
     return made
 
 
-def with_kit(made: Any, _: Settings) -> Any:
-    """Put the kit's DataLoader in the place of torch's."""
-    return kit.DataLoader.from_torch(made)
+def _save_snapshot(loader: Any, path: str) -> bool:
+    """Save a loader for `tune/resume.py`, and tell whether that worked."""
+    with suppress(Exception), open(path, "wb") as file:
+        import cloudpickle
+
+        pickle.dump((os.getcwd(), sys.path), file)
+        cloudpickle.dump(loader, file)
+        return file.tell() < LARGEST_SNAPSHOT
+    return False
+
+
+def inspect(made: Any, options: Options, channel: Channel) -> None:
+    """Report the loader's steps and the changes that fit them, each as soon as it is known."""
+    from loaderbench.tune.proposing import Proposer
+
+    loader, found = torch_loader_in(made), Findings()
+    if options["snapshot"] and _save_snapshot(made, options["snapshot"]):
+        found["python"] = sys.executable
+    steps = Steps(loader, channel.beat)
+    found["steps"], found["reads_changing_data"] = steps.rows, steps.reads_changing_data
+    channel.send(Found(found))
+    with suppress(Exception):  # a collate function may take only the batches of its own sampler
+        steps.add_the_batch()
+    channel.send(Found(found))
+    if steps.indices:
+        found["proposals"] = list(map(asdict, Proposer(steps, options["cache_bytes"]).proposals()))
+    channel.send(Found(found))

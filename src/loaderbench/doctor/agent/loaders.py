@@ -13,7 +13,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from . import census, changes, errors, facts, private, schema
+from . import census, changes, errors, facts, private, schema, stepping
 from .batches import field_hashes, id_fields, is_tensor, leaves, rows_of, tensor_bytes
 from .counting import count_the_rest
 from .device import Device, pinned_bytes
@@ -117,6 +117,8 @@ class Main:
             if time.time() >= self.recorder.due:
                 with self.recorder.guard:
                     self._count_children()
+                    if name := stepping.wanted_loader():
+                        stepping.time_the_steps(self._by_name[name].loader())
                 self.recorder.tick()
 
     def started(self, pid: int) -> None:

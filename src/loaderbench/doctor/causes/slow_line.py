@@ -27,6 +27,7 @@ Reason = Literal[
     "collecting", "indexing", "over-reading", "discarding", "waiting", "needed", "own code"
 ]
 AVOIDABLE = ("collecting", "indexing", "over-reading", "discarding")
+TUNE = "# `loaderbench tune --patch` finds the steps that are not random, and caches only those."
 ADVICE: dict[Reason, tuple[Severity, str]] = {
     "collecting": ("problem", "# Remove the collection, or do it once after each epoch."),
     "indexing": (
@@ -42,7 +43,7 @@ ADVICE: dict[Reason, tuple[Severity, str]] = {
     "discarding": (
         "problem",
         "# Choose the part that you keep before this call, as in table[index]['x'] in place of\n"
-        "# table['x'][index]. Or do the whole of its work once, and store the result.",
+        "# table['x'][index].",
     ),
     "waiting": (
         "info",
@@ -50,12 +51,11 @@ ADVICE: dict[Reason, tuple[Severity, str]] = {
     ),
     "needed": (
         "info",
-        "# Keep the line. Give it more workers, or do its work once and store the result.",
+        f"# Keep the line, and give it more workers.\n{TUNE}",
     ),
     "own code": (
         "problem",
-        "# If it gives the same result in each epoch, do it once and store that. Otherwise write\n"
-        "# it with NumPy or torch, or give it more workers.",
+        f"# Write it with NumPy or torch, or give it more workers.\n{TUNE}",
     ),
 }
 
@@ -188,8 +188,8 @@ CAUSE = Cause(
     id="slow-line",
     symptom="The GPU waits for data",
     mechanism="one line or call takes most of the loading, and the evidence says why",
-    remedy="Read less, do it once, or overlap its waits",
-    fix="# Do its work once, or give it more workers.",
+    remedy="Read less, overlap its waits, or let `tune` cache what is not random",
+    fix=TUNE,
     comparison="`arrays` (`gc-collect`), `metadata` (`pandas-iloc`)",
     detect=detect,
 )

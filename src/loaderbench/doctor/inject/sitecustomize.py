@@ -3,12 +3,14 @@
 import importlib
 import importlib.machinery
 import importlib.util
+import json
 import os
 import sys
 import time
 from typing import Any
 
 HERE = os.path.dirname(os.path.abspath(__file__))
+PACKAGE = os.path.dirname(os.path.dirname(HERE))
 BEGAN = time.perf_counter()
 
 
@@ -30,18 +32,23 @@ def _module(name: str, folder: str) -> Any:
     return importlib.import_module(name)
 
 
+def import_loaderbench() -> None:
+    _module("loaderbench", PACKAGE)
+
+
 def _take_up_tunes_order(torch: Any) -> None:
     """Install `tune`'s hooks, once torch has been imported.
 
     They wait until then so that a launcher written in Python passes LOADERBENCH_ORDER on.
     """
-    package = os.path.dirname(os.path.dirname(HERE))
-    _module("loaderbench.contenders.script", package).install(torch, BEGAN)
+    _module("loaderbench.contenders.script", PACKAGE).install(torch, BEGAN)
 
 
 _run_the_hidden_sitecustomize()
 DOCTOR = os.path.dirname(HERE)
 if "LOADERBENCH_ORDER" in os.environ and sys.version_info[:2] >= (3, 10):
+    if patched := json.loads(os.environ["LOADERBENCH_ORDER"])["task"]["patched"]:
+        _module("loaderbench.trial.overlay", PACKAGE).at_start_up(*patched)
     patching = _module("_loaderbench_doctor.agent.patching", DOCTOR)
     patching.after_import({"torch": _take_up_tunes_order})
 if "LOADERBENCH_AGENT" in os.environ and sys.version_info[:2] >= (3, 10):

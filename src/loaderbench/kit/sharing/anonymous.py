@@ -7,6 +7,8 @@ import sys
 import tempfile
 from typing import IO
 
+Offer = tuple[str, os.stat_result]
+"""An offer is the path by which another process can open a file, and that file's status."""
 _CLOSE_ON_EXEC = 1
 _MEMFD_CREATE = {"x86_64": 319, "aarch64": 279, "ppc64le": 360, "s390x": 350}
 """These are the system call's numbers, for a C library too old to have a function for it."""
@@ -35,3 +37,25 @@ def anonymous_file(name: str) -> IO[bytes]:
     if sys.platform != "linux":
         return tempfile.TemporaryFile()
     return open(_memfd_create(name), "rb+")
+
+
+def node_key() -> tuple[object, ...]:
+    """Return a key that identifies this rank's node.
+
+    It is equal for ranks that one launcher started, and that can open each other's descriptors.
+    """
+    with open("/proc/sys/kernel/random/boot_id") as boot:
+        kernel = boot.read(), os.readlink("/proc/self/ns/pid")
+    return *kernel, os.getuid(), os.environ.get("GROUP_RANK")
+
+
+def offer_of(descriptor: int) -> Offer:
+    return f"/proc/{os.getpid()}/fd/{descriptor}", os.fstat(descriptor)
+
+
+def opened_offer(offer: Offer, flags: int) -> int:
+    """Open the file that another process of this node has offered, or raise OSError."""
+    path, offered = offer
+    if not os.path.samestat(os.stat(path), offered):  # /proc is another PID namespace's
+        raise OSError(f"{path} is another file here")
+    return os.open(path, flags)

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Sequence
 from multiprocessing import context, reduction
 from typing import Any, TypeVar, overload
 
-from loaderbench.kit.sharing.anonymous import anonymous_file
+from loaderbench.kit.sharing.anonymous import anonymous_file, node_key, offer_of, opened_offer
 from loaderbench.kit.sharing.selection import selected_indices
 
 T = TypeVar("T")
@@ -68,7 +68,7 @@ class SharedList(Sequence[T]):
             dist.all_gather_object(gathered, mine)
             return gathered
 
-        node = _node()
+        node = node_key()
         first = from_all(node).index(node)
         shared: SharedList[T] = cls.__new__(cls)
         try:
@@ -78,12 +78,13 @@ class SharedList(Sequence[T]):
             from_all(f"rank {first} could not make the list: {type(error).__name__}: {error}")
             raise
         mine = first == dist.get_rank()
-        offers = from_all(shared._offer() if mine else None)
+        offers = from_all((offer_of(shared._descriptor), len(shared)) if mine else None)
         for failure in (offer for offer in offers if isinstance(offer, str)):
             raise RuntimeError(failure)
         try:
             if not mine:
-                shared._accept(*offers[first])
+                offer, length = offers[first]
+                shared._attach(opened_offer(offer, os.O_RDONLY), length)
             return shared
         except OSError as error:
             refusal = error
@@ -96,14 +97,6 @@ class SharedList(Sequence[T]):
             stacklevel=2,
         )
         return cls(make())
-
-    def _offer(self) -> tuple[str, os.stat_result, int]:
-        return f"/proc/{os.getpid()}/fd/{self._descriptor}", os.fstat(self._descriptor), len(self)
-
-    def _accept(self, path: str, offered: os.stat_result, length: int) -> None:
-        if not os.path.samestat(os.stat(path), offered):  # /proc is another PID namespace's
-            raise OSError(f"{path} is another file here")
-        self._attach(os.open(path, os.O_RDONLY), length)
 
     def _attach(self, descriptor: int, length: int) -> None:
         self._descriptor = descriptor
@@ -214,16 +207,6 @@ def _decode(buffer: mmap.mmap, start: int, end: int) -> Any:
     if kind == _BYTES:
         return encoded
     return encoded.decode("utf-8", "surrogatepass") if kind == _TEXT else pickle.loads(encoded)
-
-
-def _node() -> tuple[object, ...]:
-    """Return a key that identifies this rank's node.
-
-    It is equal for ranks that one launcher started, and that can open each other's descriptors.
-    """
-    with open("/proc/sys/kernel/random/boot_id") as boot:
-        kernel = boot.read(), os.readlink("/proc/self/ns/pid")
-    return *kernel, os.getuid(), os.environ.get("GROUP_RANK")
 
 
 def _reattach(duplicate: Any, length: int) -> SharedList[Any]:

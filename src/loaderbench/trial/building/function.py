@@ -10,8 +10,8 @@ from torch.utils.data import IterableDataset
 from loaderbench.contract import Settings
 from loaderbench.contract.settings import RULES, SETTINGS_BY_TORCHS_NAME
 from loaderbench.kit.loading import seeds
-from loaderbench.trial import ranks
-from loaderbench.trial.building import loaders
+from loaderbench.trial import overlay, ranks
+from loaderbench.trial.building import loaders, sites
 from loaderbench.trial.building.source import imported
 from loaderbench.trial.building.survey import named_parameters
 from loaderbench.trial.channel import Channel
@@ -41,6 +41,10 @@ def run(order: Order, task: FunctionTask, channel: Channel) -> dict[str, Any]:
         ranks.join_for_a_user()
     # A split that the file draws is the same in every trial. It differs by rank, as in training.
     seeds.seed_from(f"rank {ranks.number()}" if ranks.number() else "import")
+    if task.patched:
+        overlay.on_import(*task.patched)
+    if task.rewrites:
+        sites.follow()
     module = imported(task.source, channel)
     function = getattr(module, task.function)
     code = getattr(function, "__code__", None)

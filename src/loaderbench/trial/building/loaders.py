@@ -7,24 +7,12 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
-import torch
 from torch.utils.data import DataLoader, IterableDataset, IterDataPipe
 
 from loaderbench.contract import Settings
-from loaderbench.kit.loading import private
-from loaderbench.trial.layout import Layout, vars_of
+from loaderbench.kit.rewriting.loader import torch_loader_in as torch_loader_in
+from loaderbench.trial.layout import Layout
 from loaderbench.trial.messages import Findings
-
-
-def torch_loader_in(made: Any) -> Any:
-    """Return `made` if it is a DataLoader, or the one that it wraps (as `WebLoader`), or None."""
-    if DataLoader in type(made).__mro__:
-        return made
-    for value in (vars_of(made) or {}).values() if hasattr(type(made), "__iter__") else []:
-        for part in value[:1] if type(value) is list else [value]:
-            if DataLoader in type(part).__mro__:
-                return part
-    return None
 
 
 def is_dataset(made: Any) -> bool:
@@ -122,35 +110,6 @@ def settings_of(loader: DataLoader[Any]) -> dict[str, Any]:
     }
 
 
-def kept_arguments(theirs: DataLoader[Any]) -> list[str]:
-    """Return the DataLoader arguments that `tune` leaves alone, as the user would write them."""
-    data = torch.utils.data
-    arguments = [f"batch_size={theirs.batch_size}"]
-    if theirs.drop_last:
-        arguments.append("drop_last=True")
-    sampler = theirs.sampler
-    if theirs.batch_sampler is not None and theirs.batch_size is None:
-        arguments = ["batch_sampler=batch_sampler"]
-    elif (
-        type(sampler) is data.RandomSampler
-        and not sampler.replacement
-        and not private.has_own_length(sampler)
-    ):
-        arguments.append("shuffle=True")
-    elif type(sampler) is not data.SequentialSampler and not isinstance(
-        theirs.dataset, IterableDataset
-    ):
-        arguments.append("sampler=sampler")
-    for name in ("collate_fn", "worker_init_fn", "generator"):
-        value = getattr(theirs, name)
-        if value not in (None, data.default_collate, data.default_convert):
-            own_name = getattr(value, "__name__", "")
-            arguments.append(f"{name}={own_name if own_name.isidentifier() else name}")
-    if not getattr(theirs, "in_order", True):
-        arguments.append("in_order=False")
-    return arguments
-
-
 def _replicas(loader: DataLoader[Any]) -> int:
     samplers = loader.sampler, loader.batch_sampler, getattr(loader.batch_sampler, "sampler", None)
     counts = (getattr(sampler, "num_replicas", None) for sampler in samplers)
@@ -163,20 +122,13 @@ def findings_of(made: Any, device: str) -> Findings:
     has_state = hasattr(made, "state_dict") and hasattr(made, "load_state_dict")
     if loader is None:
         return {"length": length_of(made), "has_state": has_state}
-    call = kept_arguments(loader)
-    # Without NVML's binding, a GPU goes unseen that the loader pins for all the same.
-    if loader.pin_memory and device == "cpu":
-        call.append("pin_memory=True")
     pin = loader.pin_memory and device == "cuda"
-    takes_the_arguments = isinstance(made, IterableDataset)  # as WebLoader does
     return {
         "length": length_of(made),
         "dataset_length": dataset_length(loader),
         "has_state": has_state,
         "replicas": _replicas(loader),
         "settings": settings_of(loader) | {"device": device, "pin": pin},
-        "kind": type(made if takes_the_arguments else loader).__name__,
         "kit_fits": type(made) is DataLoader and not isinstance(made.dataset, IterDataPipe),
         "is_stream": isinstance(loader.dataset, IterableDataset),
-        "call": call,
     }

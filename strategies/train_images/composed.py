@@ -1,0 +1,131 @@
+"""The usual Dataset with a `Compose` of torchvision's transforms, as `tune` finds it in a script.
+
+With `upright=False` it ignores EXIF rotation, as `ImageFolder` does, and that is how it is
+measured. `changes` names what `loaderbench tune --patch` would add around the unedited Dataset.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils.data import DataLoader, Dataset
+from torchvision import transforms
+from torchvision.datasets.folder import pil_loader
+
+from loaderbench import kit
+from loaderbench.kit.images import MEAN, STD, open_upright
+
+
+class Photos(Dataset):
+    def __init__(
+        self, paths: Sequence[str], labels: np.ndarray, size: tuple[int, int], upright: bool
+    ) -> None:
+        self.paths, self.labels = paths, labels
+        self.read = open_upright if upright else pil_loader
+        crop, flip = transforms.RandomResizedCrop(size), transforms.RandomHorizontalFlip()
+        normalise = transforms.Normalize(MEAN, STD)
+        self.transform = transforms.Compose([crop, flip, transforms.ToTensor(), normalise])
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def __getitem__(self, index: int) -> tuple[torch.Tensor, int]:
+        photo = self.read(self.paths[index])
+        return self.transform(photo), self.labels[index]
+
+
+def make_loader(
+    paths: Sequence[str],
+    labels: np.ndarray,
+    size: tuple[int, int] = (224, 224),
+    upright: bool = True,
+    changes: Sequence[str] = (),
+    cache_through: str = "",
+    ram_gib: float = 4,
+    **options: Any,
+) -> DataLoader:
+    chosen = [getattr(kit, name)() for name in changes]
+    if cache_through:
+        chosen.append(kit.Cache(cache_through, ram_gib))
+    return DataLoader(kit.rewritten(Photos(paths, labels, size, upright), *chosen), **options)
+
+
+# The adapter to the suite. Recipes end above this line.
+
+from loaderbench.adapters import adapt
+from loaderbench.contract import About, Data, Loader, Settings, Variant
+
+ABOUT = About(
+    title="A Compose of torchvision's transforms",
+    use_when="Loading keeps up with your model.",
+    avoid_when="The GPU waits for data.",
+    runs_on="processes",
+    own_crops=True,
+    shows_tune=True,
+)
+VARIANTS = [
+    Variant(
+        name="composed-kit",
+        docstring="The Dataset of `composed`, in the kit's DataLoader.",
+        about={"title": "The same, in the kit's DataLoader"},
+        imports={"DataLoader": "loaderbench.kit"},
+    ),
+    Variant(
+        name="composed-join",
+        docstring="The loader of `composed-kit`, with `ToTensor` and `Normalize` in one buffer.",
+        about={"title": "And ToTensor joined with Normalize"},
+        arguments={"changes": ["JoinNormalize"]},
+        imports={"DataLoader": "loaderbench.kit"},
+    ),
+    Variant(
+        name="composed-cache",
+        docstring="The loader of `composed-join`, with the decoded photos kept in shared RAM.",
+        about={
+            "title": "And the decoded photos cached",
+            "use_when": "You want exactly your own values, and the decoded photos fit in RAM.",
+            "avoid_when": "Few of the decoded photos fit in RAM.",
+        },
+        arguments={
+            "changes": ["JoinNormalize"],
+            "cache_through": "photo = self.read(self.paths[index])",
+        },
+        imports={"DataLoader": "loaderbench.kit"},
+    ),
+    Variant(
+        name="composed-cache-tensors",
+        docstring="The loader of `composed-cache`, with each crop resized as a uint8 tensor.",
+        about={
+            "title": "The cache, with crops resized as tensors",
+            "use_when": "The decoded photos fit in RAM, and a decoder's rounding does not matter.",
+            "avoid_when": "Few of the decoded photos fit in RAM.",
+        },
+        arguments={
+            "changes": ["JoinNormalize", "ResizeTensors"],
+            "cache_through": "The picture as uint8",
+        },
+        imports={"DataLoader": "loaderbench.kit"},
+    ),
+    Variant(
+        name="composed-tensors",
+        docstring="The loader of `composed-join`, with each crop resized as a uint8 tensor.",
+        about={"title": "No cache, and crops resized as tensors"},
+        arguments={"changes": ["JoinNormalize", "ResizeTensors"]},
+        imports={"DataLoader": "loaderbench.kit"},
+    ),
+    Variant(
+        name="composed-crop",
+        docstring="The loader of `composed-tensors`, which decodes only the crop of each JPEG.",
+        about={
+            "title": "No cache, and only the crop decoded",
+            "use_when": "There is no RAM for a cache, and a decoder's rounding does not matter.",
+            "avoid_when": "The photos are not JPEGs.",
+        },
+        arguments={"changes": ["JoinNormalize", "DecodeCrop"]},
+        imports={"DataLoader": "loaderbench.kit"},
+    ),
+]
+
+
+def loader(data: Data, settings: Settings) -> Loader:
+    return adapt(ABOUT, make_loader, data, settings, upright=data.correct_baseline)
