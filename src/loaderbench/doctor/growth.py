@@ -104,12 +104,22 @@ class Container:
         return kept and not self.growing and self.gain >= LARGE_PLATEAU
 
     @property
+    def was_collected(self) -> bool:
+        """Return whether the container grew large for a while, and was then emptied or lost."""
+        is_gone = self.lengths[-1][0] < self.process.ticks[-1].time - SHORT_SPAN_S
+        was_emptied = any(b[1] < a[1] / 2 for a, b in itertools.pairwise(self.lengths))
+        rises = sum(b[1] > a[1] for a, b in itertools.pairwise(self.lengths))
+        return rises >= 2 and (is_gone or was_emptied) and self.gain >= LARGE_PLATEAU
+
+    @property
     def items_in_64_mib(self) -> int:
         return max(1, int(64 * MIB * self.longest / max(1, *self.sizes)))
 
     def _fix_by_kind(self) -> str:
         if self.holds == "cached results":
             return f"@functools.lru_cache(maxsize={self.items_in_64_mib})  # about 64 MiB"
+        if self.holds == "rows" and "EvalLoopContainer" in self.name:
+            return "Trainer(..., preprocess_logits_for_metrics=lambda out, labels: out.argmax(-1))"
         if self.holds == "rows":
             return (
                 "# It is joined with each new output. Keep only what you need, such as the argmax."
@@ -152,10 +162,12 @@ def _size_opaque_items(process: Process, found: list[Container]) -> None:
         for (time, _), size in zip(one.lengths, one.sizes, strict=True):
             memory[time] -= size - one.sizes[0]
     fits = []
+    # A container may be found late, once the process is known to grow.
+    least_rise = LEAST_LEAK / 2 if found and process.leak_rate else LEAST_LEAK
     for one in (one for one in found if one.opaque_kind and len(one.lengths) > 3):
         times, lengths = zip(*until_release(one.lengths), strict=True)
         held = [memory[time] for time in times]
-        if lengths[-1] - lengths[0] >= LEAST_NEW_ITEMS and held[-1] - held[0] >= LEAST_LEAK:
+        if lengths[-1] - lengths[0] >= LEAST_NEW_ITEMS and held[-1] - held[0] >= least_rise:
             each = statistics.linear_regression(lengths, held).slope
             if each >= LEAST_OPAQUE_BYTES and statistics.correlation(lengths, held) >= IN_STEP:
                 is_fed = any(fed.name == one.name for fed in process.all(Fed))

@@ -7,9 +7,11 @@ from dataclasses import replace
 
 from loaderbench.doctor.evidence import ESTIMATED
 from loaderbench.stored.schema import Sweep
-from loaderbench.system.memory.meter import QUIET_DUTY, Meter
+from loaderbench.system.memory.meter import CLIMB, QUIET_DUTY, Meter
 
 STEP_S = 0.5
+STEADY_SWEEPS = 3
+"""Once so many exact readings in a row agree, the next ones are taken less often."""
 
 
 def _anonymous_rss(pids: list[int]) -> dict[int, int]:
@@ -30,7 +32,9 @@ class Timeline:
         self._exact: tuple[Sweep, float, dict[int, int]] | None = None
 
     def look(self, pids: list[int]) -> None:
-        self.meter.poll(QUIET_DUTY)
+        totals = [sweep.total for sweep in self.meter.sweeps[-STEADY_SWEEPS:]]
+        is_steady = len(totals) == STEADY_SWEEPS and max(totals) < CLIMB * min(totals)
+        self.meter.poll(QUIET_DUTY / 3 if is_steady else QUIET_DUTY)
         if not self.meter.sweeps:
             return
         if not self._exact or self._exact[0] is not self.meter.sweeps[-1]:

@@ -11,7 +11,7 @@ import sysconfig
 import types
 import weakref
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -268,8 +268,8 @@ def walk(roots: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
                 queue.extend((n, v, depth + 1) for n, v in children(name, value))
 
 
-def instances_of(kinds: Iterable[type]) -> list[Any]:
-    """Return every object on the heap whose type is one of `kinds`.
+def _scan(select: Callable[[list[Any]], Iterable[Any]]) -> list[Any]:
+    """Return what `select` lazily draws from the list of all objects on the heap.
 
     The scan is one call that runs no Python code, and so lets no other thread run.
 
@@ -278,16 +278,30 @@ def instances_of(kinds: Iterable[type]) -> list[Any]:
     heap: list[Any] = []
     found: list[Any] = []
     fill, empty = map(heap.extend, map(gc.get_objects, [None])), map(list.clear, [heap])
-    is_wanted = map(set(map(id, kinds)).__contains__, map(id, map(type, heap)))
+    selected = select(heap)
     was_enabled = gc.isenabled()
     gc.disable()  # a collection would run its callbacks
     try:
-        found.extend(itertools.chain(fill, itertools.compress(heap, is_wanted), empty))
+        found.extend(itertools.chain(fill, selected, empty))
         return found[1:-1]
     finally:
         found.clear()  # it can hold itself, and would keep all the others until a collection
         if was_enabled:
             gc.enable()
+
+
+def instances_of(kinds: Iterable[type]) -> list[Any]:
+    """Return every object on the heap whose type is one of `kinds`."""
+    is_wanted = set(map(id, kinds)).__contains__
+    return _scan(lambda heap: itertools.compress(heap, map(is_wanted, map(id, map(type, heap)))))
+
+
+def count_closable() -> Counter[type]:
+    """Count the libraries' objects on the heap that have a `close` method, by their classes."""
+    counts = Counter(_scan(lambda heap: map(type, heap)))
+    closable = (kind for kind in counts if any("close" in vars(base) for base in kind.__mro__))
+    packages = {kind: str(kind.__module__).partition(".")[0] for kind in closable}
+    return Counter({k: counts[k] for k in packages if packages[k] not in sys.stdlib_module_names})
 
 
 def host_tensors() -> list[Any]:
@@ -327,4 +341,12 @@ def local_variables(frame: Any) -> Iterator[tuple[str, Any]]:
     while frame:
         if frame.f_code.co_flags & CO_OPTIMIZED and is_users(frame.f_code.co_filename):
             yield from _variables_of(frame)
+        frame = frame.f_back
+
+
+def library_variables(frame: Any) -> Iterator[Any]:
+    """Yield the values of the variables in the libraries' functions on a stack."""
+    while frame:
+        if frame.f_code.co_flags & CO_OPTIMIZED and "-packages" in frame.f_code.co_filename:
+            yield from (value for _, value in _variables_of(frame))
         frame = frame.f_back

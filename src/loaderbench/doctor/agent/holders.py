@@ -3,6 +3,7 @@
 import gc
 import itertools
 import sys
+import threading
 import time
 import tracemalloc
 import types
@@ -22,6 +23,8 @@ OPAQUE_ITEM_BYTES = 100_000
 """An item of unknown size counts as this many bytes when containers are ranked."""
 SCAN_DUTY = 0.05
 FOLLOW_S = 3
+BURST, BURST_READINGS = 4 * LEAST_LEAK, 8
+"""Memory is in a burst if it has risen by these bytes within so many readings."""
 
 
 def _key_of(value: Any, namespace: Any) -> str | None:
@@ -62,6 +65,7 @@ class Holders:
         self._keys: dict[str, str] = {}
         """For a tensor that longer ones replace, this has the attribute and `_found` the owner."""
         self._largest_tensor = 0
+        self._on_the_stack: dict[tuple[int, str], float] = {}
         self._lengths: dict[int, int] = {}
         self._series: list[tuple[float, float]] = []
         self._next_scan, self._scans, self._scanned_at = 0.0, 0, 0
@@ -88,6 +92,8 @@ class Holders:
 
     def look(self, resident: int, reachable: set[int]) -> None:
         self._series.append((time.time(), resident))
+        if resident > min(before for _, before in self._series[-BURST_READINGS:]) + BURST:
+            self._look_on_the_stack()
         if resident < self._scanned_at + LEAST_LEAK / 2 or time.time() < self._next_scan:
             return
         if tracemalloc.is_tracing():  # which would make the scan take seconds
@@ -110,6 +116,25 @@ class Holders:
         # It takes two scans to see growth, so the second comes soon.
         pause = 1 if self._scans == 1 else self._scans * (time.thread_time() - began) / SCAN_DUTY
         self._next_scan = time.time() + pause
+
+    def _look_on_the_stack(self) -> None:
+        """Find a tensor that a library's loop keeps joining, as a trainer does while it evaluates.
+
+        That lasts for seconds, and the tensor is replaced faster than the heap can be scanned.
+        """
+        before, self._on_the_stack = self._on_the_stack, {}
+        frame = sys._current_frames().get(threading.main_thread().ident or 0)
+        for owner in census.library_variables(frame):
+            for key, value in census.attributes(owner).items():
+                if is_tensor(value) and (size := census.size_of(value)) > LEAST_LEAK:
+                    self._on_the_stack[id(owner), key] = size
+                    if (
+                        size > before.get((id(owner), key), size)
+                        and len(self._found) < MOST_HOLDERS
+                    ):
+                        name = _name(value, owner, key)
+                        self._found.setdefault(name, owner)
+                        self._keys[name], self.follow_until = key, time.time() + FOLLOW_S
 
     def _grown_tensor(self, reachable: set[int]) -> list[Any]:
         largest = max(census.host_tensors(), key=census.size_of, default=None)

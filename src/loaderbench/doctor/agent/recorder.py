@@ -17,6 +17,7 @@ from typing import Any
 
 from . import census, schema
 from .batches import is_array, is_tensor
+from .garbage import GarbageWatch
 from .holders import Holders
 from .tracing import Tracer, newest_made_at
 from .trend import LEAST_LEAK, MIB
@@ -186,11 +187,13 @@ class Recorder:
         self._suspect_since: dict[str, int] = {}
         """`_suspect_since` holds the RAM in use when each hidden or opaque container appeared."""
         self._next_file_check = _resident()[1] + 64 * MIB
-        self._last_cost = self._census_due = self._quiet_until = self._at_last_census = 0.0
+        self._last_cost = self._census_due = self._quiet_until = self._most_at_a_census = 0.0
         self._last_handles: tuple[dict[str, int], dict[str, str], int] = {}, {}, 0
         self._most = {"descriptors": 0, "mappings": 0}
         _let_doctor_trace()
         self.write(role)
+        if self.examines:
+            gc.callbacks.append(GarbageWatch(lambda: _resident()[0] - _free_heap(), self.write))
 
     def write(self, record: schema.Record) -> None:
         with suppress(OSError, RuntimeError):
@@ -218,7 +221,7 @@ class Recorder:
         self.due = time.time() + max(TICK_S, age / 200)
         follows = time.time() < self._holders.follow_until
         tick.is_traced = tracemalloc.is_tracing()
-        has_grown = tick.anonymous + file_backed > self._at_last_census + MIB
+        has_grown = tick.anonymous + file_backed > self._most_at_a_census + MIB
         is_due = time.time() >= max(self._census_due, 0 if has_grown else self._quiet_until)
         tick.has_census = follows or tick.is_traced or is_due
         if tick.has_census:
@@ -238,7 +241,7 @@ class Recorder:
             self._census_due = time.time() + cost / (EARLY_DUTY if age < 5 else DUTY)
             is_quiet = age >= 5 and not any(tick.containers.values())
             self._quiet_until = time.time() + (cost / QUIET_DUTY if is_quiet else 0)
-            self._at_last_census = tick.anonymous + file_backed
+            self._most_at_a_census = max(self._most_at_a_census, tick.anonymous + file_backed)
         tick.handles, tick.commonest, tick.descriptor_limit = self._last_handles
         self.write(tick)
         if file_backed > self._next_file_check:

@@ -131,6 +131,15 @@ class Trace(Record):
 
 
 @dataclass
+class Garbage(Record):
+    """One of Python's own collections has freed this many bytes, and `count` objects of a kind."""
+
+    freed: int
+    kind: str
+    count: int
+
+
+@dataclass
 class Fed(Record):
     """This record names the user's line that made the newest item of a container."""
 

@@ -1,9 +1,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from loaderbench.common.units import MIB
 from loaderbench.doctor import growth, names
 from loaderbench.doctor.cause import Cause, Sighting
 from loaderbench.doctor.evidence import Evidence
+from loaderbench.doctor.severity import Severity
+
+LARGE_COLLECTION = 512 * MIB
+"""A container that is freed again is a problem from this size on, as it sets the peak."""
 
 
 def _fix(container: growth.Container) -> str:
@@ -20,12 +25,16 @@ def detect(evidence: Evidence) -> Iterator[Sighting]:
     """Report growing containers. Those of one object with a `reset()` count as one fault."""
     groups: dict[tuple[int, str], list[growth.Container]] = {}
     for one in growth.main_containers(evidence):
-        if (one.growing_large or one.levelled_off) and not (one.holds_graphs or one.holds_batches):
+        has_grown = one.growing_large or one.levelled_off or one.was_collected
+        if has_grown and not (one.holds_graphs or one.holds_batches):
             groups.setdefault((one.process.pid, one.resettable_owner or one.name), []).append(one)
     for group in groups.values():
         largest = max(group, key=lambda container: container.gain)
         if largest.growing_large:
             found = largest.sighting(", with no sign of an end", _fix(largest))
+        elif largest.was_collected:
+            severity: Severity = "problem" if max(largest.sizes) >= LARGE_COLLECTION else "info"
+            found = largest.sighting(", before it was freed", _fix(largest), severity)
         else:
             found = largest.sighting(", and then levelled off", _fix(largest), "info")
         others = [container.name for container in group if container is not largest]
