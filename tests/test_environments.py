@@ -62,7 +62,9 @@ def test_lite_changes_no_package_beside_an_old_torch_and_works_there(tmp_path):
     run(python, "-m", "pip", "install", f"git+{clone.as_uri()}#subdirectory=lite")
     after = packages(programs)
     assert before.items() <= after.items()
-    assert set(after) - set(before) == {"chardet", "loaderbench-lite", "psutil", "py-spy", "xxhash"}
+    assert set(after) - set(before) == {
+        *("chardet", "cloudpickle", "loaderbench-lite", "psutil", "py-spy", "xxhash")
+    }
 
     assert run(command, "--version") == f"loaderbench-lite {__version__}\n"
     assert "doctor" in run(command, "--help")

@@ -97,6 +97,11 @@ def test_a_helper_that_builds_other_loaders_is_patched_where_it_is_called():
     ]
 
 
+def test_a_function_that_trains_is_patched_however_often_it_is_named():
+    source = "def work(d):\n    x = DataLoader(d)\n    return fit(y)\nwork(a)\nspawn(work)\n"
+    assert b"x = DataLoader(d, num_workers=4)" in patched(source, WORKERS, 2, 4)
+
+
 @pytest.mark.parametrize(
     ("source", "why"),
     [

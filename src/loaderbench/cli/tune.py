@@ -21,6 +21,10 @@ if TYPE_CHECKING:
     from loaderbench.tune.outcome import Outcome
     from loaderbench.tune.search import Search
 
+UNSHUFFLED = (
+    "That loader does not shuffle. If your script only looks at it, and builds the one that it "
+    "trains on later, choose that one with --loader N."
+)
 UNUSABLE_GPU = (
     "Torch cannot use this machine's GPU: it is a CPU build, or the driver is too old. "
     "The loader is tuned for the CPU, without pinning."
@@ -138,7 +142,7 @@ def command(
                 terminal.console(), f"One of {job.ranks} ranks runs, on {cores} of the cores."
             )
         search = Search(task, folder, wishes, tell)
-        _introduce(search)
+        _introduce(search, is_chosen_by_hand=bool(loader))
         _run(search, exhaustive=exhaustive)
     outcome = Outcome(search, job.ranks)
     _show(outcome)
@@ -148,12 +152,14 @@ def command(
     return 0 if outcome.best else 1
 
 
-def _introduce(search: "Search") -> None:
+def _introduce(search: "Search", *, is_chosen_by_hand: bool) -> None:
     """Say which loader is tuned, and for which device."""
     for number, name in enumerate(search.found.get("loaders", []), 1):
         is_chosen = number == search.found["loader"]
         line = f"Tuning {name}." if is_chosen else f"--loader {number} would tune {name}."
         terminal.say(terminal.console(), line)
+    if search.found.get("shuffles") is False and not is_chosen_by_hand:
+        terminal.say(terminal.console(), UNSHUFFLED, "yellow")
     if nvml.present() and search.standings.original.settings.device == "cpu":
         terminal.say(terminal.console(stderr=True), UNUSABLE_GPU, "yellow")
 

@@ -72,6 +72,7 @@ class Interception:
         def figures() -> dict[str, Any]:
             built_s = time.perf_counter() - self.began
             found: Any = {"loaders": self._names(), "loader": number}
+            found["shuffles"] = facts.shuffles(loader) or is_iterable(loader.dataset)
             trial = LoaderTrial(self.order, self.task, self.channel, found)
             return trial.run(lambda: loader, built_s=built_s)
 

@@ -11,7 +11,7 @@ from loaderbench.system.memory.meter import CLIMB, QUIET_DUTY, Meter
 
 STEP_S = 0.5
 STEADY_SWEEPS = 3
-"""Once so many exact readings in a row agree, the next ones are taken less often."""
+"""Once so many exact readings in a row find no new peak, the next ones are taken less often."""
 
 
 def _anonymous_rss(pids: list[int]) -> dict[int, int]:
@@ -32,8 +32,9 @@ class Timeline:
         self._exact: tuple[Sweep, float, dict[int, int]] | None = None
 
     def look(self, pids: list[int]) -> None:
-        totals = [sweep.total for sweep in self.meter.sweeps[-STEADY_SWEEPS:]]
-        is_steady = len(totals) == STEADY_SWEEPS and max(totals) < CLIMB * min(totals)
+        totals = [sweep.total for sweep in self.meter.sweeps]
+        earlier, latest = totals[:-STEADY_SWEEPS], totals[-STEADY_SWEEPS:]
+        is_steady = earlier and max(latest) < CLIMB * max(earlier)
         self.meter.poll(QUIET_DUTY / 3 if is_steady else QUIET_DUTY)
         if not self.meter.sweeps:
             return

@@ -39,7 +39,7 @@ class LoaderTrial:
     def _rewritten(self, made: Any) -> Any:
         """Return the loader after the task's rewrites, and report on it."""
         if self.task.rewrites and (loader := loaders.torch_loader_in(made)) is not None:
-            self.found["sites"] = sites.of(loader)
+            self.found |= {"sites": sites.of(loader), "is_rebuilt": sites.is_rebuilt(loader)}
         for rewrite in self.task.rewrites:
             made = pkgutil.resolve_name(rewrite)(made, self.settings, self.task.options)
         self.found |= loaders.findings_of(made, self.settings.device)

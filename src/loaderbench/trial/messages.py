@@ -250,6 +250,9 @@ class Findings(TypedDict, total=False):
     """The loader's sampler splits the data into this many parts, by its `num_replicas`."""
     length: int | None
     sites: list[Site]
+    is_rebuilt: bool
+    """This is true if a library has built the loader anew, whatever class the user's one has."""
+    shuffles: bool
     steps: list[StepRow]
     reads_changing_data: bool
     """This is true if the script changes something that samples are made from, as it trains."""

@@ -196,16 +196,24 @@ class _Editor:
         return Patch(source.path, call.lineno, source.stored, text.encode(source.encoding), code)
 
 
+def _returns_with(source: _Source, call: ast.Call) -> tuple[str, list[ast.expr], set[str]]:
+    """Return the function around a call, what that returns, and the texts that mean its value."""
+    function = next((n for n in source.around(call) if isinstance(n, ast.FunctionDef)), None)
+    nodes = ast.walk(function) if function else ()
+    returned = [node.value for node in nodes if isinstance(node, ast.Return) and node.value]
+    texts = {ast.unparse(one) for one in [call, *getattr(source.parents[call], "targets", [])]}
+    return function.name if function else "", returned, texts
+
+
 def _why_not(source: _Source, call: ast.Call, site: Site, sources: list[_Source]) -> str:
     """Say why a call may build other loaders too, which nobody has checked, or return ''."""
-    place, around = f"{source.path.name}:{call.lineno}", list(source.around(call))
-    function = next((node for node in around if isinstance(node, ast.FunctionDef)), None)
-    if site.is_shared or any(isinstance(node, _COMPREHENSIONS) for node in around):
+    place = f"{source.path.name}:{call.lineno}"
+    if site.is_shared or any(isinstance(node, _COMPREHENSIONS) for node in source.around(call)):
         return f"{place} builds other loaders too"
-    if function and sum(one.uses_of(function.name) for one in sources) > 1 + (
-        function.name == "main"
-    ):
-        return f"{place} is in {function.name}(), which may build other loaders too"
+    function, returned, texts = _returns_with(source, call)
+    is_handed_out = any(ast.unparse(part) in texts for one in returned for part in ast.walk(one))
+    if is_handed_out and sum(one.uses_of(function) for one in sources) > 1:
+        return f"{place} is in {function}(), which may build other loaders too"
     if not source.path.is_relative_to(Path.cwd().resolve()):
         return f"{source.path.name} is outside the current folder"
     return ""
@@ -228,6 +236,9 @@ def patch_for(edit: Edit, sites: list[Site]) -> Patch:
         if not (reason := _why_not(source, call, site, list(sources.values()))):
             return _Editor(source, call, edit).patch(is_direct=site.is_direct)
         reasons.append(reason)
+        _, returned, texts = _returns_with(source, call)
+        if texts.isdisjoint(map(ast.unparse, returned)):  # so its caller does not get the loader
+            break
     raise NoSafePatch(next(iter(reasons), "no call in your files builds the loader"))
 
 

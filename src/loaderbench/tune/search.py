@@ -91,7 +91,8 @@ class Search:
         batches_per_s = trial.samples_per_s / settings.batch_size if trial.status == "ok" else 0
         self.candidates = Candidates(task, folder, settings, trial.found, batches_per_s)
         self.standings = Standings(case_of(settings), wishes.step_ms / 1000)
-        self.planner = Planner(self.standings, deadline, bool(self.found.get("kit_fits")))
+        kit_fits = bool(self.found.get("kit_fits") and not self.found.get("is_rebuilt"))
+        self.planner = Planner(self.standings, deadline, kit_fits)
         self.checker = Checker(self.candidates, self.standings, self.bounds, wishes.tolerances)
         self.steps: list[StepRow] = []
         self.why_no_steps = ""

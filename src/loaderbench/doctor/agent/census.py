@@ -310,16 +310,22 @@ def host_tensors() -> list[Any]:
     return [tensor for tensor in tensors if tensor.is_cpu]
 
 
+@functools.lru_cache(maxsize=1)
+def _users_modules(count: int) -> list[types.ModuleType]:
+    """Return the user's modules. The search is repeated when the `count` of all has changed."""
+    modules = (one for one in list(sys.modules.values()) if type(one) is types.ModuleType)
+    sources = ((one, vars(one).get("__file__")) for one in modules)
+    return [one for one, source in sources if isinstance(source, str) and is_users(source)]
+
+
 def global_variables() -> Iterator[tuple[str, Any]]:
-    for module in list(sys.modules.values()):
-        namespace = vars(module) if type(module) is types.ModuleType else {}
-        source = namespace.get("__file__")
-        if isinstance(source, str) and is_users(source):
-            for name, value in list(namespace.items()):
-                if not name.startswith("__"):
-                    yield f"{name} in {os.path.basename(source)}", value
-                if isinstance(value, type) and value.__module__ == module.__name__:
-                    yield from ((f"{name}.{k}", v) for k, v in list(vars(value).items()))
+    for module in _users_modules(len(sys.modules)):
+        source = os.path.basename(vars(module).get("__file__") or "")
+        for name, value in list(vars(module).items()):
+            if not name.startswith("__"):
+                yield f"{name} in {source}", value
+            if isinstance(value, type) and value.__module__ == module.__name__:
+                yield from ((f"{name}.{k}", v) for k, v in list(vars(value).items()))
 
 
 def _place_of(code: types.CodeType) -> str:

@@ -227,9 +227,12 @@ class Scope:
         return Statement(name, *fields, node=node, scope=self, changes_state=self._stores(node))
 
     def _stores(self, node: ast.stmt) -> bool:
+        """Tell whether a statement assigns to the Dataset or a global, unless it has failed."""
+        handlers = (one for one in own_nodes(node) if isinstance(one, ast.ExceptHandler))
+        after_an_error = {one for handler in handlers for one in own_nodes(handler)}
         targets = (
             _root(one)
-            for one in own_nodes(node)
+            for one in set(own_nodes(node)) - after_an_error
             if isinstance(one, ast.Attribute | ast.Subscript) and not isinstance(one.ctx, ast.Load)
         )
         return any(isinstance(one, ast.Name) and not self._is_variable(one.id) for one in targets)

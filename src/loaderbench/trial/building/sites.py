@@ -24,6 +24,10 @@ class _Built(NamedTuple):
     dataset: int
     sites: list[Site]
 
+    @property
+    def is_direct(self) -> bool:
+        return any(site.is_direct for site in self.sites)
+
 
 _built: list[_Built] = []
 
@@ -61,15 +65,22 @@ def follow() -> None:
     DataLoader.__init__ = construct_and_note  # type: ignore[method-assign,assignment]
 
 
-def of(loader: Any) -> list[Site]:
-    """Return the user's calls that built a loader, the innermost first.
-
-    Accelerate builds the user's loader again as a class of its own. Then the user's one counts.
-    """
+def _origin(loader: Any) -> _Built | None:
+    """Return the record of a loader, or that of the user's one from which Accelerate built it."""
     alike = [one for one in _built if one.dataset == id(loader.dataset)]
     own = next((one for one in reversed(alike) if one.loader == id(loader)), None)
-    is_rebuilt = own and len(alike) == 2 and not any(site.is_direct for site in own.sites)
-    if not (own := alike[0] if is_rebuilt else own):
+    is_rebuilt = own and len(alike) == 2 and not own.is_direct
+    return alike[0] if is_rebuilt and alike[0].is_direct else own
+
+
+def is_rebuilt(loader: Any) -> bool:
+    origin = _origin(loader)
+    return origin is not None and origin.loader != id(loader)
+
+
+def of(loader: Any) -> list[Site]:
+    """Return the user's calls that built a loader, the innermost first."""
+    if not (own := _origin(loader)):
         return []
     others = [site for one in _built if one is not own for site in one.sites]
     return [replace(site, is_shared=site in others) for site in own.sites]
