@@ -2,13 +2,16 @@
 
 import functools
 import itertools
+import json
 import random
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from checked_loaders import COUNT, Samples, Stream, by_hand, loader, mixed_up, recorded, verdict
+from support import cli
 from torch.nn import functional
 from torch.utils.data import (
     DataLoader,
@@ -332,3 +335,31 @@ def test_equal_distributions_give_the_z_of_chance(draws):
     assert max(np.abs(test.shift()).max(), test.energy().max()) < SIGNIFICANT - 0.5
     assert 0.9 < test.shift().std() < 1.1
     assert draws == 1 or 0.1 < np.mean(test.energy() > 1) < 0.22
+
+
+UNSEEDED = """
+import random
+import numpy as np
+from torch.utils.data import DataLoader
+
+class Noisy:
+    def __init__(self):
+        self.rng, self.chance = np.random.default_rng(), random.Random()
+    def __len__(self):
+        return 64
+    def __getitem__(self, index):
+        return self.rng.normal(index, 1, 8) + self.chance.random(), index
+
+def bench_first():
+    return DataLoader(Noisy(), 8, shuffle=True, num_workers=2)
+
+def bench_copy():
+    return DataLoader(Noisy(), 8, shuffle=True, num_workers=2)
+"""
+
+
+def test_a_generator_without_a_seed_does_not_make_the_same_code_wrong():
+    Path("bench.py").write_text(UNSEEDED)
+    cli("run", "bench.py", "--set=seconds=0.1", "--json=out.json")
+    rows = json.loads(Path("out.json").read_text())["rows"]
+    assert [(row["status"], row["checked"]) for row in rows] == [("ok", "values")] * 2

@@ -39,6 +39,11 @@ def patched(source, edit, *lines, direct=True, name="my train.py"):
     [
         ("(d, sampler=s, num_workers=a.n)", WORKERS, "(d, sampler=s, num_workers=4)"),
         ("(d, 8, sampler=(s))", WORKERS, "(d, 8, sampler=(s), num_workers=4)"),
+        (
+            "(d, num_workers=a.n)",
+            Edit([], False, {"persistent_workers": True, "prefetch_factor": 4}),
+            "(d, num_workers=a.n, persistent_workers=a.n > 0, prefetch_factor=4 if a.n else None)",
+        ),
         ("(d, (8))", WORKERS, "(d, (8), num_workers=4)"),
         ("(d, 8, 0, s, None, 2)", WORKERS, "(d, 8, 0, s, None, 4)"),
         ("(\n  d,  # é\n  8,\n)", WORKERS, "(\n  d,  # é\n  8,\n  num_workers=4,\n)"),

@@ -12,7 +12,7 @@ from loaderbench.doctor.agent.batches import is_iterable
 from loaderbench.doctor.agent.census import users_line
 from loaderbench.doctor.agent.patching import around, with_subclasses
 from loaderbench.trial.channel import Channel
-from loaderbench.trial.messages import ORDER_VARIABLE, Done, Order, ScriptTask, decode
+from loaderbench.trial.messages import ORDER_VARIABLE, Done, Order, Recording, ScriptTask, decode
 from loaderbench.trial.outcome import outcome_of
 
 
@@ -103,8 +103,11 @@ class Interception:
 
 def install(torch: Any, began: float) -> None:
     from loaderbench.trial.building import sites
+    from loaderbench.trial.recording import entropy
 
     sites.follow()
     order: Order = decode(os.environ.pop(ORDER_VARIABLE))
     assert isinstance(order.task, ScriptTask)
+    if isinstance(order.task.purpose, Recording):
+        entropy.fix()
     with_subclasses(torch.utils.data.DataLoader, Interception(order, order.task, began).hook)

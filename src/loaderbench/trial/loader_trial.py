@@ -23,6 +23,7 @@ from loaderbench.trial.messages import (
     Phase,
     Recording,
 )
+from loaderbench.trial.recording import entropy
 from loaderbench.trial.recording.recorder import Recorder
 from loaderbench.trial.recording.seeding import Seeding
 from loaderbench.trial.recording.shares import ShareWriter
@@ -100,6 +101,7 @@ class LoaderTrial:
         began = time.monotonic()
         epochs = loaders.Repeating(self._rewritten(build()), build)
         build_s = time.monotonic() - began
+        entropy.restore()
         self.channel.send(Phase("check"))
         canonical = getattr(module, "canonical", None)
         self.found |= Recorder(plan, seeding, epochs, canonical, self.channel).run(build_s)

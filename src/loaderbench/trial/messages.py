@@ -256,6 +256,7 @@ class Findings(TypedDict, total=False):
     steps: list[StepRow]
     reads_changing_data: bool
     """This is true if the script changes something that samples are made from, as it trains."""
+    has_own_generator: bool
     proposals: list[dict[str, Any]]
     python: str
     """This interpreter has saved the loader, and can load it again."""

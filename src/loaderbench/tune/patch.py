@@ -97,12 +97,11 @@ class _Source:
 
     def free_name(self, name: str) -> str:
         """Return the name under which one of the kit's can be imported without hiding another."""
-        is_taken = re.search(rf"(?<![\w.]){name}\b", self.text.decode())
-        return (
-            self.free_name(f"Kit{name}" if name[0].isupper() else f"kit_{name}")
-            if is_taken
-            else name
-        )
+        fields = "id", "name", "asname", "arg"
+        taken = {getattr(node, one, None) for node in ast.walk(self.tree) for one in fields}
+        while name in taken:
+            name = f"Kit{name}" if name[0].isupper() else f"kit_{name}"
+        return name
 
     def changed(
         self, replacements: list[Replacement], start: int = 0, end: int | None = None
@@ -129,6 +128,16 @@ class _Editor:
             return self.call.args[position]
         return next((one.value for one in self.call.keywords if one.arg == name), None)
 
+    def _value(self, name: str, value: Any) -> str:
+        """Write an argument's value so that it also suits a run with the script's workers at 0."""
+        workers = self._argument("num_workers", POSITIONS["num_workers"])
+        is_an_option = isinstance(workers, ast.Name | ast.Attribute | ast.Subscript)
+        needs_workers = name in WITHOUT_WORKERS and value != WITHOUT_WORKERS[name]
+        if not (workers and is_an_option and needs_workers) or "num_workers" in self.edit.arguments:
+            return literal(value)
+        count = ast.unparse(workers)
+        return f"{count} > 0" if value is True else f"{literal(value)} if {count} else None"
+
     def _added(self, arguments: dict[str, Any]) -> Replacement:
         """Add arguments after the last one, each on a line of its own where that one has."""
         source, call = self.source, self.call
@@ -138,7 +147,7 @@ class _Editor:
         end = source.span(last)[1]
         brackets = re.match(rb"(\s*\))*", source.text[end : source.span(call)[1] - 1])
         end += brackets.end() if brackets else 0
-        return end, end, "".join(f",{gap}{one}" for one in keywords(arguments))
+        return end, end, "".join(f",{gap}{n}={self._value(n, v)}" for n, v in arguments.items())
 
     def in_the_call(self) -> list[Replacement]:
         """Change the arguments of the user's own call of DataLoader."""
@@ -147,7 +156,7 @@ class _Editor:
         unwanted = WITHOUT_WORKERS if edit.arguments.get("num_workers") == 0 else {}
         for name, value in (unwanted | edit.arguments).items():
             if node := self._argument(name, POSITIONS.get(name)):
-                found.append((*span(node), literal(value)))
+                found.append((*span(node), self._value(name, value)))
             elif name in edit.arguments:
                 missing[name] = value
         if missing:

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from loaderbench.check.distribution import LEAST_DRAWS
 from loaderbench.check.record import Record
 from loaderbench.check.verdict import Verdict, judge, of_reference
 from loaderbench.stored.schema import Case
@@ -27,7 +28,15 @@ class Checker:
     standings: Standings
     bounds: Bounds
     tolerances: Tolerances
+    most_seconds: float
     _reference: recording.Recorded | None = None
+
+    def _plan(self, name: str, seed: int) -> Recording:
+        """Return a plan that gives a slow loader the time for enough draws to be compared."""
+        rate = self.candidates.batches_per_s * self.candidates.own.batch_size
+        for_draws = min(2 * LEAST_DRAWS / rate, self.most_seconds) if rate else 0
+        seconds = max(CHECKED_S, for_draws)
+        return Recording(str(self.candidates.folder / name), seconds, CHECKED_SAMPLES, seed)
 
     def _recorded(
         self, case: Case, plan: Recording, *, patched: bool = False
@@ -38,7 +47,8 @@ class Checker:
 
     def _accept(self, case: Case, verdict: Verdict) -> None:
         trial = self.standings.trials[case][0]
-        trial.checked, trial.remark = verdict.checked, verdict.remark
+        trial.checked = verdict.checked
+        trial.remark = verdict.remark.replace("--set seconds=N", "A larger --seconds")
         if verdict.fault:
             trial.status, trial.reason = "wrong", verdict.fault
 
@@ -47,7 +57,7 @@ class Checker:
         if self._reference:
             return self._reference
         original = self.standings.original
-        plan = Recording(str(self.candidates.folder / "yours"), CHECKED_S, CHECKED_SAMPLES)
+        plan = self._plan("yours", 0)
         if self.standings.is_usable(original):
             self._reference = self._recorded(original, plan)
             if self._reference.record:
@@ -84,9 +94,7 @@ class Checker:
         """
         reference = found = self.reference()
         if reference.record:
-            folder = str(self.candidates.folder / "other")
-            plan = Recording(folder, CHECKED_S, CHECKED_SAMPLES, seed=1)
-            plan = recording.beside(reference.record, plan, case.settings.workers)
+            plan = recording.beside(reference.record, self._plan("other", 1), case.settings.workers)
             found = (patched and self._as_patched(case, plan)) or self._recorded(case, plan)
         if not (reference.record and found.record):
             why = f"It could not be checked: {found.outcome.reason}."

@@ -87,6 +87,7 @@ def inspect(made: Any, options: Options, channel: Channel) -> None:
         found["python"] = sys.executable
     steps = Steps(loader, channel.beat)
     found["steps"], found["reads_changing_data"] = steps.rows, steps.reads_changing_data
+    found["has_own_generator"] = steps.has_own_generator
     channel.send(Found(found))
     with suppress(Exception):  # a collate function may take only the batches of its own sampler
         steps.add_the_batch()

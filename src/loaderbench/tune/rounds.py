@@ -43,6 +43,8 @@ class Planner:
     """The first proposal changes nothing."""
     may_persist: bool = True
     """This is false if the script changes its Dataset, which persistent workers would not see."""
+    has_own_generator: bool = False
+    """If this is true, only the user's own workers give the user's own draws."""
 
     def _trials_left(self) -> int:
         """Return how many more trials there is time for, beside the winner's check."""
@@ -114,8 +116,11 @@ class Planner:
 
     def promising(self) -> Rounds:
         """Try together the changes that the steps say will pay."""
-        settings = self._one_worker_for_each_core()
-        yield from self._attempt(*self._together(settings, KIT if self.kit_fits else TORCH))
+        loader, own = KIT if self.kit_fits else TORCH, self.standings.original.settings
+        cases = self._together(self._one_worker_for_each_core(), loader)
+        if self.has_own_generator:
+            cases = self._together(own, loader) + cases
+        yield from self._attempt(*cases)
 
     def one_by_one(self) -> Rounds:
         """Try the changes at the best settings, each one alone, and the allocator's variables."""

@@ -93,7 +93,9 @@ class Search:
         self.standings = Standings(case_of(settings), wishes.step_ms / 1000)
         kit_fits = bool(self.found.get("kit_fits") and not self.found.get("is_rebuilt"))
         self.planner = Planner(self.standings, deadline, kit_fits)
-        self.checker = Checker(self.candidates, self.standings, self.bounds, wishes.tolerances)
+        self.checker = Checker(
+            self.candidates, self.standings, self.bounds, wishes.tolerances, wishes.seconds / 3
+        )
         self.steps: list[StepRow] = []
         self.why_no_steps = ""
         self.final: Standings | None = None
@@ -149,6 +151,7 @@ class Search:
         proposals = [Proposal(**fields) for fields in trial.found.get("proposals", [])]
         candidates.proposals = {one.label: one for one in proposals}
         self.planner.proposals = proposals
+        self.planner.has_own_generator = bool(trial.found.get("has_own_generator"))
         own = original.settings
         may_persist = not trial.found.get("reads_changing_data")
         self.planner.may_persist = may_persist or bool(own.workers and own.persistent)

@@ -16,7 +16,8 @@ from loaderbench.trial.building.source import imported
 from loaderbench.trial.building.survey import named_parameters
 from loaderbench.trial.channel import Channel
 from loaderbench.trial.loader_trial import LoaderTrial
-from loaderbench.trial.messages import Found, FunctionTask, Order
+from loaderbench.trial.messages import Found, FunctionTask, Order, Recording
+from loaderbench.trial.recording import entropy
 
 
 def _call(function: Callable[..., Any], arguments: dict[str, Any], settings: Settings) -> Any:
@@ -41,6 +42,8 @@ def run(order: Order, task: FunctionTask, channel: Channel) -> dict[str, Any]:
         ranks.join_for_a_user()
     # A split that the file draws is the same in every trial. It differs by rank, as in training.
     seeds.seed_from(f"rank {ranks.number()}" if ranks.number() else "import")
+    if isinstance(task.purpose, Recording):
+        entropy.fix()
     if task.patched:
         overlay.on_import(*task.patched)
     if task.rewrites:

@@ -121,12 +121,12 @@ class Profile:
 
     def __init__(self, pipeline: Pipeline) -> None:
         self.steps, self.costs = pipeline.steps, [Cost() for _ in pipeline.steps]
-        self._generators = rngs.RngSearch().find({"dataset": pipeline.dataset})
+        self.generators = rngs.RngSearch().find({"dataset": pipeline.dataset})
         self._marks: dict[Any, list[Any]] = {}
         self.samples: list[Any] = []
 
     def _rng_states(self) -> Any:
-        return seeds.random_state(), rngs.states_of(self._generators)
+        return seeds.random_state(), rngs.states_of(self.generators)
 
     def _steps_of(self, index: Any, seed: int) -> Iterator[tuple[int, Variables]]:
         seeds.seed_from(seed, repr(index))

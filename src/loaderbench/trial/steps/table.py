@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch.utils.data import DataLoader, IterableDataset, Subset
 
+from loaderbench.kit.loading import rngs
 from loaderbench.kit.rewriting.dataset import innermost
 from loaderbench.kit.rewriting.parsing import pipeline_of
 from loaderbench.kit.rewriting.pipeline import Pipeline, Step
@@ -54,6 +55,8 @@ class Steps:
         self.samples: list[Any] = []
         self.rows: list[StepRow] = []
         self.collating_s = 0.0
+        self.has_own_generator = False
+        """This is true if a step draws from a generator that each worker has a copy of."""
         self.reads_changing_data = False
         """This is true if the script changes anything that a sample is made from."""
         torch.set_num_threads(1)  # as in a worker
@@ -96,9 +99,11 @@ class Steps:
                 self.beat()
         if has_epochs := callable(getattr(self.dataset, "set_epoch", None)):
             self.dataset.set_epoch(1)
+        states = rngs.states_of(profile.generators)
         for index in self.indices:
             profile.time(index)
             self.beat()
+        self.has_own_generator = states != rngs.states_of(profile.generators)
         self.samples, self.costs = profile.samples, profile.finish()
         self.unsteady = [
             step
