@@ -1,7 +1,7 @@
 """The usual Dataset with a `Compose` of torchvision's transforms, as `tune` finds it in a script.
 
 With `upright=False` it ignores EXIF rotation, as `ImageFolder` does, and that is how it is
-measured. `changes` names what `loaderbench tune --patch` would add around the unedited Dataset.
+measured. Its last arguments choose what `loaderbench tune --patch` would add around it.
 """
 
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 from torchvision.datasets.folder import pil_loader
 
-from loaderbench import kit
+from loaderbench.kit import Cache, JoinNormalize, rewritten
 from loaderbench.kit.images import MEAN, STD, open_upright
 
 
@@ -39,15 +39,15 @@ def make_loader(
     labels: np.ndarray,
     size: tuple[int, int] = (224, 224),
     upright: bool = True,
-    changes: Sequence[str] = (),
+    joins: bool = False,
     cache_through: str = "",
     ram_gib: float = 4,
     **options: Any,
 ) -> DataLoader:
-    chosen = [getattr(kit, name)() for name in changes]
+    chosen: list[Any] = [JoinNormalize()] if joins else []
     if cache_through:
-        chosen.append(kit.Cache(cache_through, ram_gib))
-    return DataLoader(kit.rewritten(Photos(paths, labels, size, upright), *chosen), **options)
+        chosen.append(Cache(cache_through, ram_gib))
+    return DataLoader(rewritten(Photos(paths, labels, size, upright), *chosen), **options)
 
 
 # The adapter to the suite. Recipes end above this line.
@@ -73,7 +73,7 @@ VARIANTS = [
         name="composed-join",
         docstring="The loader of `composed-kit`, with `ToTensor` and `Normalize` in one buffer.",
         about={"title": "And ToTensor joined with Normalize"},
-        arguments={"changes": ["JoinNormalize"]},
+        arguments={"joins": True},
         imports={"DataLoader": "loaderbench.kit"},
     ),
     Variant(
@@ -85,7 +85,7 @@ VARIANTS = [
             "avoid_when": "Few of the resized photos fit in RAM.",
         },
         arguments={
-            "changes": ["JoinNormalize"],
+            "joins": True,
             "cache_through": "ToTensor as uint8",
         },
         imports={"DataLoader": "loaderbench.kit"},

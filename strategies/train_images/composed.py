@@ -13,8 +13,10 @@ from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 from torchvision.datasets.folder import pil_loader
 
-from loaderbench import kit
+from loaderbench.kit import Cache, DecodeCrop, JoinNormalize, ResizeTensors, rewritten
 from loaderbench.kit.images import MEAN, STD, open_upright
+
+CHANGES = {kind.label: kind for kind in (JoinNormalize, ResizeTensors, DecodeCrop)}
 
 
 class Photos(Dataset):
@@ -45,10 +47,10 @@ def make_loader(
     ram_gib: float = 4,
     **options: Any,
 ) -> DataLoader:
-    chosen = [getattr(kit, name)() for name in changes]
+    chosen: list[Any] = [CHANGES[name]() for name in changes]
     if cache_through:
-        chosen.append(kit.Cache(cache_through, ram_gib))
-    return DataLoader(kit.rewritten(Photos(paths, labels, size, upright), *chosen), **options)
+        chosen.append(Cache(cache_through, ram_gib))
+    return DataLoader(rewritten(Photos(paths, labels, size, upright), *chosen), **options)
 
 
 # The adapter to the suite. Recipes end above this line.
@@ -75,7 +77,7 @@ VARIANTS = [
         name="composed-join",
         docstring="The loader of `composed-kit`, with `ToTensor` and `Normalize` in one buffer.",
         about={"title": "And ToTensor joined with Normalize"},
-        arguments={"changes": ["JoinNormalize"]},
+        arguments={"changes": ["join"]},
         imports={"DataLoader": "loaderbench.kit"},
     ),
     Variant(
@@ -87,7 +89,7 @@ VARIANTS = [
             "avoid_when": "Few of the decoded photos fit in RAM.",
         },
         arguments={
-            "changes": ["JoinNormalize"],
+            "changes": ["join"],
             "cache_through": "photo = self.read(self.paths[index])",
         },
         imports={"DataLoader": "loaderbench.kit"},
@@ -101,7 +103,7 @@ VARIANTS = [
             "avoid_when": "Few of the decoded photos fit in RAM.",
         },
         arguments={
-            "changes": ["JoinNormalize", "ResizeTensors"],
+            "changes": ["join", "tensors"],
             "cache_through": "The picture as uint8",
         },
         imports={"DataLoader": "loaderbench.kit"},
@@ -110,7 +112,7 @@ VARIANTS = [
         name="composed-tensors",
         docstring="The loader of `composed-join`, with each crop resized as a uint8 tensor.",
         about={"title": "No cache, and crops resized as tensors"},
-        arguments={"changes": ["JoinNormalize", "ResizeTensors"]},
+        arguments={"changes": ["join", "tensors"]},
         imports={"DataLoader": "loaderbench.kit"},
     ),
     Variant(
@@ -121,7 +123,7 @@ VARIANTS = [
             "use_when": "There is no RAM for a cache, and a decoder's rounding does not matter.",
             "avoid_when": "The photos are not JPEGs.",
         },
-        arguments={"changes": ["JoinNormalize", "DecodeCrop"]},
+        arguments={"changes": ["join", "crop"]},
         imports={"DataLoader": "loaderbench.kit"},
     ),
 ]

@@ -43,6 +43,17 @@ def _repeats(keys: Keys | None, name: str, epochs: list[Epoch]) -> Repeats:
     return Repeats(share, min(len(drawn), share * (1 - share) / variance if variance else math.inf))
 
 
+def _as_many_as(own: Profile, other: Profile, roles: list[Role]) -> list[Epoch]:
+    """Return no more epochs of each role than the other side has, as roles differ in repeats."""
+    most = {role: len(other.record.having(role)) or math.inf for role in roles}
+    seen, epochs = Counter[Role](), []
+    for epoch in own.record.having(*roles):
+        seen[epoch.role] += 1
+        if seen[epoch.role] <= most[epoch.role]:
+            epochs.append(epoch)
+    return epochs
+
+
 def _exceeds(got: Repeats, right: Repeats) -> bool:
     if not (got.draws and right.draws) or got.share - right.share < LEAST_EXCESS:
         return False
@@ -57,8 +68,8 @@ def fault(right: Profile, got: Profile, names: list[str], title: str) -> str:
     keys = right.keys, got.keys if right.keys else None
     roles: list[Role] = ["natural", "rerun", "redraw"] if right.keys else ["natural"]
     for name in names:
-        ours = _repeats(keys[0], name, right.record.having(*roles))
-        theirs = _repeats(keys[1], name, got.record.having(*roles))
+        ours = _repeats(keys[0], name, _as_many_as(right, got, roles))
+        theirs = _repeats(keys[1], name, _as_many_as(got, right, roles))
         if theirs.share > 0.99 and _exceeds(theirs, ours):
             return (
                 f'"{name}" is the same in every epoch, where {title} draws it anew. '

@@ -113,7 +113,7 @@ def _opening(recipe: Recipe, inputs: ScriptInputs, settings: Settings, finding: 
     if signature.order == "shards":
         arguments["rank"] = "dist.get_rank() if dist.is_initialized() else 0"
         arguments["world_size"] = "dist.get_world_size() if dist.is_initialized() else 1"
-    elif inputs.seeded:
+    elif inputs.seeded and not recipe.about.shows_tune:  # whose transforms draw for themselves
         lines += [
             "order = DistributedSampler if dist.is_initialized() else RandomSampler",
             "# It gives (index, seed), with new seeds in each epoch.",

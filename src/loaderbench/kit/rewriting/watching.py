@@ -123,16 +123,17 @@ class Watch:
                 self._follow_value(function.__globals__[name], names, depth + 1)
 
     def follow_transform(self, transform: Any, depth: int = 0) -> None:
-        """Watch a transform's plain attributes. Libraries keep each call's draws in the others."""
+        """Watch a transform's settings, but not what a library keeps of its seeds and draws."""
         if isinstance(transform, types.FunctionType):
             self.follow_function(transform, None, depth)
             return
+        is_users = is_users_module(type(transform).__module__)
         for name, value in attributes(transform).items():
             if isinstance(value, types.FunctionType):
                 self.follow_function(value, None, depth + 1)
-            elif is_plain(value) and not name.startswith("_"):
+            elif is_plain(value) and (is_users or not (name.startswith("_") or name == "seed")):
                 self.add(attributes(transform), name)
-        if is_users_module(type(transform).__module__):
+        if is_users:
             self._follow_methods(transform, ("__call__", "forward", "transform", "apply"), depth)
 
     def _follow_methods(self, owner: Any, names: Iterable[str], depth: int) -> None:

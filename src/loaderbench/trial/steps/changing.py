@@ -7,6 +7,7 @@ short run could show that, so it is read from the code.
 import ast
 import linecache
 import sys
+import traceback
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -23,6 +24,8 @@ class _Context:
     kind: str = ""
     function: ast.FunctionDef | None = None
     is_in_loop: bool = False
+    may_train: bool = False
+    """This is true in a module that is running, or that defines the Dataset."""
     tested: frozenset[str] = frozenset()
     """The enclosing `if` statements ask whether these attributes have a value yet."""
 
@@ -50,7 +53,8 @@ class Changing:
         if isinstance(node.value, ast.Name) and node.value.id == "self":
             is_later = function and function.name not in _SET_UP and context.kind in self.classes
         else:
-            is_later = context.is_in_loop or (function and "epoch" in function.name.lower())
+            is_for_an_epoch = function and "epoch" in function.name.lower()
+            is_later = is_for_an_epoch or (context.is_in_loop and context.may_train)
         if is_later and node.attr not in context.tested:
             self.attributes.add(node.attr)
 
@@ -95,11 +99,16 @@ def in_the_script(objects: list[Any]) -> Changing:
     kinds = {kind for one in objects for kind in type(one).__mro__}
     found = Changing({kind.__name__ for kind in kinds})
     own_modules = {kind.__module__ for kind in type(objects[0]).__mro__}
+    running = {frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None)}
     for name, module in list(sys.modules.items()):
         file = attributes(module).get("__file__")
         is_ours = name.lstrip("_").startswith("loaderbench")
         if isinstance(file, str) and not is_ours and (is_users_module(name) or name in own_modules):
             with suppress(SyntaxError, ValueError, RecursionError):
                 tree = ast.parse("".join(linecache.getlines(file)))
-                found.scan(tree, id(vars(module)), _Context())
+                found.scan(
+                    tree,
+                    id(vars(module)),
+                    _Context(may_train=name in {*own_modules, *running, "__main__"}),
+                )
     return found
