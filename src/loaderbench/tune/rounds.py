@@ -127,6 +127,9 @@ class Planner:
         standings = self.standings
         if not ((plain := standings.leader(TORCH)) and (leader := standings.leader())):
             return
+        usual = case_of(self.usual)
+        if standings.is_usable(usual) and not standings.is_shown_faster(plain, usual):
+            plain = usual  # so that no setting gets into a patch by chance
         settings, loader = plain.settings, leader.strategy.partition("+")[0]
         cases = self._together(settings, loader)
         moving = self._together(leader.settings, loader, moves_work=True)
