@@ -67,7 +67,7 @@ class _Source:
             raise NoSafePatch(f"{self.path.name} cannot be read: {error}") from None
         self.text = self.stored.decode(self.encoding).encode()
         self.lines = self.text.splitlines(keepends=True)
-        self.newline = "\r\n" if b"\r\n" in self.lines[0] else "\n"
+        self.newline = "\r\n" if b"\r\n" in b"".join(self.lines[:1]) else "\n"
         self.parents = {c: n for n in ast.walk(self.tree) for c in ast.iter_child_nodes(n)}
 
     def offset(self, line: int, column: int = 0) -> int:

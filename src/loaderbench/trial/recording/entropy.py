@@ -7,13 +7,14 @@ epoch, so the values look fixed, and would still differ between two runs of the 
 import hashlib
 import os
 import random
+import secrets
 import sys
 from collections import Counter
 from typing import Any
 
 from numpy.random import bit_generator
 
-_seed, _randbits = random.Random.seed, vars(bit_generator)["randbits"]
+_seed = random.Random.seed
 
 
 def fix() -> None:
@@ -26,7 +27,7 @@ def fix() -> None:
             frame = frame.f_back
         module = str(frame.f_globals.get("__name__"))
         if os.getpid() != pid or module.partition(".")[0] in sys.stdlib_module_names:
-            return int(_randbits(bits))
+            return secrets.randbits(bits)
         asked[module] += 1
         digest = hashlib.shake_128(f"{module} {asked[module]}".encode()).digest(bits // 8)
         return int.from_bytes(digest, "little")
@@ -41,4 +42,4 @@ def fix() -> None:
 def restore() -> None:
     """Let generators that are built from now on, as for each sample, have seeds of their own."""
     random.Random.seed = _seed  # type: ignore[method-assign]
-    vars(bit_generator)["randbits"] = _randbits
+    vars(bit_generator)["randbits"] = secrets.randbits
