@@ -262,6 +262,22 @@ class Scaled:
 KEPT = "x = torch.full([4], self.rows[index] * self.scale)"
 
 
+class Seeking(Scaled):
+    def seek(self, index):
+        self.current = self.rows[index]
+
+    def __getitem__(self, index):
+        row = self.rows[index]
+        self.seek(index)
+        return row + self.current + random.random()
+
+
+def test_a_step_that_leaves_something_on_the_dataset_is_not_skipped(any_saving):
+    assert cache_for(Seeking())[1] == "row = self.rows[index]"
+    with pytest.raises(DoesNotFit, match=r"cannot skip 'self\.seek"):
+        kit.rewritten(Seeking(), kit.Cache("self.seek(index)", 1))
+
+
 def test_a_later_step_that_writes_in_place_leaves_the_cache_whole():
     ours = kit.rewritten(Scaled(), kit.Cache(KEPT, 1))
     assert [ours[i][0] for _ in range(4) for i in (1, 2)] == [2, 3] * 4

@@ -14,7 +14,7 @@ from typing import Any
 from torch.utils.data import default_collate
 
 from loaderbench import kit
-from loaderbench.kit.changes.cache import Cache, can_be_skipped, kept_variables
+from loaderbench.kit.changes.cache import Cache, kept_variables, unskippable
 from loaderbench.kit.changes.fetch_batches import Collated
 from loaderbench.kit.loading.fingerprints import checksum
 from loaderbench.kit.rewriting.dataset import changed_pipeline, changes_of
@@ -76,10 +76,10 @@ class Proposer:
         return None
 
     def _steady_steps(self, pipeline: Pipeline, costs: list[Cost]) -> int:
-        """Return how many steps come before the first one that a cache must not skip."""
+        """Return how many steps come before the first one that could come out differently."""
         for count, (step, cost) in enumerate(zip(pipeline.steps, costs, strict=True)):
             is_unsteady = cost.draws or cost.varies or (step.name, step.place) in self._unsteady
-            if is_unsteady or self.steps.depends_on_epoch(step) or not can_be_skipped(step):
+            if is_unsteady or self.steps.depends_on_epoch(step):
                 return count
         return len(costs)
 
@@ -89,7 +89,8 @@ class Proposer:
             profile.watch(index)
             self.steps.beat()
         steady = self._steady_steps(pipeline, profile.costs) if self.cache_bytes else 0
-        cuts = {number: _Cut() for number in range(steady) if pipeline.steps[number].name}
+        named = (number for number in range(steady) if pipeline.steps[number].name)
+        cuts = {number: _Cut() for number in named if not unskippable(pipeline.steps, number + 1)}
 
         def note(number: int, variables: Variables) -> None:
             if number in cuts and cuts[number].is_possible:

@@ -39,8 +39,14 @@ def is_independent(step: Step) -> bool:
     return isinstance(step, Statement) and not step.reads and not step.writes
 
 
-def can_be_skipped(step: Step) -> bool:
-    return is_independent(step) or not (isinstance(step, Statement) and step.changes_state)
+def unskippable(steps: list[Step], count: int) -> Step | None:
+    """Return one of the first `count` steps that leaves more than its variables for the others."""
+    read_later = {name for step in steps[count:] for name in step.relies_on.read}
+    for step in steps[:count]:
+        changes_state = isinstance(step, Statement) and step.changes_state
+        if not is_independent(step) and (changes_state or step.relies_on.assigned & read_later):
+            return step
+    return None
 
 
 class _KeptSteps:
@@ -143,10 +149,9 @@ class Cache(Change):
             listed = ", ".join(map(repr, filter(None, names)))
             raise DoesNotFit(f"Cache found no step {self.through!r}. The steps are {listed}")
         count = names.index(self.through) + 1
-        steps = pipeline.steps[:count]
-        for step in steps:
-            if not can_be_skipped(step):
-                raise DoesNotFit(f"Cache cannot skip {step.name!r}, which changes the Dataset")
+        if needed := unskippable(pipeline.steps, count):
+            raise DoesNotFit(f"Cache cannot skip {needed.name!r}, which changes the Dataset")
+        for step in pipeline.steps[:count]:
             pipeline.watch.include(step.relies_on)
         kept = _KeptSteps(pipeline, count, self._store_for(pipeline, count))
         writes = frozenset(kept_variables(pipeline.steps, count))

@@ -84,6 +84,8 @@ class Watch:
         self.entries: dict[tuple[int, str], Entry] = {}
         self.assigned: set[str] = set()
         """The code itself assigns to these attributes, as one that opens a file on first use."""
+        self.read: set[str] = set()
+        """The code reads attributes of these names, whether or not they exist yet."""
         self._followed: set[tuple[int, int]] = set()
 
     def add(self, namespace: dict[str, Any], name: str, *, is_global: bool = False) -> None:
@@ -116,6 +118,7 @@ class Watch:
         self._followed.add((id(function), id(owner)))
         names = names_in(function.__code__)
         self.assigned |= names.assigned
+        self.read |= names.attributes
         self._follow_value(owner, names, depth, may_be_called=False)
         if is_users_module(function.__globals__.get("__name__")):
             for name in names.globals & function.__globals__.keys():
