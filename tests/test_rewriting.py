@@ -471,6 +471,15 @@ class Prefetching:
         return iter(self.loader)
 
 
+def test_a_loader_is_found_in_a_wrapper_that_has_slots():
+    class Slotted:
+        __slots__ = ("loader",)
+        __init__, __iter__ = Prefetching.__init__, Prefetching.__iter__
+
+    made = Slotted(DataLoader(Scaled()))
+    assert kit.tuned(made, num_workers=1).loader.num_workers == 1
+
+
 def test_a_loader_that_other_code_has_built_keeps_its_sampler_and_its_wrapper():
     sampler = [3, 1, 2]
     made = Prefetching(DataLoader(Scaled(), 2, sampler=sampler, drop_last=True))

@@ -16,6 +16,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import torch
 
+from loaderbench.kit.loading.wrappers import vars_of
+
 MOST_FIELDS = 64
 USUAL_FIELDS = 4
 """With nothing else to go by, a longer list of like things is taken to hold samples."""
@@ -72,12 +74,6 @@ def parts_of(value: Any) -> dict[str, Any] | None:
     if hasattr(value, "to_pydict"):  # Arrow
         return dict(value.to_pydict())
     return None if callable(value) and not hasattr(value, "items") else vars_of(value)
-
-
-def vars_of(value: Any) -> dict[str, Any] | None:
-    slots = (name for kind in type(value).__mro__ for name in vars(kind).get("__slots__", ()))
-    found = {name: getattr(value, name) for name in slots if hasattr(value, name)}
-    return (found | getattr(value, "__dict__", {})) or None
 
 
 def joined(name: str, part: str) -> str:

@@ -7,21 +7,11 @@ import torch.utils.data
 from loaderbench.kit.loading import private
 from loaderbench.kit.loading.loader import DataLoader
 from loaderbench.kit.loading.rngs import attributes
+from loaderbench.kit.loading.wrappers import torch_loader_in
 from loaderbench.kit.rewriting.dataset import rewritten
 from loaderbench.kit.rewriting.pipeline import Change
 
 SETTINGS = "num_workers", "prefetch_factor", "persistent_workers", "pin_memory"
-
-
-def torch_loader_in(made: Any) -> Any:
-    """Return `made` if it is a DataLoader, or the one that it wraps (as `WebLoader`), or None."""
-    if torch.utils.data.DataLoader in type(made).__mro__:
-        return made
-    for value in attributes(made).values() if hasattr(type(made), "__iter__") else []:
-        for part in value[:1] if type(value) is list else [value]:
-            if torch.utils.data.DataLoader in type(part).__mro__:
-                return part
-    return None
 
 
 def _set(loader: Any, settings: dict[str, Any]) -> None:

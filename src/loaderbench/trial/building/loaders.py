@@ -10,7 +10,7 @@ from typing import Any
 from torch.utils.data import DataLoader, IterableDataset, IterDataPipe
 
 from loaderbench.contract import Settings
-from loaderbench.kit.rewriting.loader import torch_loader_in as torch_loader_in
+from loaderbench.kit.loading.wrappers import torch_loader_in as torch_loader_in
 from loaderbench.trial.layout import Layout
 from loaderbench.trial.messages import Findings
 
