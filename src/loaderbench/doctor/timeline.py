@@ -27,20 +27,23 @@ class Timeline:
     """A timeline estimates memory between exact readings, from the RSS gained since the last."""
 
     def __init__(self, meter: Meter) -> None:
-        self.meter = meter
+        self.meter, self._duty = meter, QUIET_DUTY
         self.points: list[Sweep] = []
         self._exact: tuple[Sweep, float, dict[int, int]] | None = None
 
-    def look(self, pids: list[int]) -> None:
+    def _is_steady(self) -> bool:
         totals = [sweep.total for sweep in self.meter.sweeps]
         earlier, latest = totals[:-STEADY_SWEEPS], totals[-STEADY_SWEEPS:]
-        is_steady = earlier and max(latest) < CLIMB * max(earlier)
-        self.meter.poll(QUIET_DUTY / 3 if is_steady else QUIET_DUTY)
+        return bool(earlier) and max(latest) < CLIMB * max(earlier)
+
+    def look(self, pids: list[int]) -> None:
+        self.meter.poll(self._duty)
         if not self.meter.sweeps:
             return
         if not self._exact or self._exact[0] is not self.meter.sweeps[-1]:
             self._exact = self.meter.sweeps[-1], time.monotonic(), _anonymous_rss(pids)
             self.points.append(self._exact[0])
+            self._duty = QUIET_DUTY / 3 if self._is_steady() else QUIET_DUTY
             return
         sweep, read_at, then = self._exact
         seconds = round(sweep.seconds + time.monotonic() - read_at, 3)

@@ -11,7 +11,7 @@ from loaderbench.trial.messages import FunctionTask, ScriptTask, Site
 from loaderbench.tune.edit import Edit, changed_arguments
 from loaderbench.tune.patch import NoSafePatch, Patch, code_without_a_patch, patch_for
 from loaderbench.tune.proposals import Proposal
-from loaderbench.tune.standings import KIT
+from loaderbench.tune.standings import KIT, changes_of, loader_of
 
 Task = FunctionTask | ScriptTask
 FILLING_S = 2
@@ -39,11 +39,11 @@ class Candidates:
     """This says why a patch did not work when it was run."""
 
     def proposal_of(self, case: Case) -> Proposal | None:
-        return self.proposals.get(case.strategy.partition("+")[2])
+        return self.proposals.get(changes_of(case))
 
     def edit_of(self, case: Case) -> Edit:
         proposal = self.proposal_of(case)
-        use_kit = case.strategy.partition("+")[0] == KIT
+        use_kit = loader_of(case) == KIT
         arguments = changed_arguments(self.own, case.settings)
         return Edit(proposal.changes if proposal else [], use_kit, arguments)
 

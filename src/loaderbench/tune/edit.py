@@ -1,6 +1,7 @@
 """An edit is all that separates a case from the user's own loader."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +19,14 @@ class Edit:
 
     def __bool__(self) -> bool:
         return bool(self.changes or self.use_kit or self.arguments)
+
+    def written_changes(self, name_of: Callable[[str], str] = str) -> list[str]:
+        """Return the code of each change. `name_of` gives its class's name in that code."""
+        return [f"{name_of(name)}({', '.join(keywords(given))})" for name, given in self.changes]
+
+    def written_options(self) -> list[str]:
+        """Return the code of the keyword arguments of `tuned`."""
+        return keywords(({"use_kit": True} if self.use_kit else {}) | self.arguments)
 
 
 def changed_arguments(own: Settings, new: Settings) -> dict[str, Any]:

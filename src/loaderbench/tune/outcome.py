@@ -101,12 +101,10 @@ class Outcome:
         found = self.search.found
         if self.patch:
             return f"In place of the call at {self.patch.place}:"
-        if found.get("is_dataset") or "loaders" not in found:
-            return (
-                "For the Dataset that it returns:"
-                if found.get("is_dataset")
-                else "For the loader that it returns:"
-            )
+        if found.get("is_dataset"):
+            return "For the Dataset that it returns:"
+        if "loaders" not in found:
+            return "For the loader that it returns:"
         name = found["loaders"][found["loader"] - 1]
         return f"For {name}, once it is built and before its first epoch, as {self.why_no_patch}:"
 

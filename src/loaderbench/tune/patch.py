@@ -120,9 +120,6 @@ class _Editor:
     def _kits(self, name: str) -> str:
         return self.imported.setdefault(name, self.source.free_name(name))
 
-    def _changes(self) -> list[str]:
-        return [f"{self._kits(n)}({', '.join(keywords(given))})" for n, given in self.edit.changes]
-
     def _argument(self, name: str, position: int | None) -> ast.expr | None:
         if position is not None and position < len(self.call.args):
             return self.call.args[position]
@@ -163,7 +160,9 @@ class _Editor:
             found.append(self._added(missing))
         if edit.changes and (dataset := self._argument("dataset", 0)):
             start, end = span(dataset)
-            inner = ", ".join([self.source.text[start:end].decode(), *self._changes()])
+            inner = ", ".join(
+                [self.source.text[start:end].decode(), *edit.written_changes(self._kits)]
+            )
             found.append((start, end, f"{self._kits('rewritten')}({inner})"))
         if edit.use_kit:
             found.append((*span(self.call.func), self._kits("DataLoader")))
@@ -172,8 +171,8 @@ class _Editor:
     def around_the_call(self) -> list[Replacement]:
         """Hand the loader that the call returns to `tuned`."""
         start, end = self.source.span(self.call)
-        options = ({"use_kit": True} if self.edit.use_kit else {}) | self.edit.arguments
-        more = "".join(f", {one}" for one in [*self._changes(), *keywords(options)])
+        arguments = [*self.edit.written_changes(self._kits), *self.edit.written_options()]
+        more = "".join(f", {one}" for one in arguments)
         return [(start, start, f"{self._kits('tuned')}("), (end, end, f"{more})")]
 
     def import_line(self) -> str:
@@ -253,7 +252,7 @@ def patch_for(edit: Edit, sites: list[Site]) -> Patch:
 
 def code_without_a_patch(edit: Edit, bare_batch_size: int = 0) -> str:
     """Return lines that apply an edit to a variable `loader`, or that build one for a Dataset."""
-    changes = [f"{name}({', '.join(keywords(given))})" for name, given in edit.changes]
+    changes = edit.written_changes()
     names = [name for name, _ in edit.changes]
     if bare_batch_size:
         names += ["DataLoader"] if edit.use_kit else []
@@ -263,6 +262,6 @@ def code_without_a_patch(edit: Edit, bare_batch_size: int = 0) -> str:
         call = f"DataLoader({', '.join([dataset, *arguments])})"
     else:
         names.append("tuned")
-        options = keywords(({"use_kit": True} if edit.use_kit else {}) | edit.arguments)
+        options = edit.written_options()
         call = f"loader = tuned({', '.join(['loader', *changes, *options])})"
     return f"from loaderbench.kit import {', '.join(sorted(names))}\n{call}" if names else call

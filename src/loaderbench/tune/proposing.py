@@ -14,6 +14,7 @@ from typing import Any
 from torch.utils.data import default_collate
 
 from loaderbench import kit
+from loaderbench.common.units import GIB
 from loaderbench.kit.changes.cache import Cache, kept_variables, unskippable
 from loaderbench.kit.changes.fetch_batches import Collated
 from loaderbench.kit.loading.fingerprints import checksum
@@ -24,7 +25,6 @@ from loaderbench.trial.steps.profile import LARGEST, Cost, Profile, bytes_of
 from loaderbench.trial.steps.table import Steps
 from loaderbench.tune.proposals import Proposal, best_for_its_bytes
 
-GIB = 2**30
 LEAST_SAVING = 0.1
 """A cache has to save this share of a sample's time."""
 
@@ -84,7 +84,7 @@ class Proposer:
         return len(costs)
 
     def _profiled(self, pipeline: Pipeline) -> tuple[Profile, dict[int, _Cut]]:
-        profile = Profile(pipeline)
+        profile = Profile(pipeline, self.steps.generators)
         for index in self.steps.indices:
             profile.watch(index)
             self.steps.beat()

@@ -11,11 +11,10 @@ from typing import Any
 
 from loaderbench import kit
 from loaderbench.contract import Settings
+from loaderbench.kit.loading.wrappers import torch_loader_in
 from loaderbench.kit.rewriting.dataset import changes_of
-from loaderbench.kit.rewriting.loader import torch_loader_in
 from loaderbench.trial.channel import Channel
 from loaderbench.trial.messages import Findings, Found
-from loaderbench.trial.steps.table import Steps
 
 Options = dict[str, Any]
 LARGEST_SNAPSHOT = 2**30
@@ -80,6 +79,7 @@ def _save_snapshot(loader: Any, path: str) -> bool:
 
 def inspect(made: Any, options: Options, channel: Channel) -> None:
     """Report the loader's steps and the changes that fit them, each as soon as it is known."""
+    from loaderbench.trial.steps.table import Steps  # which no timed trial needs
     from loaderbench.tune.proposing import Proposer
 
     loader, found = torch_loader_in(made), Findings()

@@ -13,7 +13,7 @@ from loaderbench.contract.settings import DEFAULTS
 from loaderbench.stored.schema import Case
 from loaderbench.system import limits
 from loaderbench.tune.proposals import Proposal, best_for_its_bytes
-from loaderbench.tune.standings import KIT, TORCH, Standings, case_of
+from loaderbench.tune.standings import KIT, TORCH, Standings, case_of, loader_of
 
 Rounds = Iterator[list[Case]]
 
@@ -130,7 +130,7 @@ class Planner:
         usual = case_of(self.usual)
         if standings.is_usable(usual) and not standings.is_shown_faster(plain, usual):
             plain = usual  # so that no setting gets into a patch by chance
-        settings, loader = plain.settings, leader.strategy.partition("+")[0]
+        settings, loader = plain.settings, loader_of(leader)
         cases = self._together(settings, loader)
         moving = self._together(leader.settings, loader, moves_work=True)
         singles = [one for one in self.proposals if len(one.labels) == 1]

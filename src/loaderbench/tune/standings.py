@@ -21,6 +21,15 @@ def case_of(settings: Settings, strategy: str = TORCH) -> Case:
     return Case(strategy, settings, replace(settings, batch_size=0, freeze=True).label(strategy))
 
 
+def loader_of(case: Case) -> str:
+    return case.strategy.partition("+")[0]
+
+
+def changes_of(case: Case) -> str:
+    """Return the label of a case's proposal, which is empty if it has no changes."""
+    return case.strategy.partition("+")[2]
+
+
 def _complexity(row: Row) -> tuple[int, bool, int]:
     strategy, settings = row.case.strategy, row.case.settings
     return strategy.count("+"), strategy.startswith(KIT), settings.workers * settings.prefetch
@@ -39,7 +48,7 @@ class Standings:
     def is_aside(self, case: Case) -> bool:
         """Tell whether a case is only named beside the winner, as the user has to ask for it."""
         has_other_allocator = case.settings.allocator != self.original.settings.allocator
-        return has_other_allocator or case.strategy.partition("+")[2] in self.rounding
+        return has_other_allocator or changes_of(case) in self.rounding
 
     def seconds_per_batch(self, row: Row) -> float:
         """Return the time of a training step with its loading, which workers do beside the step."""

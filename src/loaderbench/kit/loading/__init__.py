@@ -11,6 +11,8 @@ stacking   collates them into reused memory, which `blocks` manages
 transport  turns a batch into a message, for a `channel`; `views` keeps its tensors' layout
 pinning    moves batches to pinned memory
 
+`wrappers` finds torch's DataLoader inside an object that holds one.
+
 These modules resume a run:
 
 state      the classes of a state; `serialization` stores them, and `migration` reads old formats

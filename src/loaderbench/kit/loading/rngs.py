@@ -70,9 +70,16 @@ def attributes(value: Any) -> Any:
         return {}
 
 
+def codes_in(code: types.CodeType) -> Iterator[types.CodeType]:
+    """Yield a code object, and those of the functions and classes that are defined in it."""
+    yield code
+    for inner in code.co_consts:
+        if isinstance(inner, types.CodeType):
+            yield from codes_in(inner)
+
+
 def _names(code: types.CodeType) -> list[str]:
-    inner = (one for one in code.co_consts if isinstance(one, types.CodeType))
-    return [*code.co_names, *(name for one in inner for name in _names(one))]
+    return [name for one in codes_in(code) for name in one.co_names]
 
 
 def _named_globals(namespace: dict[str, Any], names: list[str], seen: set[int]) -> Children:

@@ -14,6 +14,7 @@ import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from loaderbench.kit.loading.rngs import codes_in
 from loaderbench.kit.rewriting.pipeline import RESULT, Statement, Variables
 from loaderbench.kit.rewriting.watching import Watch
 
@@ -25,17 +26,10 @@ _FUNCTIONS = ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda
 UNKNOWN = object()
 
 
-def _codes(code: types.CodeType) -> Iterator[types.CodeType]:
-    yield code
-    for inner in code.co_consts:
-        if isinstance(inner, types.CodeType):
-            yield from _codes(inner)
-
-
 @functools.lru_cache(maxsize=16)
 def _parsed(text: str, file: str) -> tuple[ast.Module, list[types.CodeType]]:
     tree = ast.parse(text, file)
-    return tree, list(_codes(compile(tree, file, "exec", dont_inherit=True)))
+    return tree, list(codes_in(compile(tree, file, "exec", dont_inherit=True)))
 
 
 def _definition(function: types.FunctionType) -> tuple[ast.FunctionDef, str] | None:
@@ -47,9 +41,9 @@ def _definition(function: types.FunctionType) -> tuple[ast.FunctionDef, str] | N
         tree, codes = _parsed(text, file)
     except (SyntaxError, ValueError):  # the file is being edited
         return None
+    place = code.co_name, code.co_firstlineno
     for node in ast.walk(tree) if code in codes else ():
-        is_it = isinstance(node, ast.FunctionDef) and node.name == code.co_name
-        if is_it and isinstance(node, ast.FunctionDef) and node.lineno == code.co_firstlineno:
+        if isinstance(node, ast.FunctionDef) and (node.name, node.lineno) == place:
             return node, text
     return None
 
@@ -190,7 +184,7 @@ class Scope:
         definition.body[0].body = body
         outer.body = [definition] if kind in self.cells else [declaration, definition]
         module = ast.fix_missing_locations(ast.Module([outer], []))
-        codes = _codes(compile(module, self.function.__code__.co_filename, "exec"))
+        codes = codes_in(compile(module, self.function.__code__.co_filename, "exec"))
         code = next(one for one in codes if one.co_varnames[1:2] == ("_step_variables",))
         closure = tuple(self.cells[name] for name in code.co_freevars)
         return types.FunctionType(code, self.function.__globals__, closure=closure)

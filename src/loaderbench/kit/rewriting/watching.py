@@ -3,12 +3,12 @@
 import dis
 import functools
 import types
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
-from loaderbench.kit.loading.rngs import attributes, is_users_module
+from loaderbench.kit.loading.rngs import attributes, codes_in, is_users_module
 
 PLAIN = bool, int, float, str, bytes, type(None), PurePath
 DEEPEST = 5
@@ -25,17 +25,12 @@ class Names:
     """The code assigns to attributes of these names."""
 
 
-def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
-    for inner in code.co_consts:
-        if isinstance(inner, types.CodeType):
-            yield from _instructions(inner)
-
-
 @functools.cache
 def names_in(code: types.CodeType) -> Names:
+    instructions = [one for inner in codes_in(code) for one in dis.get_instructions(inner)]
+
     def of(*operations: str) -> frozenset[str]:
-        return frozenset(one.argval for one in _instructions(code) if one.opname in operations)
+        return frozenset(one.argval for one in instructions if one.opname in operations)
 
     loads = of("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR")
     return Names(loads, of("LOAD_GLOBAL"), of("STORE_ATTR"))

@@ -1,5 +1,6 @@
 """This module tells what a user's function returned, and reads its settings."""
 
+import functools
 import inspect
 import itertools
 import multiprocessing
@@ -132,3 +133,15 @@ def findings_of(made: Any, device: str) -> Findings:
         "kit_fits": type(made) is DataLoader and not isinstance(made.dataset, IterDataPipe),
         "is_stream": isinstance(loader.dataset, IterableDataset),
     }
+
+
+def after_each_is_built(note: Callable[[Any], None]) -> None:
+    """Hand every DataLoader that is built from now on to `note`."""
+    construct = DataLoader.__init__
+
+    @functools.wraps(construct)
+    def construct_and_note(loader: Any, *args: Any, **kwargs: Any) -> None:
+        construct(loader, *args, **kwargs)
+        note(loader)
+
+    DataLoader.__init__ = construct_and_note  # type: ignore[method-assign,assignment]

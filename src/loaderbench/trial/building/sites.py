@@ -1,6 +1,5 @@
 """This module notes which of the user's calls built each DataLoader, so that one can be patched."""
 
-import functools
 import itertools
 import os
 import sys
@@ -11,6 +10,7 @@ from typing import Any, NamedTuple
 from torch.utils.data import DataLoader
 
 from loaderbench.kit.loading.rngs import is_users_module
+from loaderbench.trial.building.loaders import after_each_is_built
 from loaderbench.trial.messages import Site
 
 MOST_LOADERS = 256
@@ -51,18 +51,15 @@ def _users_calls(frame: types.FrameType | None, *, is_direct: bool) -> list[Site
     return sites
 
 
+def _note(loader: Any) -> None:
+    if len(_built) < MOST_LOADERS:
+        sites = _users_calls(sys._getframe(), is_direct=type(loader) is DataLoader)
+        _built.append(_Built(id(loader), id(loader.dataset), sites))
+
+
 def follow() -> None:
     """Note from now on where each DataLoader is built."""
-    construct = DataLoader.__init__
-
-    @functools.wraps(construct)
-    def construct_and_note(loader: Any, *args: Any, **kwargs: Any) -> None:
-        construct(loader, *args, **kwargs)
-        if len(_built) < MOST_LOADERS:
-            sites = _users_calls(sys._getframe(1), is_direct=type(loader) is DataLoader)
-            _built.append(_Built(id(loader), id(loader.dataset), sites))
-
-    DataLoader.__init__ = construct_and_note  # type: ignore[method-assign,assignment]
+    after_each_is_built(_note)
 
 
 def _origin(loader: Any) -> _Built | None:

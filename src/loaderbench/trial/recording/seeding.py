@@ -21,9 +21,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.utils.data import DataLoader, Dataset, IterableDataset, IterDataPipe, get_worker_info
+from torch.utils.data import Dataset, IterableDataset, IterDataPipe, get_worker_info
 
 from loaderbench.kit.loading import seeds
+from loaderbench.trial.building.loaders import after_each_is_built
 from loaderbench.trial.recording.sampling import UNGROUPED
 
 MARK = struct.Struct("qqq")
@@ -181,19 +182,9 @@ class Seeding:
         self._folder, self._seeder = folder, _seeder(folder)
         self._passes: Counter[int] | None = None
         """While shuffles are seeded, this counts each sampler's passes."""
-        self._follow_new_loaders()
+        after_each_is_built(self.follow)
         for kind in UNGROUPED:
             self._seed_shuffles(kind)
-
-    def _follow_new_loaders(self) -> None:
-        construct = DataLoader.__init__
-
-        @functools.wraps(construct)
-        def construct_and_follow(loader: Any, *args: Any, **kwargs: Any) -> None:
-            construct(loader, *args, **kwargs)
-            self.follow(loader)
-
-        DataLoader.__init__ = construct_and_follow  # type: ignore[method-assign,assignment]
 
     def _seed_shuffles(self, kind: Any) -> None:
         """Make loaders that shuffle begin with the same samples, however long their epochs are."""

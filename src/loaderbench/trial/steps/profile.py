@@ -14,6 +14,7 @@ from PIL import Image
 from loaderbench.kit.loading import rngs, seeds
 from loaderbench.kit.loading.fingerprints import checksum
 from loaderbench.kit.rewriting.pipeline import INDEX, RESULT, Pipeline, Step, Variables
+from loaderbench.kit.rewriting.pixels import Pixels
 
 LARGEST = 2**30
 """A larger value, such as a whole mapped file, is neither compared nor cached."""
@@ -23,12 +24,11 @@ OnStep = Callable[[int, Variables], None]
 
 
 def parts_of(value: Any, depth: int = 6) -> Iterator[Any]:
-    parts = getattr(value, "tensor", None) if type(value).__name__ == "Pixels" else None
     if isinstance(value, Mapping | list | tuple) and depth:
         for part in value.values() if isinstance(value, Mapping) else value:
             yield from parts_of(part, depth - 1)
     else:
-        yield value if parts is None else parts
+        yield value.tensor if isinstance(value, Pixels) else value
 
 
 def bytes_of(value: Any) -> int:
@@ -119,14 +119,14 @@ def _mark(step: Step, variables: Variables) -> Any:
 class Profile:
     """A profile runs each sample under two seeds: first in `watch`, and then in `time`."""
 
-    def __init__(self, pipeline: Pipeline) -> None:
+    def __init__(self, pipeline: Pipeline, generators: dict[str, Any]) -> None:
         self.steps, self.costs = pipeline.steps, [Cost() for _ in pipeline.steps]
-        self.generators = rngs.RngSearch().find({"dataset": pipeline.dataset})
+        self._generators = generators
         self._marks: dict[Any, list[Any]] = {}
         self.samples: list[Any] = []
 
     def _rng_states(self) -> Any:
-        return seeds.random_state(), rngs.states_of(self.generators)
+        return seeds.random_state(), rngs.states_of(self._generators)
 
     def _steps_of(self, index: Any, seed: int) -> Iterator[tuple[int, Variables]]:
         seeds.seed_from(seed, repr(index))

@@ -16,9 +16,10 @@ from loaderbench.kit.loading import rngs
 from loaderbench.kit.rewriting.dataset import innermost
 from loaderbench.kit.rewriting.parsing import pipeline_of
 from loaderbench.kit.rewriting.pipeline import Pipeline, Step
+from loaderbench.trial.building import loaders
 from loaderbench.trial.messages import StepRow
 from loaderbench.trial.steps import changing
-from loaderbench.trial.steps.profile import Cost, Profile, bytes_of
+from loaderbench.trial.steps.profile import Profile, bytes_of
 
 LEAST_SAMPLES, MOST_SAMPLES, WATCHED_S = 3, 32, 0.6
 TRIP_BATCHES = 4
@@ -50,7 +51,7 @@ class Steps:
     def __init__(self, loader: DataLoader[Any], beat: Callable[[], None]) -> None:
         self.loader, self.beat = loader, beat
         self.dataset = innermost(loader.dataset)
-        self.batch_size = loader.batch_size or getattr(loader.batch_sampler, "batch_size", 1)
+        self.batch_size = loaders.batch_samples(loader) or 1
         self.indices: list[Any] = []
         self.samples: list[Any] = []
         self.rows: list[StepRow] = []
@@ -90,8 +91,9 @@ class Steps:
         watches = [pipeline.watch, *(step.relies_on for step in pipeline.steps)]
         self.reads_changing_data = any(self._changing.reaches(w, also_data=True) for w in watches)
         indices = _some_indices(self.loader)
-        Profile(pipeline).watch(indices[0])  # which imports and opens what is needed once
-        profile, began = Profile(pipeline), time.monotonic()
+        Profile(pipeline, {}).watch(indices[0])  # which imports and opens what is needed once
+        self.generators = rngs.RngSearch().find({"dataset": self.dataset})
+        profile, began = Profile(pipeline, self.generators), time.monotonic()
         for index in indices:
             if len(self.indices) < LEAST_SAMPLES or time.monotonic() - began < WATCHED_S:
                 profile.watch(index)
@@ -99,11 +101,11 @@ class Steps:
                 self.beat()
         if has_epochs := callable(getattr(self.dataset, "set_epoch", None)):
             self.dataset.set_epoch(1)
-        states = rngs.states_of(profile.generators)
+        states = rngs.states_of(self.generators)
         for index in self.indices:
             profile.time(index)
             self.beat()
-        self.has_own_generator = states != rngs.states_of(profile.generators)
+        self.has_own_generator = states != rngs.states_of(self.generators)
         self.samples, self.costs = profile.samples, profile.finish()
         self.unsteady = [
             step
@@ -113,7 +115,6 @@ class Steps:
         self._add_rows(pipeline, has_epochs=has_epochs)
 
     def _add_rows(self, pipeline: Pipeline, *, has_epochs: bool) -> None:
-        cost: Cost
         for step, name, cost in zip(pipeline.steps, pipeline.names(), self.costs, strict=True):
             if not name:
                 continue
