@@ -1,4 +1,4 @@
-"""Stamps each build with its commit, for runs where there is no .git. The rest is in pyproject."""
+"""This file adds to each build its commit, and the docs for the site. The rest is in pyproject."""
 
 import shutil
 import subprocess
@@ -28,11 +28,19 @@ def write_stamp(packages: Path) -> None:
             (packages / STAMP).write_text(f"{commit} dirty" if changes else commit)
 
 
+def copy_manual(target: Path) -> None:
+    shutil.rmtree(target, ignore_errors=True)
+    shutil.copytree("docs", target / "docs")
+    for name in ("README.md", "LICENSE"):
+        shutil.copy(name, target)
+
+
 class StampedBuild(build_py):
     def run(self) -> None:
         super().run()
         if not self.editable_mode:
             write_stamp(Path(self.build_lib))
+            copy_manual(Path(self.build_lib, "loaderbench/manual"))
 
 
 class StampedSource(sdist):

@@ -39,6 +39,12 @@ class Arrays(benchmark.Benchmark):
     comparison = Comparison(
         name="arrays",
         question="How should a float16 npy file per sample be loaded?",
+        reason=(
+            "The usual code copies each sample several times, and each copy goes into fresh "
+            "memory, whose page faults cost more than reading the file."
+        ),
+        guide="gpu-waits.md",
+        kind_of_data="npy files",
         workload="arrays",
         baseline={"strategy": "np-load-torch"},
         grid=grid,

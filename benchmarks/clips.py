@@ -14,6 +14,12 @@ class Clips(benchmark.Benchmark):
     comparison = Comparison(
         name="clips",
         question="How should short random windows of long recordings be loaded?",
+        reason=(
+            "The usual code decodes a whole recording to keep a short window of it. A decoder "
+            "that seeks does less, and a decoded copy leaves nothing to decode."
+        ),
+        guide="comparisons.md#clips",
+        kind_of_data="Audio or video",
         workload="clips",
         baseline={"strategy": "decode-all"},
         grid=grid,

@@ -24,6 +24,14 @@ class DropIn(benchmark.Benchmark):
     comparison = Comparison(
         name="drop-in",
         question="What does changing the import of DataLoader gain, with the Dataset unedited?",
+        reason=(
+            "A GPU waits when the loader makes batches more slowly than the model takes them. "
+            "torch's workers put each batch into fresh shared memory, which costs most where "
+            "samples are large. If the time is in your own `__getitem__`, `loaderbench tune -- "
+            "python train.py` finds the step and what to change."
+        ),
+        guide="gpu-waits.md",
+        symptom="My GPU waits",
         workload="drop-in",
         baseline={"strategy": "dataloader"},
         grid=grid,

@@ -20,6 +20,11 @@ class Engines(benchmark.Benchmark):
     comparison = Comparison(
         name="engines",
         question="Which engine should run the same decoding?",
+        reason=(
+            "Every engine here runs the same decoding. Threads send nothing between processes but "
+            "share the GIL, and any engine gains from batches whose memory is reused."
+        ),
+        guide="comparisons.md#engines",
         workload="engines",
         baseline={"strategy": "dataloader"},
         grid=grid,

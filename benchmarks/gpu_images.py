@@ -28,6 +28,10 @@ class GpuImages(benchmark.Benchmark):
     comparison = Comparison(
         name="gpu-images",
         question="How do decoded JPEGs reach the GPU fastest?",
+        reason=(
+            "A GPU can decode JPEGs itself, so that only their compressed bytes are copied to it."
+        ),
+        guide="cuda.md#comparisons",
         workload="images",
         baseline={"strategy": "pillow"},
         grid=grid,

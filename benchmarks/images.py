@@ -18,6 +18,11 @@ class Images(benchmark.Benchmark):
     comparison = Comparison(
         name="images",
         question="How should a folder of JPEGs be decoded and resized?",
+        reason=(
+            "The usual code makes several float32 copies of each picture, stacks them, and sends "
+            "the batch from a worker. Decoding is only part of its time."
+        ),
+        guide="gpu-waits.md",
         workload="images",
         baseline={"strategy": "pillow"},
         grid=grid,

@@ -12,6 +12,12 @@ class Metadata(benchmark.Benchmark):
     comparison = Comparison(
         name="metadata",
         question="How should a dataset hold a long list of paths or captions?",
+        reason=(
+            "Reading a Python object writes its reference count, so each forked worker ends up "
+            "with its own copy of a list. One buffer without Python objects stays shared."
+        ),
+        guide="ram-and-workers.md",
+        symptom="RAM grows with num_workers",
         workload="metadata",
         baseline={"strategy": "list"},
         grid=grid,

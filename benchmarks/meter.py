@@ -11,6 +11,8 @@ class Meter(benchmark.Benchmark):
     comparison = Comparison(
         name="meter",
         question="What does polling memory cost in throughput?",
+        reason="The meter reads the memory of every process while a trial runs, on the same cores.",
+        guide="method-details.md#what-the-tools-cost",
         workload="metadata",
         baseline={"meter": False},
         grid=grid,

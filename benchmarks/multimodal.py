@@ -21,6 +21,12 @@ class Multimodal(benchmark.Benchmark):
     comparison = Comparison(
         name="multimodal",
         question="How should aligned images, depth and labels be stored and augmented?",
+        reason=(
+            "The usual code inflates and resizes every picture of a sample in every epoch, "
+            "although only the crop and the jitter are random."
+        ),
+        guide="comparisons.md#multimodal",
+        kind_of_data="Images with masks",
         workload="multimodal",
         baseline={"strategy": "npz-compressed"},
         grid=grid,

@@ -29,6 +29,13 @@ class Patches(benchmark.Benchmark):
     comparison = Comparison(
         name="patches",
         question="How should random patches of large HDF5, Zarr or NIfTI arrays be loaded?",
+        reason=(
+            "A library decompresses every chunk that a patch touches, whole. If you keep your data "
+            "compressed, write chunks that are half of the patch along each axis, with a fast "
+            "codec such as LZ4 in place of gzip."
+        ),
+        guide="slow-hdf5-zarr.md",
+        kind_of_data="HDF5 or NIfTI",
         workload="patches",
         baseline={"strategy": "reopen"},
         grid=grid,

@@ -23,6 +23,10 @@ class Pinning(benchmark.Benchmark):
     comparison = Comparison(
         name="pinning",
         question="How should batches be copied to the GPU?",
+        reason=(
+            "A copy to the GPU can overlap with other work only if it comes from page-locked RAM."
+        ),
+        guide="cuda.md#comparisons",
         workload="transfer",
         baseline={"strategy": "pageable"},
         grid=grid,

@@ -10,6 +10,12 @@ class Ranks(benchmark.Benchmark):
     comparison = Comparison(
         name="ranks",
         question="How should the ranks of a torchrun job hold their metadata?",
+        reason=(
+            "Every rank builds its own Dataset, so a node holds the list once for each GPU, and "
+            "again for each of its workers."
+        ),
+        guide="comparisons.md#ranks",
+        symptom="RAM grows with each GPU",
         workload="ranks",
         baseline={"strategy": "list"},
         grid=grid,

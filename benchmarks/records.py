@@ -17,6 +17,12 @@ class Records(benchmark.Benchmark):
     comparison = Comparison(
         name="records",
         question="Which file format for many small records?",
+        reason=(
+            "A small file costs an open and a header for few bytes. One large file can give a "
+            "whole batch in one call."
+        ),
+        guide="comparisons.md#records",
+        kind_of_data="Many small files",
         workload="records",
         baseline={"strategy": "files"},
         grid=grid,

@@ -24,6 +24,12 @@ class Remote(benchmark.Benchmark):
     comparison = Comparison(
         name="remote",
         question="How should photos be loaded from object storage, such as S3?",
+        reason=(
+            "A worker that asks for one photo at a time spends most of its time waiting for the "
+            "answer. Many requests at once, larger objects or a local copy hide that wait."
+        ),
+        guide="comparisons.md#remote",
+        kind_of_data="Photos on S3",
         workload="remote",
         baseline={"strategy": "objects"},
         grid=grid,

@@ -12,6 +12,12 @@ class Rows(benchmark.Benchmark):
     comparison = Comparison(
         name="rows",
         question="How should the rows of one big table or array be loaded?",
+        reason=(
+            "A row is so cheap that the Python call for each one is most of the cost. "
+            "`__getitems__` fetches a whole batch in one call."
+        ),
+        guide="your-data.md#one-table-or-array",
+        kind_of_data="One big table",
         workload="rows",
         baseline={"strategy": "tensor-dataset"},
         grid=grid,

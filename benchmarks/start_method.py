@@ -19,6 +19,11 @@ class StartMethod(benchmark.Benchmark):
     comparison = Comparison(
         name="start-method",
         question="What do fork, spawn and forkserver cost?",
+        reason=(
+            "A forked worker shares its parent's memory. Under spawn and forkserver, each worker "
+            "imports torch again and gets a pickled copy of the Dataset."
+        ),
+        guide="ram-and-workers.md",
         workload="metadata",
         baseline={"strategy": "list", "start_method": "fork"},
         grid=grid,

@@ -23,6 +23,12 @@ class Text(benchmark.Benchmark):
     comparison = Comparison(
         name="text",
         question="How should a CSV file per sample be parsed?",
+        reason=(
+            "The usual code parses the same text again in every epoch, which costs far more than "
+            "reading numbers that are stored as such."
+        ),
+        guide="your-data.md#text",
+        kind_of_data="CSV files",
         workload="text",
         baseline={"strategy": "loadtxt"},
         grid=grid,

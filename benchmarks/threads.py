@@ -13,6 +13,11 @@ class Threads(benchmark.Benchmark):
     comparison = Comparison(
         name="threads",
         question="On free-threaded Python, do threads replace worker processes?",
+        reason=(
+            "Threads need no copy of the Dataset and send no batches, but with the GIL only one "
+            "of them runs Python at a time."
+        ),
+        guide="comparisons.md#threads",
         workload="drop-in",
         baseline={"strategy": "dataloader"},
         grid=grid,

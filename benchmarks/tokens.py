@@ -19,6 +19,12 @@ class Tokens(benchmark.Benchmark):
     comparison = Comparison(
         name="tokens",
         question="How should a tokenised corpus be fed to a language model?",
+        reason=(
+            "Tokens need no decoding, so the cost is in the Python that runs for each sample. A "
+            "flat file gives a whole batch in one gather."
+        ),
+        guide="comparisons.md#tokens",
+        kind_of_data="Tokens",
         workload="tokens",
         baseline={"strategy": "datasets"},
         grid=grid,

@@ -24,6 +24,12 @@ class TrainImages(benchmark.Benchmark):
     comparison = Comparison(
         name="train-images",
         question="How should JPEGs be loaded for training, with a random crop and flip?",
+        reason=(
+            "The usual code decodes the whole photo to keep a crop of it, makes several float32 "
+            "copies, and sends the batch from a worker."
+        ),
+        guide="comparisons.md#train-images",
+        kind_of_data="JPEGs",
         workload="train-images",
         baseline={"strategy": "pillow"},
         grid=grid,

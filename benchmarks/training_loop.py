@@ -19,6 +19,12 @@ class TrainingLoop(benchmark.Benchmark):
     comparison = Comparison(
         name="training-loop",
         question="Which leaks in the training loop get blamed on the loader?",
+        reason=(
+            "Growth that never levels off usually comes from something that the training loop "
+            "keeps, such as a tensor with its autograd graph, and not from the loader."
+        ),
+        guide="ram-and-steps.md",
+        symptom="RAM grows with every step",
         workload="training",
         baseline={"strategy": [fault for fault, _ in PAIRS.values()]},
         grid=grid,

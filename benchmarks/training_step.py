@@ -17,6 +17,11 @@ class TrainingStep(benchmark.Benchmark):
     comparison = Comparison(
         name="training-step",
         question="Is the fastest loader alone still the fastest beside a model?",
+        reason=(
+            "A loader shares the cores with the model, and gains nothing more once it keeps up "
+            "with it."
+        ),
+        guide="method-details.md#beside-a-model",
         workload="images",
         baseline={"strategy": "pillow-uint8"},
         grid=grid,

@@ -13,6 +13,11 @@ class TuneTraining(benchmark.Benchmark):
     comparison = Comparison(
         name="tune-training",
         question="What does each change of tune gain on the usual training Dataset?",
+        reason=(
+            "The steps before the first random one give the same result in every epoch, so they "
+            "can be cached. `loaderbench tune` tries these changes on your own Dataset."
+        ),
+        guide="tune.md#the-changes",
         workload="train-images",
         baseline={"strategy": "composed"},
         grid=grid,

@@ -13,6 +13,11 @@ class TuneValidation(benchmark.Benchmark):
     comparison = Comparison(
         name="tune-validation",
         question="What does each change of tune gain on a Dataset with no random step?",
+        reason=(
+            "No step is random, so all the costly ones can be cached. `loaderbench tune` tries "
+            "these changes on your own Dataset."
+        ),
+        guide="tune.md#the-changes",
         workload="images",
         baseline={"strategy": "composed"},
         grid=grid,

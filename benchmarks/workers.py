@@ -18,6 +18,12 @@ class Workers(benchmark.Benchmark):
     comparison = Comparison(
         name="workers",
         question="How many workers, and how deep a prefetch queue?",
+        reason=(
+            "A worker that decodes needs a core of its own, so more workers than cores only take "
+            "more RAM."
+        ),
+        guide="how-many-workers.md",
+        symptom="How many workers?",
         workload="images",
         baseline={"workers": 0},
         grid=grid,

@@ -12,6 +12,14 @@ class Zarr(benchmark.Benchmark):
     comparison = Comparison(
         name="zarr",
         question="Which chunks and which reader suit patches from Zarr?",
+        reason=(
+            "A library decompresses every chunk that a patch touches, whole. If you keep your data "
+            "compressed, write chunks that are half of the patch along each axis, with a fast "
+            "codec such as LZ4. zarr-python also pays for each chunk in Python, which TensorStore "
+            "does not."
+        ),
+        guide="slow-hdf5-zarr.md",
+        kind_of_data="Zarr",
         workload="patches",
         baseline={"strategy": "zarr-large"},
         grid=grid,

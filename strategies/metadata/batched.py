@@ -47,6 +47,7 @@ ABOUT = About(
     use_when="Samples are cheap, and you can turn a list of strings into tensors in one call.",
     avoid_when="Each sample needs its own file or decoding, or workers are not forked.",
     runs_on="processes",
+    instead="shared",
 )
 
 

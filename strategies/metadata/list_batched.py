@@ -39,6 +39,7 @@ ABOUT = About(
     use_when="Samples are cheap, and you can turn a list of strings into tensors in one call.",
     avoid_when="There are workers, and RAM is short.",
     runs_on="processes",
+    instead="shared-batched",
 )
 VARIANTS = [
     Variant(

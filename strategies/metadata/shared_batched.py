@@ -41,6 +41,7 @@ ABOUT = About(
     use_when="Samples are cheap, and you can turn a list of strings into tensors in one call.",
     avoid_when="Each sample needs its own file or decoding.",
     runs_on="processes",
+    instead="shared",
 )
 VARIANTS = [
     Variant(

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from loaderbench.advise import wording
 from loaderbench.advise.predict import cores_of_a_rank, predict, samples_needed_per_s
 from loaderbench.advise.types import Advice, Model, Needs, Option
-from loaderbench.common.units import show_bytes
 
 AS_FAST = 0.9
 
@@ -72,11 +71,8 @@ def _without_a_choice(
     method, paragraphs = needs.start_method, []
     notes = [f"No stored run uses {method}: measure it with --set start_method={method}."]
     if leanest:
-        need, ram = show_bytes(leanest.peak_bytes_range[1]), show_bytes(needs.ram)
-        notes = [
-            f"Nothing fits: the nearest option needs {need} to be safe, and you have {ram}.",
-            *wording.cautions(model, needs, [leanest]),
-        ]
+        notes = [wording.nothing_fits(model, needs, leanest)]
+        notes += wording.cautions(model, needs, [leanest])
         paragraphs = [wording.paragraph(model, needs, "Nearest:", leanest, usual)]
     return Advice(None, None, leanest, paragraphs, notes, options, wording.measure_command(model))
 

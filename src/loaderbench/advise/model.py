@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from loaderbench import workloads
 from loaderbench.advise import memory
 from loaderbench.advise.types import Candidate, Model
-from loaderbench.contract import Settings
+from loaderbench.contract import About, Settings
 from loaderbench.report import names, summary, views
 from loaderbench.report.summary import Row
 from loaderbench.stored.journal import Journal
@@ -38,6 +38,12 @@ class Evidence:
         return self.row.rate * self.pace
 
 
+def _avoid_when(workload: str, about: About) -> str:
+    if about.instead not in catalog.strategies(workload):
+        return about.avoid_when
+    return f"{about.avoid_when} In that case, use: loaderbench recipe {workload} {about.instead}"
+
+
 def _candidate(
     workload: str, evidence: Evidence, without_workers: float, cores: int, delivered: float
 ) -> Candidate:
@@ -55,7 +61,7 @@ def _candidate(
         workload=workload,
         strategy=row.case.strategy,
         title=about.title if about else row.case.strategy,
-        avoid_when=about.avoid_when if about else "",
+        avoid_when=_avoid_when(workload, about) if about else "",
         on_threads=on_threads,
         lossy="LOSSY" in flags,
         most_items=about.most_items if about else 0,
@@ -205,6 +211,8 @@ def fit(workload: str, journals: list[Journal]) -> list[Model]:
                 work = settings.variant, settings.device, settings.cache
                 groups.setdefault(work, []).append((row, run))
     models = [_model(workload, runs[0], found) for found in groups.values()]
+    cold = {model.variant for model in models if model.cache == "cold"}
+    models = [replace(model, has_cold_twin=model.variant in cold) for model in models]
     if other := workloads.get(workload).across_ranks:
         across_ranks = fit(other, journals)
         models = [_with_one_copy_per_node(model, across_ranks) for model in models]

@@ -79,6 +79,8 @@ class Model:
     """torchrun itself takes this many bytes."""
     strategies_unmeasured: list[str]
     candidates: list[Candidate]
+    has_cold_twin: bool = False
+    """This is true if the same machine has a model of this data with a cold cache."""
 
 
 @dataclass(frozen=True)

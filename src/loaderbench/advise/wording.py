@@ -2,6 +2,7 @@
 
 import math
 import shlex
+from dataclasses import replace
 
 from loaderbench.advise.predict import cores_of_a_rank, samples_needed_per_s
 from loaderbench.advise.types import Model, Needs, Option
@@ -119,6 +120,24 @@ def measure_command(model: Model) -> str:
     return shlex.join(words)
 
 
+def _when_cold(model: Model) -> str:
+    if model.has_cold_twin:
+        return "See the advice for a cold cache too, with --cache cold."
+    command = measure_command(replace(model, cache="cold"))
+    return f"These speeds are of files that do. To measure a cold cache, run: {command}"
+
+
+def nothing_fits(model: Model, needs: Needs, nearest: Option) -> str:
+    need, ram = show_bytes(nearest.peak_bytes_range[1]), show_bytes(needs.ram)
+    shortfall = f"the nearest option needs {need} to be safe, and you have {ram}."
+    if needs.item_bytes:
+        return f"Nothing fits: {shortfall}"
+    assumed = show_bytes(model.payload_per_item)
+    return (
+        f"Nothing fits if an item has {assumed}, as ours do: {shortfall} Give yours as --item-size."
+    )
+
+
 def cautions(model: Model, needs: Needs, shown: list[Option]) -> list[str]:
     """List the caveats for the first of the options that the advice shows."""
     option = shown[0]
@@ -148,10 +167,7 @@ def cautions(model: Model, needs: Needs, shown: list[Option]) -> list[str]:
     if model.cache == "cold":
         notes.append("These speeds are of a cold cache, and hold for a disk like the measured one.")
     elif not model.in_ram and size > needs.ram:
-        notes.append(
-            f"The files ({show_bytes(size)}) will not stay in RAM, so see the advice for a cold "
-            "cache too."
-        )
+        notes.append(f"The files ({show_bytes(size)}) will not stay in RAM. {_when_cold(model)}")
     for case in model.candidates:
         left_out = f"“{case.title}” is left out, as it is for up to {case.most_items:,.0f} items."
         if 0 < case.most_items < items and left_out not in notes:

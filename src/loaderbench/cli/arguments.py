@@ -32,6 +32,16 @@ def add_json(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_html(parser: Any) -> None:
+    parser.add_argument(
+        "--html",
+        dest="html_file",
+        type=Path,
+        metavar="FILE",
+        help="Write the outcome here as one self-contained page.",
+    )
+
+
 def add_results(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--results",

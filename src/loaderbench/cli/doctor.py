@@ -7,7 +7,7 @@ from pathlib import Path
 
 from loaderbench.cli.arguments import add_command, add_json, between
 from loaderbench.cli.hangup import hangup_as_interrupt
-from loaderbench.cli.output import check_writable, export
+from loaderbench.cli.output import check_page_file, check_writable, export
 from loaderbench.common.errors import UserError
 from loaderbench.report import terminal
 
@@ -60,8 +60,9 @@ def command(
     from loaderbench.doctor.diagnosis import changes, diagnose
     from loaderbench.doctor.observe import observe
 
-    for path in (json_file, html, capture):
+    for path in (json_file, capture):
         check_writable(path)
+    check_page_file(html)
     if bool(arguments) == bool(replay):
         raise UserError("give either a command, as in doctor -- python train.py, or --replay FILE")
     earlier = diagnose(*captures.load(before)) if before else None

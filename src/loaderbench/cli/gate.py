@@ -6,9 +6,12 @@ from pathlib import Path
 
 from loaderbench.cli.output import export
 from loaderbench.gate.run import Gate
+from loaderbench.page.own_run import Fault, Report, Verdict
 from loaderbench.report import change_table, terminal
 from loaderbench.report.change_table import Line
+from loaderbench.report.summary import Row
 from loaderbench.supervisor.failures import without_paths
+from loaderbench.system import machine
 
 
 def _lines(gate: Gate) -> list[Line]:
@@ -80,7 +83,25 @@ def _success(gate: Gate, limit: str) -> str:
     )
 
 
-def show(gate: Gate, json_file: Path | None, markdown: Path | None, *, strict: bool) -> int:
+def _report(gate: Gate, title: str, verdict: Verdict, lines: list[Line]) -> Report:
+    return Report(
+        title,
+        [verdict],
+        machine.measured(),
+        machine.versions(),
+        origin="Both sides were checked and timed in one run.",
+        faults=[
+            Fault(Row(new.case, [new.failure()], name=new.case.label), new.picture)
+            for _, new in gate.pairs
+            if not new.is_sound
+        ],
+        changes=[change_table.HEADINGS, *(line.cells for line in lines)],
+    )
+
+
+def show(
+    gate: Gate, json_file: Path | None, markdown: Path | None, html: Path | None, *, strict: bool
+) -> int:
     """Print the verdict, write the files that were asked for, and return the exit code."""
     out, lines = terminal.console(), _lines(gate)
     limit = f"by more than {100 * gate.threshold:g}%"
@@ -109,6 +130,9 @@ def show(gate: Gate, json_file: Path | None, markdown: Path | None, *, strict: b
     if markdown:
         with markdown.open("a", encoding="utf-8") as file:
             file.write(f"\n{change_table.markdown(title, lines, [*details, conclusion])}")
+    if html:
+        verdict = Verdict(conclusion, details, is_failure=bool(code or open_question))
+        _report(gate, title, verdict, lines).write(html)
     terminal.say(out, f"\n{title}", "bold underline")
     out.print(change_table.grid(lines))
     for detail in details:

@@ -34,6 +34,23 @@ def check_writable(path: Path | None) -> None:
         raise UserError(f"{path}: no permission to write there")
 
 
+def check_replaceable(path: Path | None, openings: tuple[bytes, ...], example: str) -> None:
+    """Also refuse a file that begins with none of `openings`, as it may be the user's script."""
+    check_writable(path)
+    if path and path.is_file():
+        with path.open("rb") as file:
+            opening = file.read(64).lstrip().lower()
+        if opening and not opening.startswith(openings):
+            raise UserError(
+                f"{path}: is a file of another kind, and would be replaced. Name one such as "
+                f"{example}"
+            )
+
+
+def check_page_file(path: Path | None) -> None:
+    check_replaceable(path, (b"<!doctype html", b"<html"), "report.html")
+
+
 def export(path: Path | None, fields: dict[str, Any]) -> None:
     if path:
         write_json(path, {"format_version": JSON_VERSION, **fields})

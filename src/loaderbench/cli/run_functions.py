@@ -7,9 +7,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from loaderbench.cli.arguments import add_tolerance, tolerance
+from loaderbench.cli.arguments import add_html, add_tolerance, tolerance
 from loaderbench.cli.hangup import hangup_as_interrupt
-from loaderbench.cli.output import check_writable, export
+from loaderbench.cli.output import check_page_file, check_writable, export
 from loaderbench.cli.time_limit import OutOfTime, deadline_after, stopped_at
 from loaderbench.common import edition
 from loaderbench.common.errors import UserError
@@ -25,7 +25,9 @@ USUAL_THRESHOLD = 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_tolerance(parser.add_argument_group("your own functions"))
+    own = parser.add_argument_group("your own functions")
+    add_tolerance(own)
+    add_html(own)
     add = parser.add_argument_group("a gate for CI").add_argument
     add("--against", metavar="REV", help="Compare the working tree with this git revision.")
     add(
@@ -71,7 +73,10 @@ def _exclusively(results: Path, stack: ExitStack) -> None:
     stack.enter_context(exclusive_run(results, terminal.say_waiting, *locks))
 
 
-def _show(job: "Job", json_file: Path | None, stopped: BaseException | None) -> None:
+def _show(
+    job: "Job", json_file: Path | None, html_file: Path | None, stopped: BaseException | None
+) -> None:
+    from loaderbench.page import own_run
     from loaderbench.report import printout
 
     if not job.journals:
@@ -85,6 +90,9 @@ def _show(job: "Job", json_file: Path | None, stopped: BaseException | None) -> 
     if stopped:
         terminal.say(out, f"\nStopped with {journal.trials_left} trials to go.", "yellow")
     terminal.say(out, f"\nStored in {job.results} as run {journal.header.run}", "dim")
+    if html_file:
+        own_run.of_journal(journal).write(html_file)
+        terminal.say(out, f"Report: {html_file}")
 
 
 def _has_only_failures(journal: "Journal") -> bool:
@@ -109,6 +117,7 @@ def command(
     unconfined: bool,
     markdown: Path | None,
     json_file: Path | None,
+    html_file: Path | None,
 ) -> int:
     """Compare your own functions that return loaders: their output, their speed and their RAM.
 
@@ -132,6 +141,7 @@ def command(
     deadline = deadline_after(GATE_MINUTES if minutes is None and against is not None else minutes)
     check_writable(json_file)
     check_writable(markdown)
+    check_page_file(html_file)
     functions.parse(targets)
     log = terminal.console(stderr=True)
     job = Job(
@@ -151,12 +161,12 @@ def command(
     try:
         with stopped_at(deadline), ExitStack() as stack:
             _exclusively(job.results, stack)
-            gate.run() if gate else compare(job)
+            gate.run() if gate else compare(job, times_steps=bool(html_file))
     except (KeyboardInterrupt, OutOfTime) as error:
         stopped = error
     if gate:
-        code = gate_output.show(gate, json_file, markdown, strict=strict)
+        code = gate_output.show(gate, json_file, markdown, html_file, strict=strict)
     else:
-        _show(job, json_file, stopped)
+        _show(job, json_file, html_file, stopped)
         code = 1 if any(map(_has_only_failures, job.journals)) else 0
     return 130 if isinstance(stopped, KeyboardInterrupt) else code

@@ -7,10 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from loaderbench.cli.arguments import add_json, add_tolerance, between, tolerance
+from loaderbench.cli.arguments import add_html, add_json, add_tolerance, between, tolerance
 from loaderbench.cli.hangup import hangup_as_interrupt
-from loaderbench.cli.output import check_writable, export
-from loaderbench.common.errors import UserError
+from loaderbench.cli.output import check_page_file, check_replaceable, check_writable, export
 from loaderbench.common.files import write_bytes
 from loaderbench.common.units import parse_bytes
 from loaderbench.report import terminal
@@ -78,17 +77,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--exhaustive", action="store_true", help="Try the whole grid.")
     add_json(parser)
-
-
-def _check_patch_file(path: Path | None) -> None:
-    check_writable(path)
-    is_other_file = (
-        path and path.is_file() and not path.read_bytes().startswith((b"--- ", b"diff "))
-    )
-    if path and is_other_file and path.stat().st_size:
-        raise UserError(
-            f"{path}: is no patch, and would be replaced. Name a file such as faster.diff"
-        )
+    add_html(parser)
 
 
 @hangup_as_interrupt()
@@ -103,6 +92,7 @@ def command(
     batch_size: int,
     exhaustive: bool,
     json_file: Path | None,
+    html_file: Path | None,
     loader: int | None = None,
 ) -> int:
     """Find a faster loader for your unedited script, and show that it gives the same data.
@@ -112,11 +102,13 @@ def command(
     from loaderbench.contenders import torchrun
     from loaderbench.contenders.target import task_of
     from loaderbench.system.keeper import kept_folder
+    from loaderbench.tune import page
     from loaderbench.tune.outcome import Outcome
     from loaderbench.tune.search import Search, Wishes
 
     check_writable(json_file)
-    _check_patch_file(patch_file)
+    check_replaceable(patch_file, (b"--- ", b"diff "), "faster.diff")
+    check_page_file(html_file)
     log, began = terminal.console(stderr=True), time.monotonic()
 
     def tell(trial: Trial) -> None:
@@ -143,10 +135,16 @@ def command(
             )
         search = Search(task, folder, wishes, tell)
         _introduce(search, is_chosen_by_hand=bool(loader))
-        _run(search, exhaustive=exhaustive)
+        _run(search, exhaustive=exhaustive, counts_an_epoch=bool(html_file))
     outcome = Outcome(search, job.ranks)
     _show(outcome)
-    is_written = bool(patch_file and _hand_over(outcome, patch_file))
+    is_written = bool(patch_file and outcome.is_patch_proven)
+    hand_over = _hand_over(outcome, patch_file) if patch_file else ""
+    if hand_over:
+        terminal.say(terminal.console(), hand_over, "bold" if is_written else "yellow")
+    if html_file:
+        page.report_of(outcome, shlex.join(target), hand_over).write(html_file)
+        terminal.say(terminal.console(), f"Report: {html_file}")
     written = {"patch": str(patch_file) if is_written else None}
     export(json_file, outcome.fields() | written | {"seconds": time.monotonic() - began})
     return 0 if outcome.best else 1
@@ -164,7 +162,7 @@ def _introduce(search: "Search", *, is_chosen_by_hand: bool) -> None:
         terminal.say(terminal.console(stderr=True), UNUSABLE_GPU, "yellow")
 
 
-def _run(search: "Search", *, exhaustive: bool) -> None:
+def _run(search: "Search", *, exhaustive: bool, counts_an_epoch: bool) -> None:
     """Run the search. After a first Ctrl-C it checks what it has, and after a second it ends."""
     from loaderbench.tune.outcome import steps_grid
 
@@ -180,6 +178,8 @@ def _run(search: "Search", *, exhaustive: bool) -> None:
                 "yellow",
             )
         search.explore(exhaustive=exhaustive)
+        if counts_an_epoch:  # which a search that changes nothing has no other need to record
+            search.checker.reference()
         is_interrupted = False
     with suppress(KeyboardInterrupt):
         search.check_winner(may_measure=not is_interrupted)
@@ -192,10 +192,7 @@ def _show(outcome: "Outcome") -> None:
 
     out, table = terminal.console(), outcome.table
     text_table.show_rows(out, table)
-    warnings = {warning for row in table.rows for trial in row.trials for warning in trial.warnings}
-    if outcome.search.planner.is_out_of_time:
-        warnings.add("The time ran out first: raise --seconds.")
-    for warning in sorted(warnings):
+    for warning in outcome.warnings():
         terminal.say(out, warning, "yellow")
     out.print()
     if code := outcome.code:
@@ -206,16 +203,12 @@ def _show(outcome: "Outcome") -> None:
         terminal.say(out, remark)
 
 
-def _hand_over(outcome: "Outcome", path: Path) -> bool:
-    """Write the patch if the patched script was checked and measured, and tell whether it was."""
-    out = terminal.console()
+def _hand_over(outcome: "Outcome", path: Path) -> str:
+    """Write the patch if the patched script was checked and measured, and say whether it was."""
     if outcome.patch and outcome.is_patch_proven:
         write_bytes(path, outcome.patch.diff())
-        shown = "The patched script was checked and measured"
-        terminal.say(out, f"{shown}: git apply {shlex.quote(str(path))}", "bold")
-        return True
+        return f"The patched script was checked and measured: git apply {shlex.quote(str(path))}"
     why = outcome.why_no_patch or "the patched script was not measured"
     why = why if outcome.has_changed else "nothing was shown to be faster"
     earlier = f" {path} is from an earlier run." if path.is_file() else ""
-    terminal.say(out, f"No patch was written: {why}.{earlier}", "yellow")
-    return False
+    return f"No patch was written: {why}.{earlier}"

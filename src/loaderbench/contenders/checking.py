@@ -5,7 +5,9 @@ import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
+from loaderbench.check import one_rank
 from loaderbench.check.order import ORDER
 from loaderbench.check.record import Record
 from loaderbench.check.verdict import Verdict, judge, of_reference
@@ -16,15 +18,20 @@ from loaderbench.contenders.grid import Grid
 from loaderbench.stored.schema import Case, Trial
 from loaderbench.supervisor import recording
 from loaderbench.supervisor.failures import without_paths
-from loaderbench.supervisor.session import Bounds
+from loaderbench.supervisor.session import Bounds, run_trial
 from loaderbench.supervisor.slices import Entry
-from loaderbench.trial.messages import FunctionTask, Recording, Timing
+from loaderbench.trial.messages import FunctionTask, Inspection, Recording, Timing
 
 MOST_SAMPLES = 200_000
 EPOCH_PER_SECOND = 10
 """An epoch is read whole if it takes at most this many times the least timed seconds."""
 NOTABLE_CANONICAL_SHARE = 0.2
 """A row says so if `canonical` takes more than this share of the loader's time for a sample."""
+
+
+def _task_of(function: Function, case: Case) -> FunctionTask:
+    arguments = dict(case.arguments)
+    return FunctionTask(function.source, function.name, arguments, distributed=function.distributed)
 
 
 @dataclass(eq=False)
@@ -45,10 +52,17 @@ class Contender:
     """This is what the case's ranks have shown, where `--set` asks for ranks."""
     picture: bytes = b""
     """This PNG shows the case's wrong images below the reference's."""
+    account: str = ""
+    steps: dict[str, Any] = field(default_factory=dict)
+    """These are the findings about the steps of a sample, where those were timed."""
 
     @property
     def is_sound(self) -> bool:
         return self.outcome.status == "ok"
+
+    @property
+    def task(self) -> FunctionTask:
+        return _task_of(self.function, self.case)
 
     def accept(self, verdict: Verdict) -> None:
         self.outcome.checked, self.outcome.remark = verdict.checked, verdict.remark
@@ -64,6 +78,23 @@ class Contender:
         checked = verdict.checked if self.counted.is_shown else "structure"
         return replace(verdict, checked=checked, remark=remark)
 
+    def count_an_epoch(self) -> None:
+        """Give the account of the recorded epoch, unless the case's ranks have given theirs."""
+        self.account = self.counted.remark
+        if self.record and not self.account:
+            self.account = one_rank.account_of(
+                self.record, self.outcome.found.get("dataset_length")
+            )
+
+    def time_steps(self, bounds: Bounds) -> None:
+        task = replace(self.task, purpose=Inspection("loaderbench.trial.steps.table:inspect"))
+        alone = replace(self.case, settings=replace(self.case.settings, ranks=1))
+        trial = run_trial(alone, task, 0, replace(bounds, ram=None))
+        self.steps = {
+            "steps": [step | {"place": ""} for step in trial.found.get("steps", [])],
+            "why_no_steps": trial.found.get("why_no_steps", trial.reason),
+        }
+
     def forget_samples(self) -> None:
         if self.record:
             shutil.rmtree(self.record.folder)
@@ -74,18 +105,10 @@ class Contender:
 
         A loader on a GPU is not sliced, as the GPU would go on working while its tree is stopped.
         """
-        function, arguments = self.function, dict(self.case.arguments)
-        task = FunctionTask(
-            function.source,
-            function.name,
-            arguments,
-            purpose=self.timing,
-            distributed=function.distributed,
-        )
         flags = frozenset(["WAITS"] if self.outcome.found.get("on_gpu") else [])
-        if function.distributed:
+        if self.function.distributed:
             flags |= {"DISTRIBUTED"}
-        return Entry(case, task, flags)
+        return Entry(case, replace(self.task, purpose=self.timing), flags)
 
     def stamped(self, trial: Trial) -> Trial:
         """Return a trial with what the check has shown of its case."""
@@ -98,6 +121,8 @@ class Contender:
             label=self.case.label,
             checked=self.outcome.checked,
             remark=" ".join(filter(None, remarks)),
+            account=self.account,
+            found=trial.found | self.steps,
             prepare_s=prepare_s,
             more=trial.more | self.counted.figures,
         )
@@ -113,7 +138,8 @@ class Contender:
 
     def failure(self) -> Trial:
         status, reason = self.outcome.status, self.outcome.reason
-        return Trial(self.case.label, 0, status, reason, more=self.counted.figures)
+        figures = self.counted.figures
+        return Trial(self.case.label, 0, status, reason, more=figures, account=self.account)
 
 
 @dataclass
@@ -139,9 +165,7 @@ class Checks:
         plan = Recording(str(self.folder / str(number)), seconds, MOST_SAMPLES, seed=number)
         if reference:
             plan = recording.beside(reference, plan, case.settings.workers)
-        task = FunctionTask(
-            function.source, function.name, dict(case.arguments), distributed=function.distributed
-        )
+        task = _task_of(function, case)
         alone = replace(case, settings=replace(case.settings, ranks=1))
         found = recording.record_second_start(alone, task, plan, self.bounds, self.tolerances)
         if not (record := found.record):

@@ -47,6 +47,8 @@ class About:
     """The strategy is a step of what `tune` does, which neither other grids nor advice take."""
     most_items: int = 0
     """The strategy keeps its speed up to this many samples. A 0 means that there is no limit."""
+    instead: str | None = None
+    """This strategy serves those who have to avoid this one, and an answer offers it to them."""
 
     def __post_init__(self) -> None:
         for one in fields(self):

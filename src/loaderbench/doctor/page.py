@@ -1,24 +1,15 @@
 """This module writes the diagnosis as one self-contained HTML file."""
 
-import math
 import shlex
 from pathlib import Path
-
-import jinja2
 
 from loaderbench.common.units import MIB
 from loaderbench.doctor.agent.schema import EpochEnd
 from loaderbench.doctor.diagnosis import Diagnosis
 from loaderbench.doctor.evidence import Evidence
+from loaderbench.page import plot, rendering
+from loaderbench.page.plot import Plot, Point, Series
 from loaderbench.stored.schema import Sweep
-
-
-def _ticks(highest: float) -> list[float]:
-    """Return about five round values for an axis, from 0 to `highest` or above."""
-    rough = max(highest, 1) / 5
-    power = 10 ** math.floor(math.log10(rough))
-    step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= rough)
-    return [step * n for n in range(math.ceil(max(highest, 1) / step) + 1)]
 
 
 def _lines(sweeps: list[Sweep]) -> dict[str, list[float]]:
@@ -39,19 +30,30 @@ def _epoch_ends(evidence: Evidence) -> list[float]:
     return [end.time - evidence.started for loader in busiest for end in loader.all(EpochEnd)]
 
 
-def write(path: Path, diagnosis: Diagnosis, evidence: Evidence) -> None:
+def _memory(evidence: Evidence) -> Plot:
     seconds, lines = [sweep.seconds for sweep in evidence.sweeps], _lines(evidence.sweeps)
-    source = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
-    options = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
+    series = []
+    for number, (name, sizes) in enumerate(lines.items()):
+        points = [
+            Point(at, mib, f"{name}: {mib:.0f} MiB at {at:.1f} s")
+            for at, mib in zip(seconds, sizes, strict=True)
+        ]
+        series.append(Series(name, plot.colour(number), points))
+    return Plot(
+        "Memory over time. File-backed pages are not part of the whole tree's figure. A dashed "
+        "line is the end of an epoch.",
+        plot.linear("Seconds", seconds),
+        plot.linear("MiB", (mib for sizes in lines.values() for mib in sizes)),
+        series,
+        _epoch_ends(evidence),
     )
-    page = options.from_string(source).render(
+
+
+def write(path: Path, diagnosis: Diagnosis, evidence: Evidence) -> None:
+    rendering.write(
+        path,
+        Path(__file__).with_name("page.html"),
         command=shlex.join(evidence.command),
         diagnosis=diagnosis,
-        lines={name: list(zip(seconds, sizes, strict=True)) for name, sizes in lines.items()},
-        epoch_ends=_epoch_ends(evidence),
-        x_ticks=_ticks(max(seconds, default=0)),
-        y_ticks=_ticks(max((size for sizes in lines.values() for size in sizes), default=0)),
+        memory=_memory(evidence),
     )
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(page, encoding="utf-8", errors="backslashreplace")

@@ -14,21 +14,23 @@ from loaderbench.kit.samples import find_samples
 from loaderbench.kit.tensors import to_tensor
 
 
-def load_rows(path: PathLike, *, allow_rounding: bool = False) -> tuple[torch.Tensor, torch.Tensor]:
+def load_rows(
+    path: PathLike, *, key: str | None = None, whole: bool = False, allow_rounding: bool = False
+) -> tuple[torch.Tensor, torch.Tensor]:
     """Load samples and labels from the images or arrays at `path`, or the rows of one npy file.
 
-    `allow_rounding` accepts what float32 loses.
+    `key`, `whole` and `allow_rounding` are as for `find_arrays`.
 
     >>> samples, labels = load_rows("rows.npy")
     """
     name = os.fspath(path)
     if os.path.isfile(name) and name.lower().endswith(tuple(ARRAY_SUFFIXES)):
         with reading(name):
-            array = np.atleast_1d(read_array(name))
+            array = np.atleast_1d(read_array(name, key))
             Float32Check(allow_rounding).take(array).require()
             rows = to_tensor(array)
         return rows, torch.zeros(len(rows), dtype=torch.int64)
-    samples = find_samples(name, allow_rounding=allow_rounding)
+    samples = find_samples(name, key=key, whole=whole, allow_rounding=allow_rounding)
     return samples.narrow_batch(list(range(len(samples))))
 
 

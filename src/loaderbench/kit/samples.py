@@ -115,22 +115,28 @@ class ImageSamples(Samples):
 
 
 class ArraySamples(Samples):
-    """These samples are arrays, centre-cropped to `shape`."""
+    """These samples are arrays, centre-cropped to `shape`. `key` names an npz file's member."""
+
+    key: str | None = None
 
     def read(self, index: int) -> torch.Tensor:
         with reading(self.paths[index]):
-            return to_tensor(centre_crop(borrow_array(self.paths[index]), self.shape))
+            return to_tensor(centre_crop(borrow_array(self.paths[index], self.key), self.shape))
 
     def convert(self, narrow: torch.Tensor, out: torch.Tensor) -> None:
         out.copy_(narrow)
 
 
 def find_samples(
-    path: folders.PathLike, *, whole: bool = False, allow_rounding: bool = False
+    path: folders.PathLike,
+    *,
+    key: str | None = None,
+    whole: bool = False,
+    allow_rounding: bool = False,
 ) -> Samples:
     """Return the images at `path`, or its arrays if there are more.
 
-    `whole` and `allow_rounding` are as for `find_arrays`.
+    `key`, `whole` and `allow_rounding` are as for `find_arrays`.
 
     >>> len(find_samples("photos"))
     4
@@ -139,4 +145,6 @@ def find_samples(
     images = [file for file in found if not file.lower().endswith(tuple(folders.ARRAY_SUFFIXES))]
     if 2 * len(images) >= len(found):
         return ImageSamples(*labelled(images, path, whole))
-    return ArraySamples(*find_arrays(path, whole=whole, allow_rounding=allow_rounding))
+    samples = ArraySamples(*find_arrays(path, key, whole=whole, allow_rounding=allow_rounding))
+    samples.key = key
+    return samples

@@ -2,7 +2,9 @@
 
 import ast
 import json
+import re
 import string
+import sys
 import textwrap
 from collections.abc import Mapping
 from typing import Any
@@ -47,13 +49,19 @@ def main(path: str, epochs: int = 1) -> None:
 
 
 if __name__ == "__main__":
+    OPTIONS = "Options go into the call of {finder} in this script's open_loader."
     if len(sys.argv) != 2:
-        sys.exit(f"Usage: python {{sys.argv[0]}} PATH")
+        sys.exit(f"Usage: python {{sys.argv[0]}} PATH\\n{{OPTIONS}}")
     try:
         main(sys.argv[1])
     except {errors} as error:  # its last line names the cause
-        sys.exit(str(error).strip().splitlines()[-1])
+        cause = str(error).strip().splitlines()[-1]
+        sys.exit(f"{{cause}}. {{OPTIONS}}" if "=" in cause else cause)
 '''
+IN_LITE = {"PIL", "filelock", "loaderbench", "numpy", "torch", "xxhash"}
+"""Wherever loaderbench-lite runs, these modules are installed."""
+DECODING = {f"loaderbench.kit.{name}" for name in ("crops", "decode", "remote", "samples")}
+"""These modules run without OpenCV too, but then more slowly than they were measured."""
 ADVISED = ("workers", "batch_size", "prefetch", "pin", "device")
 """Advice can differ from the case that was measured in these settings."""
 
@@ -101,6 +109,16 @@ def _environment(settings: Settings) -> list[str]:
         variables["PYTHON_GIL"] = str(int(settings.gil == "on"))
     assignments = " ".join(map("=".join, variables.items()))
     return ["Set this in the shell first:", f"export {assignments}"] if variables else []
+
+
+def _installation(statements: list[ast.stmt], inputs: ScriptInputs) -> list[str]:
+    """Return comments on what a training environment needs for these statements to run."""
+    modules = set(catalog.libraries_of(statements)) - sys.stdlib_module_names - IN_LITE
+    if any(getattr(node, "module", "") in DECODING for node in statements):
+        modules.add("cv2")
+    command = " ".join(["pip install ./lite", *sorted(map(catalog.package_of, modules))])
+    lines = ["Beside torch, it needs these. Install them from a clone of loaderbench:", command]
+    return [*lines, *filter(None, [inputs.libraries_for_files])]
 
 
 def _opening(recipe: Recipe, inputs: ScriptInputs, settings: Settings, finding: str) -> list[str]:
@@ -191,17 +209,20 @@ def script(
         returns=returns,
         opening=textwrap.indent("\n".join(_opening(recipe, inputs, settings, finding)), "    "),
         training=textwrap.indent("\n".join(_training(recipe, inputs, settings)), "    "),
+        finder=next(iter(re.findall(r"(\w+)\(path\b", finding)), "make_loader"),
         errors=f"({', '.join(errors)})",
     )
     needed = imports.used_by(main, MAIN_IMPORTS + inputs.imports)
+    statements = [*recipe.leading_imports, *needed]
     notes = [
         f"Use it when: {recipe.about.use_when}",
         f"Avoid it when: {recipe.about.avoid_when}",
         f"`python SCRIPT PATH` runs one epoch, where PATH is {inputs.path_is}.",
+        *_installation([*statements, *ast.parse(recipe.code).body], inputs),
         *_environment(settings),
     ]
     head = [recipe.docstring, "\n".join(map(_comment, notes))]
-    head.append(imports.merged([*recipe.leading_imports, *needed]))
+    head.append(imports.merged(statements))
     gap = "\n\n\n" if recipe.code.startswith(("class ", "def ", "@")) else "\n\n"
     return "\n\n".join(filter(None, head)) + f"{gap}{recipe.code}\n\n\n{main}"
 

@@ -5,6 +5,8 @@ from loaderbench.report.stats import Estimate
 from loaderbench.report.summary import Row, Table
 from loaderbench.stored.metrics import METRICS, Metric
 
+USUAL_ON_A_PAGE = ("prepare_s", "cpu_s_per_sample", "disk_bytes")
+
 
 def figures(table: Table) -> list[Metric]:
     """Return the metrics that are informative enough to get a column in this table."""
@@ -16,6 +18,11 @@ def figures(table: Table) -> list[Metric]:
         return value is not None and metric.telling(value, row.case.settings)
 
     return [m for m in METRICS.values() if m.heading and any(telling(m, r) for r in table.rows)]
+
+
+def usual_figures(table: Table) -> list[Metric]:
+    """Return the metrics whose columns a page shows until its reader asks for all."""
+    return [metric for metric in figures(table) if metric.brief or metric.name in USUAL_ON_A_PAGE]
 
 
 def figure_text(metric: Metric, row: Row) -> str:

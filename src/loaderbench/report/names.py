@@ -3,12 +3,24 @@
 from typing import TYPE_CHECKING
 
 from loaderbench.contract import About
-from loaderbench.contract.settings import TORCHS_NAMES
+from loaderbench.contract.settings import ALLOCATOR_VARIABLES, TORCHS_NAMES
 from loaderbench.report.summary import Row, Table
 
 if TYPE_CHECKING:
     from loaderbench.suite.catalog import Strategy
     from loaderbench.workloads.base import Workload
+
+ALLOCATORS = {
+    "thresholds": "raised malloc thresholds",
+    "torch-huge": "torch's huge pages",
+    "glibc-huge": "malloc's huge pages",
+    "jemalloc": "jemalloc",
+}
+KIT_NAMES = ("the kit", "sharedlist", "loaderbench.kit")
+THE_KIT = (
+    "The kit is `loaderbench.kit`, our small library of parts for loaders, such as a faster "
+    "`DataLoader` and `SharedList`. It comes with either package of loaderbench."
+)
 
 
 def workload_of(table: Table) -> "Workload | None":
@@ -53,16 +65,44 @@ def title(table: Table, row: Row) -> str:
 
 def settings(table: Table, row: Row) -> str:
     """Return the row's settings in which the rows of its table differ, by PyTorch's names."""
-    declared, words = about(table, row), []
+    declared, words, allocator = about(table, row), [], ""
     on_threads = bool(declared and declared.runs_on == "threads")
     for name, _, value in (word.partition("=") for word in row.name.split() if "=" in word):
         if on_threads and name == "workers":
             words.append(f"{value} threads" if row.case.settings.workers > 1 else "1 thread")
+        elif name == "allocator" and value in ALLOCATORS:
+            allocator = ALLOCATORS[value]
         else:
             shown = value.capitalize() if value in ("true", "false") else value
             words.append(f"{name if on_threads else TORCHS_NAMES.get(name, name)}={shown}")
-    return ", ".join(words)
+    return " and ".join(filter(None, [", ".join(words), allocator]))
+
+
+def full(table: Table, row: Row) -> str:
+    """Return a name for a legend, which no other row of the table has."""
+    return ", ".join(filter(None, [title(table, row), settings(table, row)]))
 
 
 def described(table: Table, row: Row) -> str:
     return " with ".join(filter(None, [f"“{title(table, row)}”", settings(table, row)]))
+
+
+def heading(table: Table) -> str:
+    """Return a table's heading. The title of a user's table begins with its device."""
+    if table.workload:
+        return table.title
+    device, comma, rest = table.title.partition(",")
+    return f"On the {'CPU' if device == 'cpu' else 'GPU'}{comma}{rest}"
+
+
+def terms_in(text: str) -> list[str]:
+    """Return a sentence for each term of ours that `text` uses, and a newcomer cannot know."""
+    sentences = [THE_KIT] if any(name in text.lower() for name in KIT_NAMES) else []
+    for allocator, variables in ALLOCATOR_VARIABLES.items():
+        if (words := ALLOCATORS[allocator]) in text:
+            assignments = " ".join(map("=".join, variables.items()))
+            sentences.append(
+                f"“{words.capitalize()}” means that Python was started with `{assignments}`, which "
+                "saves page faults. The usual way is taken at its fastest setting."
+            )
+    return sentences

@@ -42,6 +42,7 @@ class PairedNoise:
         squares, freedom = (leftover @ self._logs) ** 2, leftover.diagonal()
         degrees = round(freedom.sum())
         self._variance, self._quantile = ASSUMED_PAIRED_NOISE**2, NORMAL_BOUND
+        self.measured: bool = degrees >= LEAST_DEGREES or bool(wider and wider.measured)
         if degrees >= LEAST_DEGREES:
             self._variance = max(squares.sum() / degrees, LEAST_NOISE**2)
             self._quantile = student_bound(degrees)

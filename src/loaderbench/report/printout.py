@@ -5,7 +5,7 @@ from typing import Any
 
 from rich.console import Console
 
-from loaderbench.report import summary
+from loaderbench.report import names, summary
 from loaderbench.report.answer import answer_of
 from loaderbench.report.rows import fields_of
 from loaderbench.report.terminal import say
@@ -30,7 +30,7 @@ def show(out: Console, journal: Journal) -> None:
         say(out, f"All {len(journal.trials)} cases skipped: {journal.trials[0].reason}", "yellow")
         return
     for table in tables:
-        say(out, f"\n{table.title}", "italic")
+        say(out, f"\n{names.heading(table)}", "italic")
         show_rows(out, table)
         found = answer_of(table)
         say(out, found.advice, "bold green")

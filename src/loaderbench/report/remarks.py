@@ -162,6 +162,13 @@ def preparation(table: Table, row: Row) -> str:
     return f"It takes {extra_s:.1f} s longer to get ready{ending}."
 
 
+def fallback(table: Table, row: Row) -> Row | None:
+    """Return the case for those who have to avoid `row`, at the same settings if it has them."""
+    about = names.about(table, row)
+    cases = [one for one in table.ranked if about and one.case.strategy == about.instead]
+    return min(cases, key=lambda one: one.case.settings != row.case.settings, default=None)
+
+
 def limits(table: Table, row: Row) -> str:
     about, sentences = names.about(table, row), []
     if row.figure("disk_bytes"):
@@ -178,4 +185,7 @@ def limits(table: Table, row: Row) -> str:
         sentences += filter(None, [preparation(table, row), row.verdict.remark])
     if about:
         sentences.append(f"Avoid it when: {about.avoid_when}")
+    if other := fallback(table, row):
+        peak = show_bytes(other.peak)
+        sentences.append(f"In that case, use {names.described(table, other)}, which takes {peak}.")
     return " ".join(sentences)

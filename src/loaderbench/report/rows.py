@@ -4,14 +4,21 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
+from loaderbench.common.files import digest
 from loaderbench.report import stats, summary
 from loaderbench.report.summary import Row, Table
 from loaderbench.stored.journal import Journal
 from loaderbench.stored.metrics import METRICS
+from loaderbench.stored.schema import Header
 
 
 def _bounds(estimate: stats.Estimate | None) -> list[float] | None:
     return [estimate.low, estimate.high] if estimate else None
+
+
+def row_id(header: Header, label: str) -> str:
+    """Return the id that a row of a page shares with its line in the site's download."""
+    return digest([header.machine.name, header.run, header.started, header.comparison, label], 12)
 
 
 def fields_of(comparison: str, table: Table, row: Row) -> dict[str, Any]:

@@ -132,6 +132,11 @@ class Table:
         paired = self.paired_noise.ratio(top.speeds_by_group, bottom.speeds_by_group)
         return paired or self.noise.ratio(top.speeds, bottom.speeds)
 
+    def is_range_assumed(self, top: Row, bottom: Row) -> bool:
+        """Tell whether there were too few trials to measure the range of this ratio."""
+        is_paired = self.paired_noise.ratio(top.speeds_by_group, bottom.speeds_by_group)
+        return not (self.paired_noise if is_paired else self.noise).measured
+
     def faster(self, first: Row, second: Row) -> bool:
         return self.ratio(first, second).low > 1
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from loaderbench.common.errors import UserError
 from loaderbench.common.files import digest
 from loaderbench.stored.journal import Journal, read_journals
-from loaderbench.stored.schema import Header
+from loaderbench.stored.schema import METHOD_VERSION, Header
 
 NAMES = {"torch": "torch", "numpy": "NumPy", "pillow": "Pillow", "python": "Python"}
 SIZE_RANK = {"quick": 0, "standard": 1, "full": 2}
@@ -42,12 +42,31 @@ def version_name(header: Header, libraries: Iterable[str] = NAMES) -> str:
 
 
 def commit_name(header: Header) -> str:
-    """Return the short name of the run's commit.
+    """Return the short name of the run's commit, or '' if it was made outside a repository.
 
     A user's working tree with changes gets another name, as it is a point of its own in their
     history.
     """
+    if not header.commit.strip("0"):
+        return ""
     return header.commit[:8] + (" with changes" if header.dirty and header.functions else "")
+
+
+def origin(header: Header) -> str:
+    """Return a sentence that says when a run was made, and how thoroughly."""
+    trials = "1 trial" if header.repeats == 1 else f"{header.repeats} trials"
+    commit = f", at commit {name}" if (name := commit_name(header)) else ""
+    return f"This {header.size} run of {header.started[:10]} has {trials} of each case{commit}."
+
+
+def warnings_of(journal: Journal) -> list[str]:
+    """Return the warnings about a whole run. Each of its tables has its own too."""
+    warnings, has_run = [], any(trial.status != "skipped" for trial in journal.trials)
+    if has_run and method_version(journal.header) < METHOD_VERSION:
+        warnings.append(OLDER_METHOD)
+    if journal.trials_left:
+        warnings.append(f"This run stopped with {journal.trials_left} trials to go.")
+    return warnings
 
 
 def changed_libraries(before: Header, after: Header) -> list[str]:

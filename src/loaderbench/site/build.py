@@ -6,26 +6,21 @@ import tempfile
 from pathlib import Path
 
 from loaderbench.common.errors import UserError
-from loaderbench.report import columns, names, views
-from loaderbench.report.answer import answer_of, asks_about_ram
-from loaderbench.site import advice_form, asv_pages, charts, downloads, manual, pages
-from loaderbench.site.topics import Topic, findings, reversals, topics_of
+from loaderbench.page import rendering
+from loaderbench.report import remarks, views
+from loaderbench.site import advice_form, asv_pages, downloads, manual
+from loaderbench.site.topics import Topic, heading_of, layout_of, reversals, topics_of, users_runs
 from loaderbench.stored.journal import Journal
-from loaderbench.stored.metrics import METRICS
 from loaderbench.stored.schema import Header
 
+HERE = Path(__file__).parent
 MARKER = ".loaderbench-site"
 """This file lists what a build wrote, which is all that the next one may replace or remove."""
 HELPERS = {
-    "answer_of": answer_of,
-    "asks_about_ram": asks_about_ram,
-    "charts": charts,
-    "columns": columns,
-    "commit_name": views.commit_name,
-    "metrics": list(METRICS.values()),
-    "names": names,
-    "row_id": downloads.row_id,
-    "version_name": views.version_name,
+    "address_of_doc": manual.address_of,
+    "fallback": remarks.fallback,
+    "heading_of": heading_of,
+    "layout_of": layout_of,
 }
 
 
@@ -43,26 +38,30 @@ def _asvs_pages(folder: Path, results: Path, download: bool) -> tuple[str, list[
 def _fill(folder: Path, results: Path, journals: list[Journal], download: bool) -> list[str]:
     ran_under_asv = any(journal.header.workload for journal in journals)
     asv, warnings = _asvs_pages(folder / "asv", results, download) if ran_under_asv else ("", [])
-    shutil.copytree(pages.STATIC, folder / "static")
-    shutil.copyfile(pages.plotly_script(), folder / "static/plotly.min.js")
-    topics = topics_of(journals)
-    common = {"topics": topics, "asv": asv, "has_docs": bool(manual.sources()), **HELPERS}
-    leading = {"findings": findings(topics), "reversals": reversals(topics)}
-    pages.write(folder / "index.html", "index.html", **leading, **common)
-    pages.write(folder / "advice.html", "advice.html", data=advice_form.data(journals), **common)
+    for static in (rendering.STATIC, HERE / "static"):
+        shutil.copytree(static, folder / "static", dirs_exist_ok=True)
+    topics, advice = topics_of(journals), advice_form.data(journals)
+    common = {"topics": topics, "asv": asv, "has_advice": bool(advice["kinds"]), **HELPERS}
+
+    def write(name: str, template: str, **values: object) -> None:
+        rendering.write(folder / name, HERE / "templates" / template, **common, **values)
+
+    write("index.html", "index.html", yours=users_runs(topics), reversals=reversals(topics))
+    if advice["kinds"]:
+        write("advice.html", "advice.html", data=advice)
     commits: dict[str, list[tuple[Topic, Header]]] = {}
     for topic in topics:
-        for journal in topic.journals:
+        for journal in topic.journals if not topic.is_own else ():
             commits.setdefault(journal.header.commit, []).append((topic, journal.header))
-    pages.write(folder / "commits.html", "commits.html", commits=commits, **common)
+    write("commits.html", "commits.html", commits=commits)
     for name, heading, body in manual.pages():
-        pages.write(folder / name, "doc.html", heading=heading, body=body, **common)
+        write(name, "doc.html", heading=heading, body=body)
     manual.copy_linked_files(folder)
     downloads.write(folder / "data", "all-results", journals)
     for topic in topics:
         for page in ("comparison", "history"):
-            pages.write(folder / f"{page}-{topic.slug}.html", f"{page}.html", topic=topic, **common)
-        downloads.write(folder / "data", topic.slug, topic.journals)
+            write(f"{page}-{topic.slug}.html", f"{page}.html", topic=topic)
+        downloads.write(folder / "data", topic.slug, topic.journals, for_a_page=True)
     return warnings
 
 

@@ -6,10 +6,9 @@ import json
 from pathlib import Path
 from typing import Any
 
-from loaderbench.common.files import digest, write_json
-from loaderbench.report import rows, views
+from loaderbench.common.files import write_json
+from loaderbench.report import rows
 from loaderbench.stored.journal import Journal
-from loaderbench.stored.schema import Header
 
 FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -28,13 +27,8 @@ def _csv_line(cells: list[Any]) -> str:
     return line.getvalue()
 
 
-def row_id(header: Header, label: str) -> str:
-    """Return the id that a row of a page shares with its line in the download."""
-    return digest([header.machine.name, header.run, header.started, header.comparison, label], 12)
-
-
-def write(folder: Path, name: str, journals: list[Journal]) -> None:
-    """Write the rows as JSON, as CSV, and as a script from which a page takes those it shows."""
+def write(folder: Path, name: str, journals: list[Journal], *, for_a_page: bool = False) -> None:
+    """Write the rows as JSON and CSV, and as a script from which a page takes those it shows."""
     pairs = [(j.header, row) for j in journals for row in rows.of_journals([j])]
     write_json(folder / f"{name}.json", {"format_version": 1, "rows": [row for _, row in pairs]})
     flat = [rows.flattened(row) for _, row in pairs]
@@ -42,14 +36,10 @@ def write(folder: Path, name: str, journals: list[Journal]) -> None:
     heading, lines = _csv_line(columns), [_csv_line(list(map(row.get, columns))) for row in flat]
     whole = "".join([heading, *lines])
     (folder / f"{name}.csv").write_text(whole, encoding="utf-8", errors="replace", newline="")
-    keys = (
-        {
-            "id": row_id(header, row["label"]),
-            "machine": header.machine.name,
-            "version": views.version_name(header),
-            "size": views.size_name(header),
+    if for_a_page:
+        by_id = {
+            rows.row_id(header, row["label"]): {"line": line, "fields": row}
+            for (header, row), line in zip(pairs, lines, strict=True)
         }
-        for header, row in pairs
-    )
-    offer = {"heading": heading, "rows": list(zip(keys, lines, (r for _, r in pairs), strict=True))}
-    (folder / f"{name}.js").write_text(f"offerRows({json.dumps(offer)});")
+        offer = json.dumps({"heading": heading, "rows": by_id})
+        (folder / f"{name}.js").write_text(f"offerRows({offer});")

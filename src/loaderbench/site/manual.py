@@ -1,4 +1,4 @@
-"""This module makes site pages of the project's docs, where the site is built in a checkout."""
+"""This module makes site pages of the project's docs."""
 
 import itertools
 import re
@@ -8,14 +8,15 @@ from pathlib import Path
 
 from markdown_it import MarkdownIt
 
-CHECKOUT = Path(__file__).resolve().parents[3]
+PACKAGE = Path(__file__).resolve().parents[1]
+ROOT = PACKAGE / "manual" if (PACKAGE / "manual").is_dir() else PACKAGE.parents[1]
+"""The README, the licence and docs/ are in the installed package, or else in the checkout."""
 LINK = re.compile(r"\]\((?:docs/|\.\./)?([\w-]+)\.md")
 
 
-def sources() -> list[Path]:
-    if not (CHECKOUT / "docs/results.md").exists():
-        return []
-    return [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
+def address_of(doc: str) -> str:
+    """Return the site's address for a page of the docs, such as `kit.md#readers`."""
+    return f"doc-{doc.replace('.md', '.html')}"
 
 
 def _html(markdown: str) -> str:
@@ -30,13 +31,12 @@ def _html(markdown: str) -> str:
 
 def pages() -> Iterator[tuple[str, str, str]]:
     """Yield the file name, the heading and the HTML body of each page of the docs."""
-    for path in sources():
+    for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
         text = path.read_text(encoding="utf-8")
-        yield f"doc-{path.stem}.html", text.partition("\n")[0].strip("# "), _html(text)
+        yield address_of(path.name), text.partition("\n")[0].strip("# "), _html(text)
 
 
 def copy_linked_files(folder: Path) -> None:
-    if sources():
-        (folder / "docs").mkdir()
-        for name in ("LICENSE", "docs/site.png"):
-            shutil.copyfile(CHECKOUT / name, folder / name)
+    (folder / "docs").mkdir()
+    for name in ("LICENSE", "docs/site.png"):
+        shutil.copyfile(ROOT / name, folder / name)

@@ -1,22 +1,22 @@
 """This module groups the stored runs as the pages show them."""
 
-import base64
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from urllib.parse import urlencode
 
 from loaderbench import workloads
 from loaderbench.common.files import digest
+from loaderbench.page import own_run
 from loaderbench.recipes import defaults, script
-from loaderbench.report import history, summary, views
-from loaderbench.report.answer import Answer, answer_of
-from loaderbench.stored import pictures
+from loaderbench.report import history, names, summary, views
 from loaderbench.stored.journal import Journal
-from loaderbench.stored.schema import METHOD_VERSION
 from loaderbench.suite import catalog, grid
+from loaderbench.workloads.base import Variant
 
-HEADLINES = ("drop-in", "metadata", "train-images", "arrays", "training-loop")
-"""The answers of these comparisons change what most people do."""
+HEADLINES = ("metadata", "drop-in", "train-images", "patches", "tokens", "arrays", "training-loop")
+"""These comparisons come first, as most people arrive with their questions."""
 
 
 class View:
@@ -32,17 +32,39 @@ class View:
                 self.skipped = table.rows[0].verdict.reason
             else:
                 self.tables.append(table)
-        self.warnings = []
-        """These warnings are about the whole run. Each table has its own too."""
-        if self.tables and views.method_version(self.header) < METHOD_VERSION:
-            self.warnings.append(views.OLDER_METHOD)
-        if journal.trials_left:
-            self.warnings.append(f"This run stopped with {journal.trials_left} trials to go.")
+        self.warnings = views.warnings_of(journal)
 
-    def picture(self, row: summary.Row) -> str:
-        """Return the data address of a wrong row's picture, or '' if it has none."""
-        png = pictures.of_case(self.journal, row.case.label)
-        return f"data:image/png;base64,{base64.b64encode(png).decode()}" if png else ""
+    @cached_property
+    def report(self) -> own_run.Report:
+        return own_run.of_journal(self.journal)
+
+    @property
+    def query(self) -> str:
+        """Return the filters that choose this view."""
+        return urlencode({"machine": self.machine, "version": self.version, "size": self.size})
+
+
+def _variant_of(table: summary.Table) -> Variant | None:
+    """Return the generated data of a table, or None if it has the user's files."""
+    workload = names.workload_of(table)
+    if not (workload and table.header and table.header.data == "generated"):
+        return None
+    return workload.variants.get(table.rows[0].case.settings.variant)
+
+
+def heading_of(table: summary.Table) -> str:
+    """Return a table's heading, which names its data in the words of its users."""
+    if not (variant := _variant_of(table)):
+        return names.heading(table)
+    name = table.rows[0].case.settings.variant
+    return f"{variant.title}: {table.title.removeprefix(f'{name}, ')}"
+
+
+def layout_of(table: summary.Table) -> str:
+    """Return the shapes that a table measured, or '' if its run has chosen others."""
+    variant, settings = _variant_of(table), table.rows[0].case.settings
+    is_usual = variant and not settings.patch and settings.items >= min(variant.items.values())
+    return variant.layout if variant and is_usual else ""
 
 
 @dataclass
@@ -54,6 +76,8 @@ class Topic:
     def __post_init__(self) -> None:
         header = self.journals[0].header
         self.question = header.question
+        self.is_own = bool(header.functions)
+        self.comparison = None if self.is_own else grid.comparisons().get(self.name)
         plain = re.fullmatch(r"[a-z0-9-]+|[a-z0-9_-]+\.py", self.name)
         self.slug = self.name if plain else digest(self.name)
         best: dict[tuple[str, ...], View] = {}
@@ -80,20 +104,31 @@ class Topic:
             yield strategy, script.script_or_source(workload, strategy, settings)
 
 
+def _best_first(journals: list[Journal]) -> list[Journal]:
+    """Sort a comparison's runs. Of a user's functions the latest is best, as their code changes."""
+    if journals[0].header.functions:
+        return sorted(journals, key=lambda journal: journal.header.started, reverse=True)
+    return sorted(journals, key=views.run_priority, reverse=True)
+
+
 def topics_of(journals: list[Journal]) -> list[Topic]:
-    ranked = sorted(journals, key=views.run_priority, reverse=True)
-    found = {journal.header.comparison for journal in ranked}
-    names = [*(name for name in [*HEADLINES, *grid.comparisons()] if name in found), *sorted(found)]
-    topics = [
-        Topic(n, [j for j in ranked if j.header.comparison == n]) for n in dict.fromkeys(names)
-    ]
+    runs: dict[str, list[Journal]] = {}
+    for journal in journals:
+        runs.setdefault(journal.header.comparison, []).append(journal)
+    order = dict.fromkeys([*HEADLINES, *grid.comparisons(), *sorted(runs)])
+    topics = [Topic(name, _best_first(runs[name])) for name in order if name in runs]
     return sorted(topics, key=lambda topic: not views.run_priority(topic.journals[0])[0])
 
 
-def findings(topics: list[Topic]) -> list[tuple[Topic, Answer]]:
-    leading = (topic for topic in topics if topic.name in HEADLINES and topic.views[0].tables)
-    answers = ((topic, answer_of(topic.views[0].tables[0])) for topic in leading)
-    return [(topic, found) for topic, found in answers if found.effect]
+def users_runs(topics: list[Topic]) -> list[tuple[Topic, View]]:
+    """Return each topic's latest view of the user's own code or files, the latest first."""
+    found = [(topic, view) for topic in topics for view in topic.views]
+    found.sort(key=lambda pair: pair[1].header.started, reverse=True)
+    latest: dict[str, tuple[Topic, View]] = {}
+    for topic, view in found:
+        if view.header.data != "generated" and (view.tables or topic.is_own):
+            latest.setdefault(topic.name, (topic, view))
+    return list(latest.values())
 
 
 def reversals(topics: list[Topic]) -> list[tuple[Topic, history.Reversal]]:

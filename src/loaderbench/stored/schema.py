@@ -110,6 +110,8 @@ class Trial:
     """This says how far the output of a user's loader was compared with its reference."""
     remark: str = ""
     """The remark says what the check of a user's loader left out, or noticed."""
+    account: str = ""
+    """The account says which samples an epoch of a user's loader has, and in what order."""
 
     def figure(self, name: str) -> float | None:
         return getattr(self, name, self.more.get(name))

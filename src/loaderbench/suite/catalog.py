@@ -84,10 +84,14 @@ def lacking(module: str) -> str:
     """Return a sentence with the command that installs a module, or '' if it is installed."""
     if _installed(module):
         return ""
-    package = PACKAGE_OF_MODULE.get(module, module)
+    where = " (Linux only)" if module == "nvidia.dali" else ""
+    return f"{module} is not installed: pip install {package_of(module)}{where}"
+
+
+def package_of(module: str) -> str:
     if module == "nvidia.dali":
-        package = f"{machine.dali_package()} (Linux only)"
-    return f"{module} is not installed: pip install {package}"
+        return machine.dali_package()
+    return PACKAGE_OF_MODULE.get(module, module)
 
 
 @functools.cache
@@ -116,10 +120,10 @@ def _follow_imports(path: Path, home: Path, sources: dict[str, str], imports: se
             package = path.parents[node.level - 1].joinpath(*(node.module or "").split("."))
             for module in [package, *(package / alias.name for alias in node.names)]:
                 _follow_imports(module.with_suffix(".py"), home, sources, imports)
-    imports.update(_libraries(_parse(path).body))
+    imports.update(libraries_of(_parse(path).body))
 
 
-def _libraries(statements: list[ast.stmt]) -> Iterator[str]:
+def libraries_of(statements: list[ast.stmt]) -> Iterator[str]:
     """Yield the packages that these statements import, directly or through a module of the kit."""
     for node in statements:
         if isinstance(node, ast.Import | ast.ImportFrom) and not getattr(node, "level", 0):
@@ -133,7 +137,7 @@ def _libraries(statements: list[ast.stmt]) -> Iterator[str]:
 @functools.cache
 def _libraries_of_kit(module: str) -> frozenset[str]:
     path = KIT / f"{module.replace('.', '/')}.py"
-    return frozenset(_libraries(_parse(path).body) if path.exists() else [])
+    return frozenset(libraries_of(_parse(path).body) if path.exists() else [])
 
 
 def _assignments(path: Path) -> dict[str, ast.Assign]:

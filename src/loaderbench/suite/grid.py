@@ -59,6 +59,13 @@ class Comparison:
     """
     not_in_quick: tuple[str, ...] = ()
     """The question can do without these strategies. A quick run takes them only with `--data`."""
+    reason: str = ""
+    """The reason says what the usual way pays for, whichever case wins. The site shows it."""
+    guide: str = ""
+    """This names the page of the docs that goes with the question, such as `kit.md#readers`."""
+    symptom: str = ""
+    kind_of_data: str = ""
+    """The site's front page offers the comparison under a symptom or a kind of data."""
 
 
 def benchmark_classes() -> dict[str, Any]:

@@ -254,6 +254,7 @@ class Findings(TypedDict, total=False):
     """This is true if a library has built the loader anew, whatever class the user's one has."""
     shuffles: bool
     steps: list[StepRow]
+    why_no_steps: str
     reads_changing_data: bool
     """This is true if the script changes something that samples are made from, as it trains."""
     has_own_generator: bool

@@ -10,36 +10,24 @@ from rich.text import Text
 
 from loaderbench.common.units import show_bytes, show_duration, show_ratio
 from loaderbench.contract.settings import ALLOCATOR_VARIABLES
+from loaderbench.report import steps
 from loaderbench.report.rows import fields_of
 from loaderbench.report.stats import Estimate
 from loaderbench.report.summary import Row
-from loaderbench.report.terminal import printable
 from loaderbench.trial.messages import StepRow
 from loaderbench.tune.patch import NoSafePatch, Patch
 from loaderbench.tune.search import Aside, Search
 
-LEAST_SHARE = 0.005
-"""A step with less of a sample's time is left out of the table, unless it stops a cache."""
 
-
-def _kind(step: StepRow) -> str:
-    if step["random"] is None:
-        return "not known"
-    return "yes" if step["random"] else "by epoch" if step["depends_on_epoch"] else "no"
-
-
-def steps_grid(steps: list[StepRow]) -> Grid:
+def steps_grid(rows: list[StepRow]) -> Grid:
     grid = Grid(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
-    grid.add_column("Step of one sample", overflow="fold", max_width=72)
-    for heading in ("µs", "Share", "Output"):
+    first, *figures, last = steps.HEADINGS
+    grid.add_column(first, overflow="fold", max_width=72)
+    for heading in figures:
         grid.add_column(heading, justify="right", no_wrap=True)
-    grid.add_column("Random")
-    total = sum(step["seconds"] for step in steps) or 1
-    for step in steps:
-        if (share := step["seconds"] / total) >= LEAST_SHARE or _kind(step) != "no":
-            figures = f"{step['seconds'] * 1e6:,.0f}", f"{share:.0%}"
-            size = show_bytes(step["output_bytes"]) if step["output_bytes"] else ""
-            grid.add_row(Text(printable(step["name"])), *figures, size, _kind(step))
+    grid.add_column(last)
+    for line in steps.lines(rows):
+        grid.add_row(*map(Text, line))
     return grid
 
 
@@ -175,6 +163,13 @@ class Outcome:
                 yield f"{ran} Its values differ by a decoder's rounding, which {needs} admits."
             else:
                 yield f"{ran} No patch can set that: start your script with {needs}."
+
+    def warnings(self) -> list[str]:
+        trials = (trial for row in self.table.rows for trial in row.trials)
+        warnings = {warning for trial in trials for warning in trial.warnings}
+        if self.search.planner.is_out_of_time:
+            warnings.add("The time ran out first: raise --seconds.")
+        return sorted(warnings)
 
     def fields(self) -> dict[str, Any]:
         found, gain = self.search.found, self.gain

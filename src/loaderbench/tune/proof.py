@@ -2,13 +2,15 @@
 
 import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+from loaderbench.check import one_rank
 from loaderbench.check.distribution import LEAST_DRAWS
 from loaderbench.check.record import Record
 from loaderbench.check.verdict import Verdict, judge, of_reference
 from loaderbench.stored.schema import Case
 from loaderbench.supervisor import recording
+from loaderbench.supervisor.failures import without_paths
 from loaderbench.supervisor.session import Bounds
 from loaderbench.trial.messages import Recording
 from loaderbench.tune.candidates import Candidates
@@ -29,6 +31,8 @@ class Checker:
     bounds: Bounds
     tolerances: Tolerances
     most_seconds: float
+    pictures: dict[Case, bytes] = field(default_factory=dict)
+    """Each PNG shows a case's wrong images below the user's own."""
     _reference: recording.Recorded | None = None
 
     def _plan(self, name: str, seed: int) -> Recording:
@@ -45,12 +49,15 @@ class Checker:
         task = self.candidates.real(case, patched=patched, is_timed=False)
         return recording.record_once(case, task, plan, self.bounds)
 
-    def _accept(self, case: Case, verdict: Verdict) -> None:
+    def _accept(self, case: Case, verdict: Verdict, record: Record | None = None) -> None:
         trial = self.standings.trials[case][0]
+        if record:
+            trial.account = one_rank.account_of(record, trial.found.get("dataset_length"))
+        self.pictures[case] = verdict.picture
         trial.checked = verdict.checked
         trial.remark = verdict.remark.replace("--set seconds=N", "A larger --seconds")
         if verdict.fault:
-            trial.status, trial.reason = "wrong", verdict.fault
+            trial.status, trial.reason = "wrong", without_paths(verdict.fault)
 
     def reference(self) -> recording.Recorded:
         """Record the user's own setting, or their loader without workers if that is not sound."""
@@ -60,8 +67,8 @@ class Checker:
         plan = self._plan("yours", 0)
         if self.standings.is_usable(original):
             self._reference = self._recorded(original, plan)
-            if self._reference.record:
-                self._accept(original, of_reference(self._reference.record))
+            if record := self._reference.record:
+                self._accept(original, of_reference(record), record)
         if not (self._reference and self.standings.is_usable(original)):
             self._reference = self._recorded(case_of(replace(original.settings, workers=0)), plan)
         return self._reference
@@ -101,5 +108,5 @@ class Checker:
             self._accept(case, Verdict("", "structure", why))
             return None
         verdict = judge(reference.record, found.record, self.tolerances, TITLE)
-        self._accept(case, verdict)
+        self._accept(case, verdict, found.record)
         return self._admitting(reference.record, found.record, verdict)

@@ -79,19 +79,13 @@ def _save_snapshot(loader: Any, path: str) -> bool:
 
 def inspect(made: Any, options: Options, channel: Channel) -> None:
     """Report the loader's steps and the changes that fit them, each as soon as it is known."""
-    from loaderbench.trial.steps.table import Steps  # which no timed trial needs
+    from loaderbench.trial.steps import table  # which no timed trial needs
     from loaderbench.tune.proposing import Proposer
 
     loader, found = torch_loader_in(made), Findings()
     if options["snapshot"] and _save_snapshot(made, options["snapshot"]):
         found["python"] = sys.executable
-    steps = Steps(loader, channel.beat)
-    found["steps"], found["reads_changing_data"] = steps.rows, steps.reads_changing_data
-    found["has_own_generator"] = steps.has_own_generator
-    channel.send(Found(found))
-    with suppress(Exception):  # a collate function may take only the batches of its own sampler
-        steps.add_the_batch()
-    channel.send(Found(found))
+    steps = table.reported(loader, found, channel)
     if steps.indices:
         found["proposals"] = list(map(asdict, Proposer(steps, options["cache_bytes"]).proposals()))
     channel.send(Found(found))

@@ -213,7 +213,9 @@ class Search:
         set_up = without_set_up(lambda case: Entry(case, tasks[case]))
         for _ in range(MOST_REPEATS):
             for case, trial in run_rounds([cases], set_up, self.bounds):
-                trial.checked = self.standings.trials[case][0].checked
+                first = self.standings.trials[case][0]
+                trial.checked, trial.remark = first.checked, first.remark
+                trial.account = first.account
                 self._keep(final, case, trial)
             if final.winner() == winner:
                 self.final = final

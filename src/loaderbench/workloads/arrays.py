@@ -79,7 +79,11 @@ SCRIPT = ScriptInputs(
 WORKLOAD = base.Workload(
     name="arrays",
     version=2,
-    variants={"": base.Variant(base.by_size(256, 1024, 8192), base.by_size(32, 64, 64), 2_450_000)},
+    variants={
+        "": base.Variant(
+            "npy files", base.by_size(256, 1024, 8192), base.by_size(32, 64, 64), 2_450_000
+        )
+    },
     generate=generate,
     script=SCRIPT,
     baseline="np-load-torch",

@@ -109,6 +109,8 @@ class Manifest:
 
 @dataclass(frozen=True)
 class Variant:
+    title: str
+    """The title names the data in its users' words, for the site."""
     items: dict[str, int]
     """`items` and `batch_size` each have a value for every `--size`."""
     batch_size: dict[str, int]
@@ -118,6 +120,8 @@ class Variant:
     """If true, reading a sample may sleep, so the cases have to be timed without pauses."""
     needs: str = ""
     """This optional library is needed to write the variant's files."""
+    layout: str = ""
+    """This sentence gives the shapes of the generated files, where the answer depends on them."""
 
 
 def by_size(quick: int, standard: int, full: int) -> dict[str, int]:
@@ -181,6 +185,8 @@ class ScriptInputs:
     )
     code_of_variant: dict[str, tuple[str, str]] = field(default_factory=dict)
     """This maps a variant to a piece of `code`, and the text that replaces it."""
+    libraries_for_files: str = ""
+    """This sentence names the libraries that only some files need, and so no import shows."""
     seeded: bool = False
     """If true, the sampler gives `(index, seed)`, for samples that are drawn anew in each epoch."""
 

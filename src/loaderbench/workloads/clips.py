@@ -159,8 +159,8 @@ WORKLOAD = base.Workload(
     name="clips",
     version=1,
     variants={
-        "audio": Variant(by_size(256, 512, 4096), by_size(32, 64, 64), 5_000_000),
-        "video": Variant(by_size(64, 128, 1024), by_size(8, 16, 16), 25_000_000),
+        "audio": Variant("Audio files", by_size(256, 512, 4096), by_size(32, 64, 64), 5_000_000),
+        "video": Variant("Video files", by_size(64, 128, 1024), by_size(8, 16, 16), 25_000_000),
     },
     generate=generate,
     script=SCRIPT,

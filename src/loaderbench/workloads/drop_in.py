@@ -70,25 +70,33 @@ SCRIPT = ScriptInputs(
     path_is="a folder of npy or npz files, which stands in for your own Dataset",
     imports="from loaderbench.kit import find_arrays, read_crop\n"
     "from loaderbench.kit.tensors import to_tensor",
-    code="paths, labels, shape, _ = find_arrays(path)\n"
-    "arrays = (to_tensor(read_crop(file, shape)).float() for file in paths)\n"
+    code="key = $key  # the name of the array, if npz files hold several\n"
+    "paths, labels, shape, _ = find_arrays(path, key$options)\n"
+    "arrays = (to_tensor(read_crop(file, shape, key)).float() for file in paths)\n"
     "dataset = list(zip(arrays, labels))  # put your own Dataset here",
+    options=("key", "whole", "allow_rounding"),
+    for_differing_shapes="crop",
     sized="dataset",
 )
 _BATCH_SIZE = by_size(32, 64, 64)
-_OF_TOKENS = Variant(by_size(2048, 16_384, 262_144), _BATCH_SIZE, 4 * TOKENS)
+_OF_TOKENS = Variant("Tokens", by_size(2048, 16_384, 262_144), _BATCH_SIZE, 4 * TOKENS)
 WORKLOAD = Workload(
     name="drop-in",
     version=images.WORKLOAD.version + arrays.WORKLOAD.version,
     variants={
-        "npy": Variant(by_size(256, 1024, 8192), _BATCH_SIZE, 1_650_000),
+        "npy": Variant("npy files", by_size(256, 1024, 8192), _BATCH_SIZE, 1_650_000),
         "tokens": _OF_TOKENS,
-        "jpegs": Variant(by_size(256, 1024, 50_000), _BATCH_SIZE, 290_000),
-        "uneven": replace(_OF_TOKENS, waits=True),
-        "collate": _OF_TOKENS,
-        "iterable": _OF_TOKENS,
-        "stateful": _OF_TOKENS,
-        "python": Variant(by_size(512, 2048, 65_536), _BATCH_SIZE, 10 * TOKENS),
+        "jpegs": Variant("JPEGs", by_size(256, 1024, 50_000), _BATCH_SIZE, 290_000),
+        "uneven": replace(_OF_TOKENS, title="Tokens, of which a few come late", waits=True),
+        "collate": replace(_OF_TOKENS, title="Tokens that a collate_fn pads"),
+        "iterable": replace(_OF_TOKENS, title="Tokens from an IterableDataset"),
+        "stateful": replace(_OF_TOKENS, title="Tokens from a Dataset that can resume"),
+        "python": Variant(
+            "Text that is tokenised in pure Python",
+            by_size(512, 2048, 65_536),
+            _BATCH_SIZE,
+            10 * TOKENS,
+        ),
     },
     generate=generate,
     script=SCRIPT,

@@ -19,7 +19,8 @@ def generate(
 SCRIPT = ScriptInputs(
     path_is="a folder of images, or of npy files",
     imports="from loaderbench.kit.samples import find_samples",
-    code="samples = find_samples(path)",
+    code="samples = find_samples(path, key=$key$options)",
+    options=("key", "whole", "allow_rounding"),
     sized="samples",
 )
 WORKLOAD = Workload(
@@ -27,8 +28,12 @@ WORKLOAD = Workload(
     version=images.WORKLOAD.version + arrays.WORKLOAD.version,
     # Longer epochs than those workloads have, as some engines start afresh for each.
     variants={
-        "images": Variant(by_size(256, 1024, 50_000), by_size(32, 64, 64), 290_000),
-        "arrays": Variant(by_size(256, 1024, 8192), by_size(32, 64, 64), 1_650_000),
+        "images": Variant(
+            "JPEGs, on any engine", by_size(256, 1024, 50_000), by_size(32, 64, 64), 290_000
+        ),
+        "arrays": Variant(
+            "npy files, on any engine", by_size(256, 1024, 8192), by_size(32, 64, 64), 1_650_000
+        ),
     },
     generate=generate,
     script=SCRIPT,

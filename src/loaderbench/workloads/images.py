@@ -153,10 +153,23 @@ WORKLOAD = base.Workload(
     name="images",
     version=2,
     variants={
-        "small": base.Variant(base.by_size(256, 1024, 50_000), base.by_size(32, 64, 64), 290_000),
-        "large": base.Variant(base.by_size(128, 512, 4096), base.by_size(32, 64, 64), 2_000_000),
+        "small": base.Variant(
+            "JPEGs, resized whole",
+            base.by_size(256, 1024, 50_000),
+            base.by_size(32, 64, 64),
+            290_000,
+        ),
+        "large": base.Variant(
+            "Large JPEGs, resized whole",
+            base.by_size(128, 512, 4096),
+            base.by_size(32, 64, 64),
+            2_000_000,
+        ),
         "gpu": base.Variant(
-            base.by_size(4096, 16_384, 65_536), base.by_size(64, 256, 256), 290_000
+            "JPEGs for a GPU",
+            base.by_size(4096, 16_384, 65_536),
+            base.by_size(64, 256, 256),
+            290_000,
         ),
     },
     generate=generate,

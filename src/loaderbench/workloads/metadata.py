@@ -44,7 +44,14 @@ SCRIPT = ScriptInputs(
 WORKLOAD = Workload(
     name="metadata",
     version=1,
-    variants={"": Variant(by_size(65_536, 131_072, 8_000_000), by_size(1024, 1024, 1024), 1100)},
+    variants={
+        "": Variant(
+            "A list of paths or captions",
+            by_size(65_536, 131_072, 8_000_000),
+            by_size(1024, 1024, 1024),
+            1100,
+        )
+    },
     generate=generate,
     script=SCRIPT,
     baseline="list",

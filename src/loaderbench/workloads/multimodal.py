@@ -74,13 +74,21 @@ def generate(
 SCRIPT = ScriptInputs(
     path_is="a folder of npz files, each with the aligned pictures of one sample",
     imports="from loaderbench.kit.scenes import Augmentation, find_scenes",
-    code="paths, labels, modalities = find_scenes(path)\n"
+    code="paths, labels, modalities = find_scenes(path$options)\n"
     "augmentation = Augmentation(modalities, stored_side=256, side=224)",
+    options=("whole",),
 )
 WORKLOAD = base.Workload(
     name="multimodal",
     version=2,
-    variants={"": base.Variant(base.by_size(256, 512, 4096), base.by_size(32, 64, 64), 4_200_000)},
+    variants={
+        "": base.Variant(
+            "Images with masks or depth",
+            base.by_size(256, 512, 4096),
+            base.by_size(32, 64, 64),
+            4_200_000,
+        )
+    },
     generate=generate,
     script=SCRIPT,
     baseline="npz-compressed",

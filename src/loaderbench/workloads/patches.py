@@ -162,6 +162,7 @@ def prepare(files: scan.Listing, options: ReadOptions, items: int) -> Path:
 
 SCRIPT = ScriptInputs(
     path_is="an HDF5 file, a Zarr store or a NIfTI file, or a folder of them",
+    libraries_for_files="HDF5 files need h5py, a Zarr store zarr, and NIfTI files nibabel.",
     imports="from loaderbench.kit.patches import find_volumes",
     code="# `key` names the array, and mask=NAME adds one that is cut alike, as the last channel.\n"
     "volumes = find_volumes(path, key=$key, patch=$patch$options)",
@@ -173,13 +174,44 @@ SCRIPT = ScriptInputs(
     "    samples += len(number)",
 )
 _BATCHES, _DISK_PER_ITEM = by_size(8, 8, 8), 3_300_000
+
+
+def _layout(files: str) -> str:
+    return (
+        f"A patch is {spelled(PATCH)}, from int16 scans of {spelled(SCAN)} with their masks. The "
+        f"scans are {files}. A copy has chunks of 32×32×32, or 80×80×80 where they are called "
+        "large, and Blosc2's blocks are 16×16×16."
+    )
+
+
 WORKLOAD = base.Workload(
     name="patches",
     version=1,
     variants={
-        "hdf5": Variant(by_size(216, 432, 1728), _BATCHES, _DISK_PER_ITEM, needs="h5py"),
-        "slices": Variant(by_size(108, 108, 432), _BATCHES, _DISK_PER_ITEM, needs="h5py"),
-        "nifti": Variant(by_size(108, 108, 432), _BATCHES, _DISK_PER_ITEM, needs="nibabel"),
+        "hdf5": Variant(
+            "HDF5 or Zarr patches",
+            by_size(216, 432, 1728),
+            _BATCHES,
+            _DISK_PER_ITEM,
+            needs="h5py",
+            layout=_layout("gzip HDF5 with the chunks of 12×48×48 that h5py guesses"),
+        ),
+        "slices": Variant(
+            "HDF5 with a chunk for each slice",
+            by_size(108, 108, 432),
+            _BATCHES,
+            _DISK_PER_ITEM,
+            needs="h5py",
+            layout=_layout("gzip HDF5 with chunks of 1×384×384"),
+        ),
+        "nifti": Variant(
+            "NIfTI patches",
+            by_size(108, 108, 432),
+            _BATCHES,
+            _DISK_PER_ITEM,
+            needs="nibabel",
+            layout=_layout(".nii.gz files, which have no chunks"),
+        ),
     },
     generate=generate,
     script=SCRIPT,

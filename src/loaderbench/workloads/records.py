@@ -23,7 +23,12 @@ WORKLOAD = base.Workload(
     name="records",
     version=2,
     variants={
-        "": base.Variant(base.by_size(4096, 16_384, 500_000), base.by_size(64, 64, 256), 48_000)
+        "": base.Variant(
+            "Many small records",
+            base.by_size(4096, 16_384, 500_000),
+            base.by_size(64, 64, 256),
+            48_000,
+        )
     },
     generate=generate,
     script=arrays.SCRIPT,

@@ -16,6 +16,7 @@ def generate(folder: Path, _: str, labels: np.ndarray, random: np.random.Generat
 
 SCRIPT = ScriptInputs(
     path_is="the URL of a folder of images, such as s3://bucket/photos",
+    libraries_for_files="A bucket on S3 needs s3fs.",
     imports="from loaderbench.kit.remote import find_remote_images",
     code=(
         "urls, labels = find_remote_images(path$options)\n"
@@ -29,7 +30,9 @@ WORKLOAD = Workload(
     name="remote",
     version=images.WORKLOAD.version - 1,
     # The disk also holds the objects, and the shards of each case.
-    variants={"": Variant(by_size(512, 2048, 50_000), by_size(32, 64, 64), 1_200_000)},
+    variants={
+        "": Variant("JPEGs on S3", by_size(512, 2048, 50_000), by_size(32, 64, 64), 1_200_000)
+    },
     generate=generate,
     reader=images.WORKLOAD.reader,
     script=SCRIPT,

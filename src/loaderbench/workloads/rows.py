@@ -105,6 +105,7 @@ def prepare(files: scan.Listing, options: ReadOptions, items: int) -> Path:
 
 SCRIPT = ScriptInputs(
     path_is="one table or array whose rows are the samples, as CSV, Parquet, Arrow, npy or npz",
+    libraries_for_files="A CSV file needs pandas, and Parquet or Arrow files pyarrow.",
     imports="import numpy as np\nfrom loaderbench.kit.row_files import find_rows",
     code="# `key` names the array, if an npz file holds several.\n"
     "table = find_rows(path, key=$key$options)\n"
@@ -116,7 +117,12 @@ WORKLOAD = base.Workload(
     name="rows",
     version=1,
     variants={
-        "": base.Variant(base.by_size(16_384, 65_536, 1_000_000), base.by_size(256, 256, 256), 540)
+        "": base.Variant(
+            "One big table",
+            base.by_size(16_384, 65_536, 1_000_000),
+            base.by_size(256, 256, 256),
+            540,
+        )
     },
     generate=generate,
     script=SCRIPT,

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from loaderbench.common.errors import UserError
-from loaderbench.kit.files.errors import DataError, MissingLibrary
+from loaderbench.kit.files.errors import DataError, MissingLibrary, options_as_flags
 from loaderbench.kit.files.folders import ZARR, walk
 from loaderbench.kit.files.inspection import ReadOptions
 from loaderbench.kit.files.labels import require_one_split
@@ -113,6 +113,7 @@ def blaming_the_files() -> Iterator[None]:
     They name the file and the cause, which is all that a user has to see.
     """
     try:
-        yield
+        with options_as_flags():
+            yield
     except (DataError, MissingLibrary) as error:
         raise UserError(str(error)) from None

@@ -68,6 +68,7 @@ def reference(path: str, seen: Inspected, shape: tuple[int, ...], _: ReadOptions
 
 SCRIPT = ScriptInputs(
     path_is="a folder of text files, with one table of numbers in each",
+    libraries_for_files="Tables need pandas.",
     imports="from loaderbench.kit import find_tables",
     code="paths, labels, layout = find_tables(path$options)",
     options=(*TABLE_OPTIONS, "whole"),
@@ -77,8 +78,18 @@ WORKLOAD = base.Workload(
     name="text",
     version=2,
     variants={
-        "small": base.Variant(base.by_size(512, 2048, 100_000), base.by_size(32, 64, 64), 11_000),
-        "large": base.Variant(base.by_size(256, 512, 10_000), base.by_size(32, 64, 64), 390_000),
+        "small": base.Variant(
+            "CSV files of one row",
+            base.by_size(512, 2048, 100_000),
+            base.by_size(32, 64, 64),
+            11_000,
+        ),
+        "large": base.Variant(
+            "CSV files of 200 rows",
+            base.by_size(256, 512, 10_000),
+            base.by_size(32, 64, 64),
+            390_000,
+        ),
     },
     generate=generate,
     script=SCRIPT,

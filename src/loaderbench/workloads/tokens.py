@@ -108,6 +108,7 @@ def _rows_if_a_table(path: str, _: bool) -> str:
 
 SCRIPT = ScriptInputs(
     path_is="a file or folder of tokenised documents, as JSON Lines, Parquet, Arrow, npy or bin",
+    libraries_for_files="Parquet and Arrow files need pyarrow.",
     imports="from loaderbench.kit.tokens import find_tokens",
     code="# With ragged=True, a row is one document, and a batch is padded with the id `pad`.\n"
     "rows = find_tokens(path, CACHE_DIR, length=2048, ragged=False, pad=0, key=$key$options)",
@@ -118,11 +119,14 @@ SCRIPT = ScriptInputs(
     "    x = x.to(DEVICE, non_blocking=True)  # your training step goes below\n"
     "    samples += len(number)",
 )
-_SIZES = Variant(by_size(2048, 16_384, 262_144), by_size(32, 64, 64), 12 * LENGTH)
+_ITEMS, _BATCHES = by_size(2048, 16_384, 262_144), by_size(32, 64, 64)
 WORKLOAD = Workload(
     name="tokens",
     version=1,
-    variants={"windows": _SIZES, "ragged": _SIZES},
+    variants={
+        "windows": Variant("Tokens, in windows of one length", _ITEMS, _BATCHES, 12 * LENGTH),
+        "ragged": Variant("Tokens, as padded documents", _ITEMS, _BATCHES, 12 * LENGTH),
+    },
     generate=generate,
     script=SCRIPT,
     baseline="datasets",

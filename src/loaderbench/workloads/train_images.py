@@ -41,7 +41,11 @@ def derive(photos: Path) -> Path:
 WORKLOAD = Workload(
     name="train-images",
     version=images.WORKLOAD.version,
-    variants={"": Variant(by_size(256, 1024, 50_000), by_size(32, 64, 64), 560_000)},
+    variants={
+        "": Variant(
+            "JPEGs with a random crop", by_size(256, 1024, 50_000), by_size(32, 64, 64), 560_000
+        )
+    },
     generate=generate,
     script=replace(images.SCRIPT, seeded=True),
     baseline="pillow",

@@ -16,7 +16,13 @@ from loaderbench.workloads.base import (
 
 SHAPE = (3, 64, 64)
 ITEM_BYTES = 3 * 64 * 64
-VARIANTS = ("predictions", "losses", "profiler", "cycle", "dataset")
+VARIANTS = {
+    "predictions": "Predictions that are collected",
+    "losses": "Losses that are summed",
+    "profiler": "A profiler",
+    "cycle": "A second loader that repeats",
+    "dataset": "A Dataset that remembers its samples",
+}
 """The variants share their data.
 
 Each has its own table, as each pair of loops does its own work.
@@ -49,9 +55,10 @@ def step(x: torch.Tensor, label: torch.Tensor) -> torch.Tensor:
 WORKLOAD = Workload(
     name="training",
     version=1,
-    variants=dict.fromkeys(
-        VARIANTS, Variant(by_size(2048, 2048, 16_384), by_size(32, 32, 32), ITEM_BYTES)
-    ),
+    variants={
+        name: Variant(title, by_size(2048, 2048, 16_384), by_size(32, 32, 32), ITEM_BYTES)
+        for name, title in VARIANTS.items()
+    },
     generate=generate,
     script=SCRIPT,
     in_ram=True,

@@ -1,10 +1,12 @@
 """These errors report a file that cannot be used, and always name the file."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from types import TracebackType
 
 MOST_LISTED = 8
+_as_flags = False
 
 
 class DataError(ValueError):
@@ -31,11 +33,23 @@ class MissingLibrary(ImportError):
     """
 
 
-def option(**answer: object) -> str:
-    """Spell an option for a message, both as a command-line flag and as a keyword argument."""
+@contextmanager
+def options_as_flags() -> Iterator[None]:
+    """Have messages name a command's flags, and not the keyword arguments that a script passes."""
+    global _as_flags
+    before, _as_flags = _as_flags, True
+    try:
+        yield
+    finally:
+        _as_flags = before
+
+
+def option(flag: str = "", /, **answer: object) -> str:
+    """Spell an option for a message, in the one form that its reader can use."""
     [(name, value)] = answer.items()
-    flag = f"--{name.replace('_', '-')}{'' if value is True else f' {value}'}"
-    return f"{flag} (`{name}={value!r}`)"
+    if not _as_flags:
+        return f"`{name}={value!r}`"
+    return flag or f"--{name.replace('_', '-')}{'' if value is True else f' {value}'}"
 
 
 def listed(parts: Iterable[str]) -> str:

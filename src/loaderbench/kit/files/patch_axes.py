@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from loaderbench.kit.files.errors import DataError
+from loaderbench.kit.files.errors import DataError, option
 from loaderbench.kit.files.inspection import ReadOptions
 from loaderbench.kit.files.volume_search import Volume
 
@@ -24,7 +24,7 @@ def spelled(shape: Sequence[int]) -> str:
 
 def _example(room: Sequence[int]) -> str:
     sides = _whole_patch(room, None)
-    return f"--set patch={'x'.join(map(str, sides))} (`patch={sides}`)"
+    return option(f"--set patch={'x'.join(map(str, sides))}", patch=sides)
 
 
 def parse_patch(text: str) -> tuple[int, ...]:

@@ -2,6 +2,7 @@
 "use strict";
 
 const { kinds, texts } = JSON.parse(document.getElementById("advice-data").textContent);
+const wanted = new URLSearchParams(location.search);
 const forms = [...document.forms];
 const linesOf = (numbers) => numbers.map((number) => texts[number]);
 const valuesOf = (form) => Object.fromEntries(new FormData(form));
@@ -40,14 +41,34 @@ function commandFor(kind, { allow_lossy: lossy, ...needs }) {
   return ["loaderbench", "advise", kind.workload, ...flags, ...(lossy ? ["--allow-lossy"] : [])].map(quoted).join(" ");
 }
 
-function show() {
-  const [{ data, computer, samples }, needs] = forms.map(valuesOf);
-  const kind = kinds.find(({ name }) => name === data);
-  showAnswer(kind.answers[`${computer}; ${samples}`]);
-  document.querySelector("#command code").textContent = commandFor(kind, needs);
+// Writes below each field what is wrong with it, and tells whether all are right.
+function validate(form) {
+  for (const field of all("input", form)) {
+    field.setAttribute("aria-invalid", !field.validity.valid);
+    field.nextElementSibling.textContent = field.validity.valid ? "" : field.title;
+  }
+  return form.checkValidity();
 }
 
-const wanted = new URLSearchParams(location.search);
+function offerSizes(answers) {
+  const select = forms[0].elements.size;
+  const chosen = select.value || wanted.get("size");
+  select.replaceChildren(...answers.map(({ size }) => new Option(size, size, false, size === chosen)));
+  return answers[select.selectedIndex];
+}
+
+function show() {
+  const [{ data, computer, samples }, needs] = forms.map(valuesOf);
+  for (const { name, value, valueAsNumber } of all("[type=number]")) needs[name] = value && String(valueAsNumber); // not 1e3
+  const kind = kinds.find(({ name }) => name === data);
+  showAnswer(offerSizes(kind.answers[`${computer}; ${samples}`] ?? []));
+  const isValid = validate(forms[1]);
+  document.getElementById("command").hidden = !isValid;
+  document.getElementById("no-command").hidden = isValid;
+  document.querySelector("#command code").textContent = isValid ? commandFor(kind, needs) : "";
+  for (const button of all("[data-copy]")) button.textContent = "Copy";
+}
+
 for (const form of forms) {
   for (const field of form.elements) {
     if (wanted.has(field.name)) field.value = wanted.get(field.name);
@@ -55,9 +76,9 @@ for (const form of forms) {
   }
   form.addEventListener("submit", (event) => event.preventDefault());
   form.addEventListener("input", () => {
+    show();
     const filled = forms.flatMap((one) => [...new FormData(one)]).filter(([, value]) => value);
     history.replaceState(null, "", `?${new URLSearchParams(filled)}`);
-    show();
   });
 }
-if (forms.length) show();
+show();

@@ -7,6 +7,7 @@ import numbers
 import random
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -17,7 +18,8 @@ from loaderbench.kit.rewriting.dataset import innermost
 from loaderbench.kit.rewriting.parsing import pipeline_of
 from loaderbench.kit.rewriting.pipeline import Pipeline, Step
 from loaderbench.trial.building import loaders
-from loaderbench.trial.messages import StepRow
+from loaderbench.trial.channel import Channel
+from loaderbench.trial.messages import Findings, Found, StepRow
 from loaderbench.trial.steps import changing
 from loaderbench.trial.steps.profile import Profile, bytes_of
 
@@ -161,3 +163,23 @@ class Steps:
         ]
         whole_s = min(b - a for a, b in itertools.pairwise(arrivals)) / self.batch_size
         self.rows.append(_row("The trip from the worker", max(0, whole_s - seconds), size))
+
+
+def reported(loader: DataLoader[Any], found: Findings, channel: Channel) -> Steps:
+    """Time a loader's steps, and send each finding as soon as it is known."""
+    steps = Steps(loader, channel.beat)
+    found["steps"], found["reads_changing_data"] = steps.rows, steps.reads_changing_data
+    found["has_own_generator"] = steps.has_own_generator
+    channel.send(Found(found))
+    with suppress(Exception):  # a collate function may take only the batches of its own sampler
+        steps.add_the_batch()
+    channel.send(Found(found))
+    return steps
+
+
+def inspect(made: Any, _: dict[str, Any], channel: Channel) -> None:
+    """Report the steps of what a user's function has returned."""
+    if (loader := loaders.torch_loader_in(made)) is None:
+        channel.send(Found({"why_no_steps": "it is no DataLoader, so its Dataset is not known"}))
+    else:
+        reported(loader, Findings(), channel)
