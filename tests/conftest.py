@@ -84,3 +84,15 @@ def page(browser):
         page.on("console", lambda m: m.type == "error" and errors.append(f"{m.text} {m.location}"))
         yield page
     assert errors == []
+
+
+@pytest.fixture(params=[(1280, 800, "light"), (375, 700, "dark")], ids=["desktop", "phone"])
+def screen(request, page):
+    """A page of each size, which must end no wider than its screen."""
+    width, height, scheme = request.param
+    page.set_viewport_size({"width": width, "height": height})
+    page.emulate_media(color_scheme=scheme)
+    yield page
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    colour = page.evaluate("getComputedStyle(document.body).backgroundColor")
+    assert colour == {"dark": "rgb(17, 21, 26)", "light": "rgb(251, 251, 249)"}[scheme]

@@ -189,5 +189,11 @@ def pass_every_check(monkeypatch):
     found = recording.Recorded(Trial("", 0, "ok"), record=object())
     monkeypatch.setattr(recording, "record_once", lambda *_: found)
     monkeypatch.setattr(recording, "beside", lambda reference, plan, workers: plan)
+    monkeypatch.setattr(proof.one_rank, "account_of", lambda *_: "")
     for name in ("judge", "of_reference"):
         monkeypatch.setattr(proof, name, lambda *_: Verdict("", "values"))
+
+
+def is_on_the_first_screen(locator):
+    bottom = locator.evaluate("part => part.getBoundingClientRect().bottom + scrollY")
+    return locator.is_visible() and bottom <= locator.page.viewport_size["height"]

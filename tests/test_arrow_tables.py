@@ -82,7 +82,7 @@ def test_every_strategy_gives_the_rows():
 def test_an_id_that_float32_would_change_is_asked_about(large):
     prices = [decimal.Decimal("1.25")] * 21
     pq.write_table(pa.table({"id": [None, *range(19), large], "Price": prices}), "ids.parquet")
-    with pytest.raises(DataError, match=f"ids.parquet: in column 'id', .* {large}: .*--columns"):
+    with pytest.raises(DataError, match=f"ids.parquet: in column 'id', .* {large}: .*`columns="):
         find_rows("ids.parquet")
     assert find_rows("ids.parquet", columns="price").read().tolist() == [[1.25]] * 21
     assert find_rows("ids.parquet", allow_rounding=True).read()[-1, 0] == np.float32(large)

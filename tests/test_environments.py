@@ -78,10 +78,13 @@ def test_lite_changes_no_package_beside_an_old_torch_and_works_there(tmp_path):
     assert "<svg" in Path("loaderbench-doctor.html").read_text(encoding="utf-8")
     Path("mine.py").write_text(FACTORY)
     assert "DataLoader(dataset, batch_size=32" in run(
-        command, "tune", "mine.py:make", "--seconds=12"
+        command, "tune", "mine.py:make", "--seconds=12", "--html=tune.html"
     )
+    assert "comes exactly once" in Path("tune.html").read_text(encoding="utf-8")
 
-    compared = run(command, "run", "mine.py:make", "mine.py:zeros", "--set=seconds=0.1")
+    options = "--set=seconds=0.1", "--html=run.html"
+    compared = run(command, "run", "mine.py:make", "mine.py:zeros", *options)
+    assert "default_collate" in Path("run.html").read_text(encoding="utf-8")
     assert 'zeros workers=2: wrong: "0" has values' in compared.replace(
         f"={default_workers()}", "=2"
     )

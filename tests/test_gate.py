@@ -107,12 +107,11 @@ def gate(*arguments, code):
     return shown, {row["strategy"]: row for row in rows}
 
 
-def test_slower_larger_and_other_output_fail_and_the_repository_stays_as_it_was():
+def test_slower_larger_and_other_output_fail_and_the_repository_stays_as_it_was(page):
     before = snapshot()
     targets = [f"bench.py:bench_{name}" for name in ("slower", "larger", "shifted")]
-    shown, rows = gate(
-        *targets, "--markdown=../summary.md", "--trust=data", *sets(repeats=1), code=1
-    )
+    files = "--markdown=../summary.md", "--html=../page.html"
+    shown, rows = gate(*targets, *files, "--trust=data", *sets(repeats=1), code=1)
     assert snapshot() == before
     assert [row["regressed"] for row in rows.values()] == [True] * 3
     assert "slower" in rows["slower"]["changes"] and "larger" in rows["larger"]["changes"]
@@ -120,6 +119,10 @@ def test_slower_larger_and_other_output_fail_and_the_repository_stays_as_it_was(
     assert shown.splitlines()[-1].startswith("Failed: 3 of 3 cases")
     assert "| shifted | " in Path("../summary.md").read_text()
     assert os.listdir("../temporary") == []
+    page.goto(Path("../page.html").absolute().as_uri())
+    assert page.locator(".failure .answer").inner_text() == shown.splitlines()[-1]
+    assert page.locator(".fault h3").inner_text() == "shifted wrong"
+    assert page.locator(".changes tbody tr").count() == 3
 
     journals, _ = views.load(Path("../results"))
     commit = git("rev-parse", "main")
@@ -152,11 +155,11 @@ def test_unsettled_speed_fails_only_if_strict_and_a_known_failure_always():
     sound = SimpleNamespace(is_sound=True, case=SimpleNamespace(label="same"))
     stopped = Gate(job, "main", 0.1, has_compared_all=True, pairs=[(sound, sound)])
     stopped.outputs["same"] = Output("same", "same", "same")
-    assert [show(stopped, None, None, strict=strict) for strict in (False, True)] == [0, 3]
+    assert [show(stopped, None, None, None, strict=strict) for strict in (False, True)] == [0, 3]
     stopped.has_compared_all = False
     for result in ("different", "broken", "added", "removed", "not compared"):
         stopped.outputs["other"] = Output("other", "other", result)
-        assert show(stopped, None, None, strict=False) == 1
+        assert show(stopped, None, None, None, strict=False) == 1
 
 
 CACHED = """

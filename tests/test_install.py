@@ -37,3 +37,7 @@ def test_a_wheel_runs_from_an_empty_folder(tmp_path):
     [journal], _ = read_journals(Path("results"))
     commit = run("git", "-C", clone, "rev-parse", "HEAD")
     assert (journal.header.commit, journal.header.dirty) == (commit, False)
+
+    run(venv / "bin/loaderbench", "site", "--no-download")
+    assert 'href="doc-ram-and-workers.html"' in Path("site/comparison-metadata.html").read_text()
+    assert Path("site/doc-ram-and-workers.html").exists()

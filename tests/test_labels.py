@@ -58,7 +58,7 @@ def test_a_folder_that_only_wraps_the_classes_is_none():
 )
 def test_a_folder_of_several_parts_is_read_only_on_request(names, find):
     save(names)
-    with pytest.raises(DataError, match=r"data: .*--whole \(`whole=True`\)"):
+    with pytest.raises(DataError, match=r"data: .*`whole=True`"):
         find("data")
     assert len(find("data", whole=True)[0]) == len(names.split())
 

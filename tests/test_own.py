@@ -98,7 +98,7 @@ def line_of(code):
 
 
 def test_functions_are_checked_ranked_stored_and_shown(page):
-    shown, rows = run("my bench.py", *BRIEF, "--set", "workers=0")
+    shown, rows = run("my bench.py", *BRIEF, "--set", "workers=0", "--html=../page.html")
     assert {label: (row["status"], row["checked"]) for label, row in rows.items()} == {
         "plain workers=0": ("ok", "values"),
         "cached workers=0": ("ok", "values"),
@@ -117,10 +117,16 @@ def test_functions_are_checked_ranked_stored_and_shown(page):
     assert len(loaderbench.read_results("results")) == 4
     assert "still wrong" in cli("compare", "results", "results", code=1).stdout
     assert cli("site").stderr == ""
-    page.goto(Path("site/index.html").absolute().as_uri())
-    page.get_by_text("Which loader of my bench.py is fastest").click()
+    page.goto(Path("../page.html").absolute().as_uri())
     assert "Use “cached” with num_workers=0" in page.locator(".answer").inner_text()
-    assert '"x" differs' in page.locator(".reason").inner_text()
+    assert '"x" differs' in page.locator("p.reason").inner_text()
+    assert "Of 48 samples, each comes exactly once" in page.locator(".account").first.inner_text()
+    plain_steps, cached_steps = page.locator(".steps[open]").all()
+    assert "self.read(index)" in plain_steps.inner_text() and "cached" in cached_steps.inner_text()
+    assert int(plain_steps.locator("tbody td").first.inner_text().replace(",", "")) >= 4000
+    alone = page.locator("main").inner_text()
+    page.goto(Path("site/index.html").absolute().as_uri())
+    assert page.locator("main").inner_text().startswith(alone)
 
 
 TIMED = """

@@ -86,6 +86,17 @@ WRITERS = {
 }
 
 
+def test_the_chunks_that_the_site_names_are_those_that_are_measured():
+    from loaderbench.kit.zarr_copies import _large_chunks
+
+    with h5py.File("scan.h5", "w") as file:
+        file.create_dataset("image", patches.SCAN, "i2", chunks=True, compression="gzip")
+    [[scan]] = find_volumes("scan.h5", "image", patches.PATCH).arrays
+    copies = (chunk_grid.fitting_chunks(scan, patches.PATCH, parts) for parts in (2, 4))
+    for shape in (scan.chunks, _large_chunks(scan, patches.PATCH), *copies):
+        assert "×".join(map(str, shape)) in patches.WORKLOAD.variants["hdf5"].layout
+
+
 @pytest.mark.parametrize("writer", WRITERS)
 def test_every_strategy_gives_the_values_that_were_written(writer):
     write, options = WRITERS[writer]

@@ -189,6 +189,10 @@ def test_script_is_the_measured_code_on_public_imports(workload, name):
     assert top[re.search("^(class|def) ", top, re.MULTILINE).start() :].strip() in text
     imported = re.findall(r"^ *(?:from|import) (\S+)", text, re.MULTILINE)
     assert all(m.startswith("loaderbench.kit") for m in imported if m.startswith(("loaderb", ".")))
+    [installed] = re.findall(r"^# pip install (.*)", text, re.MULTILINE)
+    libraries = {module.partition(".")[0] for module in imported} - sys.stdlib_module_names
+    for module in libraries - {"PIL", "loaderbench", "numpy", "torch"}:
+        assert catalog.PACKAGE_OF_MODULE.get(module, module) in installed
     assert ast.unparse(ast.parse(text).body[-1].test) == "__name__ == '__main__'"
     assert ("DistributedSampler" in text and ".set_epoch(" in text) or "world_size=" in text
     assert ("gc.freeze()" in text) == (name != "gc-collect")  # as in its trials
@@ -246,6 +250,34 @@ def test_a_bad_file_is_named_without_a_traceback(workload, name, file, content, 
     save(workload, name)
     shown = python("pasted.py", "a", code=1).stderr
     assert (message in shown, "Traceback" in shown) == (True, False), shown
+
+
+@pytest.mark.parametrize(
+    ("workload", "name"),
+    [
+        ("patches", "reopen"),
+        ("arrays", "threaded"),
+        ("drop-in", "kit"),
+        ("engines", "threaded"),
+        ("transfer", "pageable"),
+    ],
+)
+def test_a_script_asks_only_for_what_its_user_can_give(workload, name):
+    pair = {"image": np.ones((70, 70, 70), "f4"), "other": np.zeros((70, 70, 70), "f4")}
+    Path("data").mkdir()
+    if workload == "patches":
+        with pytest.importorskip("h5py").File("data/a.h5", "w") as file:
+            file.update(pair)
+    else:
+        np.savez("data/a.npz", **pair)
+    save(workload, name)
+    shown = python("pasted.py", "data", code=1).stderr
+    assert "--" not in shown and "`key='NAME'`" in shown
+    [finder] = re.findall(r"into the call of (\w+) in this script", shown)
+    text = Path("pasted.py").read_text("utf-8")
+    assert f"= {finder}(path" in text
+    Path("pasted.py").write_text(re.sub("key( ?)= ?None", r"key\1=\1'image'", text), "utf-8")
+    assert python("pasted.py", "data").stdout.startswith("Read ")
 
 
 def test_spdl_does_not_pass_over_a_damaged_file(server):

@@ -114,7 +114,9 @@ def test_pandas_index_is_known_without_its_metadata():
 def test_what_float32_would_lose_of_a_column_is_asked_about(column, cause):
     save("t/a.parquet", x=[[0.5, 0.5]] if isinstance(column[0], list) else [None])
     save("t/b.parquet", x=column)
-    with pytest.raises(DataError, match=rf"b\.parquet: in column 'x', .*{cause}.*--allow-rounding"):
+    with pytest.raises(
+        DataError, match=rf"b\.parquet: in column 'x', .*{cause}.*`allow_rounding=True`"
+    ):
         find_rows("t")
     assert len(find_rows("t", allow_rounding=True)) == 1 + len(column)
 

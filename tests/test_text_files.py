@@ -234,7 +234,7 @@ def test_summaries_are_told_by_their_values(label, statistics):
     if statistics in ("sum", "mean"):
         assert read(content).tolist() == table.tolist()
     else:
-        with pytest.raises(Ambiguous, match=f"line 11 .* --skip-footer {len(rows) - 9}"):
+        with pytest.raises(Ambiguous, match=f"line 11 .* `skip_footer={len(rows) - 9}"):
             read(content)
 
 

@@ -87,7 +87,7 @@ def save(files):
 )
 def test_files_that_may_not_belong_together_are_asked_about(names):
     save(dict.fromkeys(names.split(), 5))
-    with pytest.raises(DataError, match=r"^data: .*--whole"):
+    with pytest.raises(DataError, match=r"^data: .*`whole=True`"):
         read("data", length=1)
     assert read("data", length=1, whole=True) == [[5], [5]]
 

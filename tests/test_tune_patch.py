@@ -128,10 +128,11 @@ def test_workers_that_are_added_are_told_to_persist():
     assert changed_arguments(Settings(workers=2, prefetch=8), own) == {"num_workers": 0}
 
 
-def test_a_file_that_is_no_patch_is_not_replaced():
+@pytest.mark.parametrize("words", ["tune --patch", "tune --html", "doctor --html", "run --html"])
+def test_a_file_of_another_kind_is_not_replaced(words):
     Path("train.py").write_text("import torch")
-    done = cli("tune", "--patch", "train.py", "--", sys.executable, "train.py", code=2)
-    assert "is no patch" in done.stderr
+    done = cli(*words.split(), "train.py", "--", sys.executable, "train.py", code=2)
+    assert "would be replaced" in done.stderr
     assert Path("train.py").read_text() == "import torch"
 
 
@@ -178,10 +179,12 @@ def short_trials(monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it sets the cores of a rank")
-def test_a_script_under_torchrun_gets_a_checked_patch_that_keeps_its_sampler(short_trials, capsys):
+def test_a_script_under_torchrun_gets_a_checked_patch_that_keeps_its_sampler(
+    short_trials, capsys, page
+):
     Path("train.py").write_text(source := SCRIPT.format(length=64))
     options = ["--patch=faster.diff", "--step-ms=5", "--json=out.json", "--seconds=300"]
-    assert execute(["tune", *options, "--", *TORCHRUN]) == 0
+    assert execute(["tune", *options, "--html=page.html", "--", *TORCHRUN]) == 0
     outcome, shown = json.loads(Path("out.json").read_text()), capsys.readouterr().out
     assert Path("train.py").read_text() == source
     assert not Path("rank0").exists()
@@ -191,6 +194,13 @@ def test_a_script_under_torchrun_gets_a_checked_patch_that_keeps_its_sampler(sho
     assert [step["name"] for step in outcome["steps"] if step["random"]] == ["x += random.random()"]
     assert outcome["epoch_s"]["after"] < outcome["epoch_s"]["before"]
     assert "With a step of 5 ms, an epoch should take" in shown
+    page.goto(Path("page.html").absolute().as_uri())
+    assert page.locator(".answer").inner_text() in " ".join(shown.split())
+    assert page.locator(".code code").text_content() == outcome["call"]
+    assert "Of 64 samples, each comes exactly once" in page.locator(".account").first.inner_text()
+    assert "x += random.random()" in page.locator(".steps").inner_text()
+    gain = page.locator(".bars .chosen .value").first.inner_text().partition("×")[0]
+    assert float(gain) == pytest.approx(outcome["gain"], rel=0.01)
 
     subprocess.run(["git", "apply", "faster.diff"], check=True)
     after = Path("train.py").read_text()

@@ -235,7 +235,7 @@ def test_a_key_is_a_whole_word_of_a_nifti_path():
 def test_a_mask_in_another_orientation_is_asked_about():
     nibabel.save(nibabel.Nifti1Image(CUBE, np.eye(4)), "ct.nii")
     nibabel.save(nibabel.Nifti1Image(CUBE, np.diag([-1, 1, 1, 1])), "seg.nii")
-    with pytest.raises(DataError, match=r"seg\.nii: .*LAS.*RAS.*--ignore-affine"):
+    with pytest.raises(DataError, match=r"seg\.nii: .*LAS.*RAS.*`ignore_affine=True`"):
         names(".", "ct", mask="seg")
     assert names(".", "ct", mask="seg", ignore_affine=True) == ["ct.nii", "seg.nii"]
 
