@@ -21,7 +21,7 @@ def git(*arguments):
 
 def test_asv_continuous_measures_the_code_of_each_commit(monkeypatch):
     git("init", "--quiet")
-    for name in ("src", "strategies", "benchmarks"):
+    for name in ("src", "strategies", "benchmarks", "docs"):
         shutil.copytree(
             ROOT / name, name, ignore=shutil.ignore_patterns("__pycache__", "*.egg-info")
         )

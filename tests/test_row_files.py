@@ -82,7 +82,7 @@ def test_files_that_hold_no_rows_are_named():
     save("fortran.npy")
     Path("cut.npy").write_bytes(Path("fortran.npy").read_bytes()[:-4])
     np.savez("pair.npz", x=VALUES, y=VALUES)
-    causes = {"one.npy": "no rows", "cut.npy": "truncated", "pair.npz": "--key", ".": "holds 4"}
+    causes = {"one.npy": "no rows", "cut.npy": "truncated", "pair.npz": "`key=", ".": "holds 4"}
     for name, cause in causes.items():
         with pytest.raises(UserError, match=f"{name}: .*{cause}"):
             prepared("rows", Path(name), ReadOptions(), 10)

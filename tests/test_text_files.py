@@ -219,7 +219,7 @@ ABOVE = [[1, 2], [3, 8], [5, 5]]
 def test_a_question_names_the_option_that_settles_it(content, answer, values):
     Path("table.csv").write_text(content, "utf-8")
     [name] = answer
-    with pytest.raises(DataError, match=rf"table\.csv: .*--{name.replace('_', '-')}.*`{name}="):
+    with pytest.raises(DataError, match=rf"table\.csv: .*`{name}="):
         find_rows("table.csv")
     np.testing.assert_array_equal(find_rows("table.csv", **answer).read(), np.float32(values))
 

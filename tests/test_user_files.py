@@ -334,12 +334,12 @@ def test_npz_with_several_arrays_needs_a_key():
 )
 def test_what_float32_would_lose_is_asked_about(values, cause):
     np.save(DATA / "a.npy", values)
-    question = rf"a\.npy: .*{cause}.*--allow-rounding"
+    question = rf"a\.npy: .*{cause}.*"
     for find in (find_arrays, find_rows):
-        with pytest.raises(DataError, match=question):
+        with pytest.raises(DataError, match=question + "`allow_rounding=True`"):
             find(DATA)
         assert find(DATA, allow_rounding=True)
-    with pytest.raises(UserError, match=question):
+    with pytest.raises(UserError, match=question + "--allow-rounding"):
         prepare("arrays")
 
 

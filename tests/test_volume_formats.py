@@ -145,7 +145,7 @@ def test_a_zarr_fill_value_hides_only_what_xarray_marked(version, fill, attribut
 def test_what_float32_would_lose_in_a_later_volume_is_asked_about(late, cause):
     save("scans/a.h5", image=CUBE / 7)
     save("scans/b.h5", image=late)
-    volumes, question = find_volumes("scans", patch=8), rf"b\.h5.*{cause}.*--allow-rounding"
+    volumes, question = find_volumes("scans", patch=8), rf"b\.h5.*{cause}.*`allow_rounding=True`"
     for read in (lambda: Patches(volumes)[1, 0], lambda: as_npy(volumes, "cache")):
         with pytest.raises(DataError, match=question):
             read()

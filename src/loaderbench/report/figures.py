@@ -5,6 +5,7 @@
 A page marks each place with the call that fills it: `<!-- tables("text") -->…<!-- / -->`.
 """
 
+import math
 import re
 import sys
 from collections.abc import Iterable, Iterator
@@ -95,6 +96,26 @@ class Figures:
 
     def figure(self, comparison: str, case: str, metric: str) -> str:
         return columns.figure_text(METRICS[metric], self._find(comparison, case)[1])
+
+    def worked_ratio(self, comparison: str, case: str) -> str:
+        """Return a Markdown table of a case's trials beside the baseline's, and their range."""
+        table, row = self._find(comparison, case)
+        assert table.baseline and row.ratio
+        ours, usual = row.speeds_by_group, table.baseline.speeds_by_group
+        pairs = {f"Trial {n}": (ours[group], usual[group]) for n, group in enumerate(ours, 1)}
+        pairs["Geometric mean"] = row.rate, table.baseline.rate
+        headings = ["Samples/s", f"`{row.name}`", f"`{table.baseline.name}`", "Ratio"]
+        lines = ["", "", _markdown_row(headings), "|---" * len(headings) + "|"]
+        for name, (top, bottom) in pairs.items():
+            cells = [name, f"{top:,.0f}", f"{bottom:,.0f}", show_ratio(top / bottom)]
+            lines.append(_markdown_row(cells))
+        margin, factor = math.log(row.ratio.high / row.ratio.value), table.paired_noise.quantile
+        working = (
+            f"The mean ratio has a standard error of {margin / factor:.1%}. Student's factor for "
+            f"99% is {factor:.2f}, which makes that {margin:.1%} either way: "
+            f"{columns.estimate_text(row.ratio)}."
+        )
+        return "\n".join([*lines, "", working, "", ""])
 
     def streams(self, *comparisons: str) -> str:
         """Return a Markdown table of the speed and the mixing of each comparison's streams."""

@@ -41,13 +41,13 @@ class PairedNoise:
         leftover = np.eye(len(trials)) - self._design @ self._solver
         squares, freedom = (leftover @ self._logs) ** 2, leftover.diagonal()
         degrees = round(freedom.sum())
-        self._variance, self._quantile = ASSUMED_PAIRED_NOISE**2, NORMAL_BOUND
+        self._variance, self.quantile = ASSUMED_PAIRED_NOISE**2, NORMAL_BOUND
         self.measured: bool = degrees >= LEAST_DEGREES or bool(wider and wider.measured)
         if degrees >= LEAST_DEGREES:
             self._variance = max(squares.sum() / degrees, LEAST_NOISE**2)
-            self._quantile = student_bound(degrees)
+            self.quantile = student_bound(degrees)
         elif wider:
-            self._variance, self._quantile = wider._variance, wider._quantile
+            self._variance, self.quantile = wider._variance, wider.quantile
 
         # A case that is noisier than the pool answers for its own noise.
         of_case = self._design[:, : len(self._cases)]
@@ -65,5 +65,5 @@ class PairedNoise:
         if np.abs(weights @ self._design - contrast).max() > 1e-6:
             return None
         value = math.exp(weights @ self._logs)
-        margin = math.exp(self._quantile * math.sqrt(weights**2 @ self._trial_variances))
+        margin = math.exp(self.quantile * math.sqrt(weights**2 @ self._trial_variances))
         return Estimate(value, value / margin, value * margin)
