@@ -114,7 +114,6 @@ def test_the_private_names_of_torch_and_pandas_are_where_we_look_for_them():
         "the kept iterator": lambda: getattr(loader, agents.KEPT_ITERATOR) is batches,
         "the workers": lambda: len(getattr(batches, agents.WORKERS)) == 1,
         "a stream's length": lambda: ours.promised_length(loader) is None,
-        "a sampler's length": lambda: ours.has_own_length(data.RandomSampler([0], num_samples=2)),
         "shared storage": lambda: ours.shared_storage(8).is_shared(),
         "the fetchers": lambda: all(kind.fetch for kind in agents.fetchers(data)),
         "a view's base": lambda: getattr(tensor[:1], agents.VIEWED) is tensor,

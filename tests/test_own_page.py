@@ -151,6 +151,7 @@ ACCOUNTS = {
     "as sampling with replacement": loader(sampler=WeightedRandomSampler([1] * COUNT, COUNT)),
     "Of the 70 samples of an epoch, each comes exactly once. Whether any are missing is not "
     "known": stream(),
+    "Nothing tells its samples apart": loader(lambda _: {}),
     "was not counted": stream(lambda _: torch.rand(3)),
 }
 

@@ -78,8 +78,10 @@ class Identity:
         return [name], is_an_id
 
     def _is_by_one_id(self) -> bool:
+        if not self.is_exact or len(self.names) != 1:
+            return False
         value = self.profile.first.samples[0].get(self.names[0])
-        return self.is_exact and len(self.names) == 1 and bool(value and is_discrete(value))
+        return bool(value and is_discrete(value))
 
     def _place(self, key: Key) -> tuple[int, bytes]:
         array = self.profile.record.array(key[0])

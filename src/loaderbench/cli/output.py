@@ -1,5 +1,6 @@
 """This module checks and writes the output files of commands."""
 
+import codecs
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -39,7 +40,7 @@ def check_replaceable(path: Path | None, openings: tuple[bytes, ...], example: s
     check_writable(path)
     if path and path.is_file():
         with path.open("rb") as file:
-            opening = file.read(64).lstrip().lower()
+            opening = file.read(64).removeprefix(codecs.BOM_UTF8).lstrip().lower()
         if opening and not opening.startswith(openings):
             raise UserError(
                 f"{path}: is a file of another kind, and would be replaced. Name one such as "

@@ -33,7 +33,3 @@ def is_profiling() -> bool:
 def default_store() -> Any:
     """Return the store through which the ranks of the default group can exchange values."""
     return torch.distributed.distributed_c10d._get_default_store()
-
-
-def has_own_length(sampler: torch.utils.data.RandomSampler) -> bool:
-    return bool(sampler._num_samples)
