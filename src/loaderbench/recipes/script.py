@@ -56,7 +56,7 @@ if __name__ == "__main__":
         main(sys.argv[1])
     except {errors} as error:  # its last line names the cause
         cause = str(error).strip().splitlines()[-1]
-        sys.exit(f"{{cause}}. {{OPTIONS}}" if "=" in cause else cause)
+        sys.exit(f"{{cause}}. {{OPTIONS}}" if "`" in cause else cause)
 '''
 IN_LITE = {"PIL", "filelock", "loaderbench", "numpy", "torch", "xxhash"}
 """Wherever loaderbench-lite runs, these modules are installed."""

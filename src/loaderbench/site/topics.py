@@ -89,6 +89,11 @@ class Topic:
         known = catalog.strategies(header.workload) if header.workload else {}
         self.strategies = [strategy for strategy in known.values() if strategy.name in used]
 
+    @property
+    def words(self) -> str:
+        """Return the problem or the kind of data with which people arrive, or ''."""
+        return self.comparison.symptom or self.comparison.kind_of_data if self.comparison else ""
+
     def script_of(self, table: summary.Table, row: summary.Row) -> str:
         strategy = catalog.strategies(table.workload)[row.case.strategy]
         reading = table.header.reading if table.header else None

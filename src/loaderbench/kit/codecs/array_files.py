@@ -139,7 +139,7 @@ def find_arrays(
         smallest = min(paths, key=lambda file: math.prod(shapes[file]))
         raise Ambiguous(
             f"{smallest}: it has the shape {shapes[smallest]}, so most arrays would lose over half "
-            f"of their values: move it away, or pass crop=True to cut all to {shape}"
+            f"of their values: move it away, or pass `crop=True` to cut all to {shape}"
         )
     if any(shapes[file] != shape for file in paths):
         warnings.warn(f"Shapes differ, so each array is cut to its middle {shape}.", stacklevel=2)
