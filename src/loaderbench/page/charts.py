@@ -40,7 +40,14 @@ class Charts:
         self.table, self.chosen = table, chosen
         self.timed = [row for row in table.rows if row.ok and not row.ceiling]
         largest = sorted(self.timed, key=lambda row: -row.peak)[:LARGEST_SHOWN]
-        wanted = [chosen, table.baseline, *largest, *table.trade_offs(), *self.timed]
+        wanted = [
+            chosen,
+            table.baseline,
+            *self._usual_ways(),
+            *largest,
+            *table.trade_offs(),
+            *self.timed,
+        ]
         featured = dict.fromkeys(row for row in wanted if row in self.timed)
         self._colours = dict(zip(featured, plot.COLOURS, strict=False))
         self.is_of_ram = asks_about_ram(table)
@@ -51,6 +58,14 @@ class Charts:
             self._add_peaks()
         elif self.timed and table.baseline:
             self._add_ratios(table.baseline)
+
+    def _usual_ways(self) -> list[Row]:
+        """Return the baseline's strategy at the answer's settings, which a saving in RAM is of."""
+        baseline, chosen = self.table.baseline, self.chosen
+        if not (baseline and chosen and asks_about_ram(self.table)):
+            return []
+        wanted = baseline.case.strategy, chosen.case.settings
+        return [row for row in self.timed if (row.case.strategy, row.case.settings) == wanted]
 
     def colour(self, row: Row) -> str:
         return self._colours.get(row, plot.GREY)
