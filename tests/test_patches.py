@@ -219,9 +219,9 @@ def with_missing_source():
 
 IMAGE = {"key": "image"}
 BAD = {
-    r"a\.h5: it holds several arrays.*`key=.*image \(12×20×18\), mask": (save_hdf5, {}),
-    r"a\.zarr: it holds several arrays.*`key=": (save_zarr, {}),
-    r"labelsTr/a, which looks like a mask.*`key=": (save_niftis, {}),
+    r"a\.h5: it holds several arrays.*--key.*image \(12×20×18\), mask": (save_hdf5, {}),
+    r"a\.zarr: it holds several arrays.*--key": (save_zarr, {}),
+    r"labelsTr/a, which looks like a mask.*--key": (save_niftis, {}),
     r"a\.h5: it has no array 'ct', only image": (save_hdf5, {"key": "ct"}),
     r"a\.h5: it needs the compression filter 31999.*hdf5plugin": (with_unknown_filter, {}),
     r"a\.h5: .*truncated": (cut(save_hdf5, "a.h5"), IMAGE),
@@ -257,7 +257,7 @@ def test_a_bad_file_is_named_with_its_cause(message):
     write()
     with pytest.raises(UserError, match=f"(?s){message}"):
         prepare(".", **options)
-    with pytest.raises(DataError, match=message):
+    with pytest.raises(DataError, match=message.replace("--key", "`key=")):
         Patches(find_volumes(".", **options))[0, 0]
 
 

@@ -82,11 +82,11 @@ def test_files_that_hold_no_rows_are_named():
     save("fortran.npy")
     Path("cut.npy").write_bytes(Path("fortran.npy").read_bytes()[:-4])
     np.savez("pair.npz", x=VALUES, y=VALUES)
-    causes = {"one.npy": "no rows", "cut.npy": "truncated", "pair.npz": "`key=", ".": "holds 4"}
+    causes = {"one.npy": "no rows", "cut.npy": "truncated", "pair.npz": "--key", ".": "holds 4"}
     for name, cause in causes.items():
         with pytest.raises(UserError, match=f"{name}: .*{cause}"):
             prepared("rows", Path(name), ReadOptions(), 10)
-        with pytest.raises(DataError, match=f"{name}: .*{cause}"):
+        with pytest.raises(DataError, match=f"{name}: .*{cause}".replace("--key", "`key=")):
             find_rows(name)
     Path("sheet.xlsx").touch()
     with pytest.raises(UserError, match=r"sheet\.xlsx: its extension"):

@@ -145,11 +145,11 @@ def test_a_zarr_fill_value_hides_only_what_xarray_marked(version, fill, attribut
 def test_what_float32_would_lose_in_a_later_volume_is_asked_about(late, cause):
     save("scans/a.h5", image=CUBE / 7)
     save("scans/b.h5", image=late)
-    volumes, question = find_volumes("scans", patch=8), rf"b\.h5.*{cause}.*`allow_rounding=True`"
+    volumes, question = find_volumes("scans", patch=8), rf"b\.h5.*{cause}.*"
     for read in (lambda: Patches(volumes)[1, 0], lambda: as_npy(volumes, "cache")):
-        with pytest.raises(DataError, match=question):
+        with pytest.raises(DataError, match=question + "`allow_rounding=True`"):
             read()
-    with pytest.raises(UserError, match=question):
+    with pytest.raises(UserError, match=question + "--allow-rounding"):
         prepared("patches", Path("scans"), ReadOptions(), 8)
     assert len(as_npy(find_volumes("scans", patch=8, allow_rounding=True), "cache")) == 2
 
