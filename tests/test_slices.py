@@ -58,14 +58,19 @@ def test_a_worker_that_is_forked_while_its_tree_stops_goes_on_with_it():
     with subprocess.Popen([sys.executable, "-c", starter], stdout=subprocess.PIPE) as root:
         root.stdout.readline()
         [leader] = psutil.Process(root.pid).children()
+        # A reading of its memory, as by the meter, makes the fork sleep inside the kernel.
+        reads = f"while True: open('/proc/{leader.pid}/smaps_rollup').read()"
+        meter = subprocess.Popen([sys.executable, "-c", reads])
         try:
-            for _ in range(40):
+            for _ in range(100):
                 freezing.stop_below(root.pid)
                 freezing.continue_below(root.pid)
                 time.sleep(0.02)
                 with suppress(psutil.NoSuchProcess):
                     assert psutil.STATUS_STOPPED not in [p.status() for p in leader.children()]
         finally:
+            meter.kill()
+            meter.wait()
             os.killpg(leader.pid, signal.SIGKILL)
 
 

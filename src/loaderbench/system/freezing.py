@@ -22,9 +22,10 @@ def _signal_below(root: int, number: int) -> None:
 
 
 def _is_running(pid: int) -> bool:
+    """Tell whether a thread runs, or sleeps inside a call that no signal stops, such as a fork."""
     with suppress(OSError):
         stats = (path.read_bytes() for path in Path(f"/proc/{pid}/task").glob("*/stat"))
-        return any(stat.rpartition(b") ")[2][:1] == b"R" for stat in stats)
+        return any(stat.rpartition(b") ")[2][:1] in (b"R", b"D") for stat in stats)
     return False
 
 
