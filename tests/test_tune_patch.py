@@ -129,11 +129,12 @@ def test_workers_that_are_added_are_told_to_persist():
 
 
 @pytest.mark.parametrize("words", ["tune --patch", "tune --html", "doctor --html", "run --html"])
-def test_a_file_of_another_kind_is_not_replaced(words):
-    Path("train.py").write_text("import torch")
+@pytest.mark.parametrize("text", ["import torch", "\n" * 70 + "import torch", "Diff = 1"])
+def test_a_file_of_another_kind_is_not_replaced(words, text):
+    Path("train.py").write_text(text)
     done = cli(*words.split(), "train.py", "--", sys.executable, "train.py", code=2)
     assert "would be replaced" in done.stderr
-    assert Path("train.py").read_text() == "import torch"
+    assert Path("train.py").read_text() == text
 
 
 def test_torchrun_becomes_one_rank_of_the_same_script():

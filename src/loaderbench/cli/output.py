@@ -1,7 +1,7 @@
 """This module checks and writes the output files of commands."""
 
-import codecs
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -35,13 +35,13 @@ def check_writable(path: Path | None) -> None:
         raise UserError(f"{path}: no permission to write there")
 
 
-def check_replaceable(path: Path | None, openings: tuple[bytes, ...], example: str) -> None:
-    """Also refuse a file that begins with none of `openings`, as it may be the user's script."""
+def check_replaceable(path: Path | None, opening: bytes, example: str) -> None:
+    """Also refuse a file that does not begin with the pattern `opening`, such as a script."""
     check_writable(path)
     if path and path.is_file():
         with path.open("rb") as file:
-            opening = file.read(64).removeprefix(codecs.BOM_UTF8).lstrip().lower()
-        if opening and not opening.startswith(openings):
+            start = file.read(64)
+        if start and not re.match(opening, start):
             raise UserError(
                 f"{path}: is a file of another kind, and would be replaced. Name one such as "
                 f"{example}"
@@ -49,7 +49,7 @@ def check_replaceable(path: Path | None, openings: tuple[bytes, ...], example: s
 
 
 def check_page_file(path: Path | None) -> None:
-    check_replaceable(path, (b"<!doctype html", b"<html"), "report.html")
+    check_replaceable(path, rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype )?html", "report.html")
 
 
 def export(path: Path | None, fields: dict[str, Any]) -> None:

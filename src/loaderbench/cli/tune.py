@@ -107,7 +107,7 @@ def command(
     from loaderbench.tune.search import Search, Wishes
 
     check_writable(json_file)
-    check_replaceable(patch_file, (b"--- ", b"diff "), "faster.diff")
+    check_replaceable(patch_file, rb"--- |diff ", "faster.diff")
     check_page_file(html_file)
     log, began = terminal.console(stderr=True), time.monotonic()
 
