@@ -6,7 +6,6 @@ from pathlib import Path
 
 from loaderbench.cli.output import export
 from loaderbench.gate.run import Gate
-from loaderbench.page.own_run import Fault, Report, Verdict
 from loaderbench.report import change_table, terminal
 from loaderbench.report.change_table import Line
 from loaderbench.report.summary import Row
@@ -83,10 +82,15 @@ def _success(gate: Gate, limit: str) -> str:
     )
 
 
-def _report(gate: Gate, title: str, verdict: Verdict, lines: list[Line]) -> Report:
-    return Report(
+def _write_page(
+    path: Path, gate: Gate, title: str, lines: list[Line], sentences: list[str], *, passed: bool
+) -> None:
+    from loaderbench.page.own_run import Fault, Report, Verdict
+
+    *details, conclusion = sentences
+    Report(
         title,
-        [verdict],
+        [Verdict(conclusion, details, is_failure=not passed)],
         machine.measured(),
         machine.versions(),
         origin="Both sides were checked and timed in one run.",
@@ -96,7 +100,7 @@ def _report(gate: Gate, title: str, verdict: Verdict, lines: list[Line]) -> Repo
             if not new.is_sound
         ],
         changes=[change_table.HEADINGS, *(line.cells for line in lines)],
-    )
+    ).write(path)
 
 
 def show(
@@ -131,8 +135,8 @@ def show(
         with markdown.open("a", encoding="utf-8") as file:
             file.write(f"\n{change_table.markdown(title, lines, [*details, conclusion])}")
     if html:
-        verdict = Verdict(conclusion, details, is_failure=bool(code or open_question))
-        _report(gate, title, verdict, lines).write(html)
+        passed = not (code or open_question)
+        _write_page(html, gate, title, lines, [*details, conclusion], passed=passed)
     terminal.say(out, f"\n{title}", "bold underline")
     out.print(change_table.grid(lines))
     for detail in details:

@@ -76,7 +76,6 @@ def _exclusively(results: Path, stack: ExitStack) -> None:
 def _show(
     job: "Job", json_file: Path | None, html_file: Path | None, stopped: BaseException | None
 ) -> None:
-    from loaderbench.page import own_run
     from loaderbench.report import printout
 
     if not job.journals:
@@ -91,6 +90,8 @@ def _show(
         terminal.say(out, f"\nStopped with {journal.trials_left} trials to go.", "yellow")
     terminal.say(out, f"\nStored in {job.results} as run {journal.header.run}", "dim")
     if html_file:
+        from loaderbench.page import own_run
+
         own_run.of_journal(journal).write(html_file)
         terminal.say(out, f"Report: {html_file}")
 

@@ -102,7 +102,6 @@ def command(
     from loaderbench.contenders import torchrun
     from loaderbench.contenders.target import task_of
     from loaderbench.system.keeper import kept_folder
-    from loaderbench.tune import page
     from loaderbench.tune.outcome import Outcome
     from loaderbench.tune.search import Search, Wishes
 
@@ -126,6 +125,7 @@ def command(
         tolerances=dict(map(tolerance, tolerances)),
         may_cache=not no_cache,
         wants_patch=bool(patch_file),
+        wants_account=bool(html_file),
         ranks_per_node=job.ranks_per_node,
     )
     with kept_folder() as folder, job.on_its_share_of_the_cores() as cores:
@@ -135,7 +135,7 @@ def command(
             )
         search = Search(task, folder, wishes, tell)
         _introduce(search, is_chosen_by_hand=bool(loader))
-        _run(search, exhaustive=exhaustive, counts_an_epoch=bool(html_file))
+        _run(search, exhaustive=exhaustive)
     outcome = Outcome(search, job.ranks)
     _show(outcome)
     is_written = bool(patch_file and outcome.is_patch_proven)
@@ -143,6 +143,8 @@ def command(
     if hand_over:
         terminal.say(terminal.console(), hand_over, "bold" if is_written else "yellow")
     if html_file:
+        from loaderbench.tune import page
+
         page.report_of(outcome, shlex.join(target), hand_over).write(html_file)
         terminal.say(terminal.console(), f"Report: {html_file}")
     written = {"patch": str(patch_file) if is_written else None}
@@ -162,7 +164,7 @@ def _introduce(search: "Search", *, is_chosen_by_hand: bool) -> None:
         terminal.say(terminal.console(stderr=True), UNUSABLE_GPU, "yellow")
 
 
-def _run(search: "Search", *, exhaustive: bool, counts_an_epoch: bool) -> None:
+def _run(search: "Search", *, exhaustive: bool) -> None:
     """Run the search. After a first Ctrl-C it checks what it has, and after a second it ends."""
     from loaderbench.tune.outcome import steps_grid
 
@@ -178,7 +180,7 @@ def _run(search: "Search", *, exhaustive: bool, counts_an_epoch: bool) -> None:
                 "yellow",
             )
         search.explore(exhaustive=exhaustive)
-        if counts_an_epoch:  # which a search that changes nothing has no other need to record
+        if search.wishes.wants_account:  # a search that changes nothing records no other epoch
             search.checker.reference()
         is_interrupted = False
     with suppress(KeyboardInterrupt):

@@ -29,6 +29,10 @@ NOTABLE_CANONICAL_SHARE = 0.2
 """A row says so if `canonical` takes more than this share of the loader's time for a sample."""
 
 
+def _on_one_rank(case: Case) -> Case:
+    return replace(case, settings=replace(case.settings, ranks=1))
+
+
 def _task_of(function: Function, case: Case) -> FunctionTask:
     arguments = dict(case.arguments)
     return FunctionTask(function.source, function.name, arguments, distributed=function.distributed)
@@ -88,8 +92,7 @@ class Contender:
 
     def time_steps(self, bounds: Bounds) -> None:
         task = replace(self.task, purpose=Inspection("loaderbench.trial.steps.table:inspect"))
-        alone = replace(self.case, settings=replace(self.case.settings, ranks=1))
-        trial = run_trial(alone, task, 0, replace(bounds, ram=None))
+        trial = run_trial(_on_one_rank(self.case), task, 0, replace(bounds, ram=None))
         self.steps = {
             "steps": [step | {"place": ""} for step in trial.found.get("steps", [])],
             "why_no_steps": trial.found.get("why_no_steps", trial.reason),
@@ -166,7 +169,7 @@ class Checks:
         if reference:
             plan = recording.beside(reference, plan, case.settings.workers)
         task = _task_of(function, case)
-        alone = replace(case, settings=replace(case.settings, ranks=1))
+        alone = _on_one_rank(case)
         found = recording.record_second_start(alone, task, plan, self.bounds, self.tolerances)
         if not (record := found.record):
             return Contender(function, case, found.outcome)

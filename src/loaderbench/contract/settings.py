@@ -237,3 +237,8 @@ TORCHS_NAMES = {
 SETTINGS_BY_TORCHS_NAME = {torchs: ours for ours, torchs in TORCHS_NAMES.items()}
 DEFAULTS = Settings()
 RULES: dict[str, Rules] = {one.name: one.metadata["rules"] for one in fields(Settings)}
+
+
+def allocator_assignments(allocator: str) -> str:
+    """Return an allocator's variables as a shell takes them, or '' if it has none."""
+    return " ".join(map("=".join, ALLOCATOR_VARIABLES.get(allocator, {}).items()))

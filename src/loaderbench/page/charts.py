@@ -39,6 +39,7 @@ class Charts:
     def __init__(self, table: Table, chosen: Row | None) -> None:
         self.table, self.chosen = table, chosen
         self.timed = [row for row in table.rows if row.ok and not row.ceiling]
+        self.is_of_ram = asks_about_ram(table)
         largest = sorted(self.timed, key=lambda row: -row.peak)[:LARGEST_SHOWN]
         wanted = [
             chosen,
@@ -50,7 +51,6 @@ class Charts:
         ]
         featured = dict.fromkeys(row for row in wanted if row in self.timed)
         self._colours = dict(zip(featured, plot.COLOURS, strict=False))
-        self.is_of_ram = asks_about_ram(table)
         self.bars: list[Bar] = []
         self.baseline_at: float | None = None
         """The baseline's bar ends here, if the bars are ratios to it."""
@@ -62,7 +62,7 @@ class Charts:
     def _usual_ways(self) -> list[Row]:
         """Return the baseline's strategy at the answer's settings, which a saving in RAM is of."""
         baseline, chosen = self.table.baseline, self.chosen
-        if not (baseline and chosen and asks_about_ram(self.table)):
+        if not (baseline and chosen and self.is_of_ram):
             return []
         wanted = baseline.case.strategy, chosen.case.settings
         return [row for row in self.timed if (row.case.strategy, row.case.settings) == wanted]

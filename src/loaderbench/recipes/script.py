@@ -209,7 +209,7 @@ def script(
         returns=returns,
         opening=textwrap.indent("\n".join(_opening(recipe, inputs, settings, finding)), "    "),
         training=textwrap.indent("\n".join(_training(recipe, inputs, settings)), "    "),
-        finder=next(iter(re.findall(r"(\w+)\(path\b", finding)), "make_loader"),
+        finder=re.findall(r"(\w+)\(path\b", finding)[0],
         errors=f"({', '.join(errors)})",
     )
     needed = imports.used_by(main, MAIN_IMPORTS + inputs.imports)

@@ -20,9 +20,9 @@ def figures(table: Table) -> list[Metric]:
     return [m for m in METRICS.values() if m.heading and any(telling(m, r) for r in table.rows)]
 
 
-def usual_figures(table: Table) -> list[Metric]:
-    """Return the metrics whose columns a page shows until its reader asks for all."""
-    return [metric for metric in figures(table) if metric.brief or metric.name in USUAL_ON_A_PAGE]
+def is_usual(metric: Metric) -> bool:
+    """Tell whether a page shows the metric's column before its reader asks for all."""
+    return metric.brief or metric.name in USUAL_ON_A_PAGE
 
 
 def figure_text(metric: Metric, row: Row) -> str:

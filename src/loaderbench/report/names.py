@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from loaderbench.contract import About
-from loaderbench.contract.settings import ALLOCATOR_VARIABLES, TORCHS_NAMES
+from loaderbench.contract.settings import TORCHS_NAMES, allocator_assignments
 from loaderbench.report.summary import Row, Table
 
 if TYPE_CHECKING:
@@ -98,9 +98,8 @@ def heading(table: Table) -> str:
 def terms_in(text: str) -> list[str]:
     """Return a sentence for each term of ours that `text` uses, and a newcomer cannot know."""
     sentences = [THE_KIT] if any(name in text.lower() for name in KIT_NAMES) else []
-    for allocator, variables in ALLOCATOR_VARIABLES.items():
-        if (words := ALLOCATORS[allocator]) in text:
-            assignments = " ".join(map("=".join, variables.items()))
+    for allocator, words in ALLOCATORS.items():
+        if words in text and (assignments := allocator_assignments(allocator)):
             sentences.append(
                 f"“{words.capitalize()}” means that Python was started with `{assignments}`, which "
                 "saves page faults. The usual way is taken at its fastest setting."

@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 from loaderbench.common.units import show_bytes, show_ratio
-from loaderbench.contract.settings import ALLOCATOR_VARIABLES
+from loaderbench.contract.settings import ALLOCATOR_VARIABLES, allocator_assignments
 from loaderbench.report import names
 from loaderbench.report.summary import Row, Table
 
@@ -72,9 +72,9 @@ def environment_variable(table: Table) -> str:
         settings = replace(row.case.settings, allocator="glibc")
         plain = next((other for other in usual if other.case.settings == settings), None)
         if plain and table.faster(row, plain):
-            variables = ALLOCATOR_VARIABLES[row.case.settings.allocator].items()
+            assignments = allocator_assignments(row.case.settings.allocator)
             return (
-                f"With no change of code, {' '.join(map('='.join, variables))} makes "
+                f"With no change of code, {assignments} makes "
                 f"“{names.title(table, row)}” {show_ratio(table.ratio(row, plain).value)} as fast, "
                 f"in {show_bytes(row.peak)} in place of {show_bytes(plain.peak)}."
             )

@@ -9,7 +9,7 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from loaderbench.common.units import show_bytes, show_duration, show_ratio
-from loaderbench.contract.settings import ALLOCATOR_VARIABLES
+from loaderbench.contract.settings import allocator_assignments
 from loaderbench.report import steps
 from loaderbench.report.rows import fields_of
 from loaderbench.report.stats import Estimate
@@ -37,8 +37,8 @@ def _span(gain: Estimate) -> str:
 
 def _needed_for(aside: Aside) -> str:
     """Return the variables or the options that the user has to give to get an aside."""
-    if variables := ALLOCATOR_VARIABLES.get(aside.case.settings.allocator):
-        return shlex.join(f"{name}={value}" for name, value in variables.items())
+    if assignments := allocator_assignments(aside.case.settings.allocator):
+        return assignments
     pairs = (aside.tolerances or {"rounding": 0}).items()
     return shlex.join(word for name, most in pairs for word in ("--tolerance", f"{name}={most:g}"))
 

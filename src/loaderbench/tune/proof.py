@@ -31,6 +31,7 @@ class Checker:
     bounds: Bounds
     tolerances: Tolerances
     most_seconds: float
+    wants_account: bool = False
     pictures: dict[Case, bytes] = field(default_factory=dict)
     """Each PNG shows a case's wrong images below the user's own."""
     _reference: recording.Recorded | None = None
@@ -51,7 +52,7 @@ class Checker:
 
     def _accept(self, case: Case, verdict: Verdict, record: Record | None = None) -> None:
         trial = self.standings.trials[case][0]
-        if record:
+        if record and self.wants_account:
             trial.account = one_rank.account_of(record, trial.found.get("dataset_length"))
         self.pictures[case] = verdict.picture
         trial.checked = verdict.checked

@@ -43,6 +43,7 @@ class Wishes:
     tolerances: Mapping[str, float] = field(default_factory=dict)
     may_cache: bool = True
     wants_patch: bool = False
+    wants_account: bool = False
     ranks_per_node: int = 1
 
 
@@ -94,7 +95,12 @@ class Search:
         kit_fits = bool(self.found.get("kit_fits") and not self.found.get("is_rebuilt"))
         self.planner = Planner(self.standings, deadline, kit_fits)
         self.checker = Checker(
-            self.candidates, self.standings, self.bounds, wishes.tolerances, wishes.seconds / 3
+            self.candidates,
+            self.standings,
+            self.bounds,
+            wishes.tolerances,
+            wishes.seconds / 3,
+            wishes.wants_account,
         )
         self.steps: list[StepRow] = []
         self.why_no_steps = ""
