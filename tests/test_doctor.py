@@ -330,7 +330,7 @@ class Jitter:
 class Rows:
     transform = transforms.Compose([torch.relu, Jitter()])
     def __len__(self):
-        return 10_000
+        return 100_000
     def __getitem__(self, index):
         return self.transform(torch.ones(4))
 
